@@ -1,0 +1,52 @@
+"""Generated zones with models that were really trained on them, for the benchmarks of size."""
+
+import hashlib
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from platformdirs import user_cache_path
+
+from coldaisle_lab import halls
+from coldaisle_lab.halls import Hall, Shape, generate_hall, simulate_history
+from coldaisle_models import training
+from coldaisle_models.bundle import Bundle
+from coldaisle_models.training.zone import train_zone
+
+THOUSAND_NODES = Shape(racks=(10,) * 5, slots=20)
+HUNDRED_NODES = Shape(racks=(5, 5), slots=10)
+
+
+@dataclass(frozen=True)
+class TrainedZone:
+    hall: Hall
+    bundle: Bundle
+
+
+def trained_zones(count: int, shape: Shape = THOUSAND_NODES) -> list[TrainedZone]:
+    """Copies of one hall and its model, as zones z1, z2 and so on."""
+    hall = generate_hall(shape=shape)
+    bundle = _trained(hall, shape)
+    return [_renamed(hall, bundle, f"z{number + 1}") for number in range(count)]
+
+
+def _trained(hall: Hall, shape: Shape) -> Bundle:
+    """Training takes minutes, so its result is kept until the code that it came from changes."""
+    digest = hashlib.sha256(repr(shape).encode())
+    for package in (halls, training):
+        for source in sorted(Path(package.__path__[0]).rglob("*.py")):
+            digest.update(source.read_bytes())
+    file = user_cache_path("coldaisle", ensure_exists=True) / f"model-{digest.hexdigest()[:12]}.zip"
+    if not file.exists():
+        partial = file.with_suffix(".partial")
+        partial.write_bytes(train_zone(simulate_history(hall)).to_archive())
+        partial.replace(file)
+    return Bundle.from_archive(file.read_bytes())
+
+
+def _renamed(hall: Hall, bundle: Bundle, zone: str) -> TrainedZone:
+    locations = tuple(
+        each.model_copy(update={"zone": zone, "node": f"{zone}-{each.node}"})
+        for each in hall.locations
+    )
+    manifest = bundle.manifest.model_copy(update={"zone": zone, "locations": locations})
+    return TrainedZone(replace(hall, locations=locations), replace(bundle, manifest=manifest))
