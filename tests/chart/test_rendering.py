@@ -154,7 +154,7 @@ def test_the_schedulers_version_follows_the_cluster(programs, cluster, override,
 
 
 def test_the_schedulers_pods_roll_with_their_configuration(chart):
-    (config_map,) = chart.of_kind("ConfigMap")
+    config_map = chart.find("ConfigMap", "scheduler")
     digest = hashlib.sha256(config_map["data"]["config.yaml"].rstrip("\n").encode()).hexdigest()
     assert chart.pod_of("kube-scheduler")["metadata"]["annotations"]["checksum/config"] == digest
 

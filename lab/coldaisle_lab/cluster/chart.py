@@ -57,9 +57,13 @@ class Chart:
     def container(self, name: str) -> Json:
         return next(c for c in self.pod_of(name)["spec"]["containers"] if c["name"] == name)
 
+    def find(self, kind: str, suffix: str) -> Json:
+        """The object of that kind whose name is the release's and the suffix."""
+        name = f"{RELEASE}-{suffix}"
+        return next(item for item in self.of_kind(kind) if item["metadata"]["name"] == name)
+
     def scheduler_configuration(self) -> Json:
-        (config_map,) = self.of_kind("ConfigMap")
-        return yaml.safe_load(config_map["data"]["config.yaml"])
+        return yaml.safe_load(self.find("ConfigMap", "scheduler")["data"]["config.yaml"])
 
     async def grant_access(self, api: Api) -> None:
         for item in self.of_kind(*_ACCESS_KINDS):
