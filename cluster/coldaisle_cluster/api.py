@@ -142,14 +142,15 @@ async def connect(kubeconfig: Path | None = None, context: str | None = None) ->
         yield Api(api_client)
 
 
-def current_namespace() -> str:
+def current_namespace(kubeconfig: Path | None = None, context: str | None = None) -> str:
     """As kubectl finds it: the context's, or the pod's."""
-    file = os.environ.get("KUBECONFIG", "")
+    file = str(kubeconfig or os.environ.get("KUBECONFIG", ""))
     with _reading_configuration(file):
-        if _uses_pod_account(file):
+        if not context and _uses_pod_account(file):
             return _POD_NAMESPACE_FILE.read_text(encoding="utf-8").strip()
-        _, current = config.list_kube_config_contexts(file or None)
-        return current["context"].get("namespace") or "default"
+        merged = config.kube_config.KubeConfigMerger(file or config.KUBE_CONFIG_DEFAULT_LOCATION)
+        loader = config.kube_config.KubeConfigLoader(merged.config, active_context=context)
+        return loader.current_context["context"].get("namespace") or "default"
 
 
 def _uses_pod_account(kubeconfig: str) -> bool:

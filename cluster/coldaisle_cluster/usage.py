@@ -50,9 +50,13 @@ def expected_demand(demand: Demand, use: Use | None) -> Demand:
     )
 
 
+def usage_table(config_map: Json) -> UsageTable:
+    return UsageTable.model_validate_json(config_map["data"][_KEY])
+
+
 def usage_watch(namespace: str, hear: Callable[[UsageTable | None], None]) -> Watch:
     def put(item: Json) -> None:
-        hear(UsageTable.model_validate_json(item["data"][_KEY]))
+        hear(usage_table(item))
 
     selector = f"metadata.name={CONFIG_MAP}"
     return Watch(_config_maps(namespace), put, lambda _: hear(None), field_selector=selector)

@@ -7,6 +7,8 @@ from pathlib import Path
 
 from coldaisle.console import stderr
 from coldaisle.inputs import strangers, warn
+from coldaisle.plugin.reader import NODES
+from coldaisle.plugin.report import Report
 from coldaisle_cluster.annotations import (
     TOPOLOGY_FIELDS,
     Annotated,
@@ -23,7 +25,7 @@ from coldaisle_models.errors import InputError
 from coldaisle_models.files import netbox, topology
 from coldaisle_models.files.source import readable_twice
 from coldaisle_models.files.table import Layout, Table, quoted
-from coldaisle_models.topology import by_zone
+from coldaisle_models.topology import Location, by_zone
 
 Wanted = dict[str, dict[str, str | None]]
 """Annotations by node. None removes one."""
@@ -50,11 +52,15 @@ class _Target:
         return _Target(self.path, self.item | {"metadata": metadata}, self.is_node)
 
 
-async def export_topology(api: Api) -> str:
+class Topology(Report):
+    nodes: tuple[Location, ...]
+
+
+async def export_topology(api: Api) -> Topology:
     members = _members((await _targets(api)).values())
     _report_problems(members)
     zones = by_zone(member.location for member in members)
-    return topology.topology_csv(each for locations in zones.values() for each in locations)
+    return Topology(nodes=tuple(each for locations in zones.values() for each in locations))
 
 
 async def import_topology(
@@ -88,7 +94,7 @@ async def import_topology(
 
 async def _targets(api: Api) -> dict[str, _Target]:
     targets = {}
-    for path, is_node in ((NodeTelemetry.path(), False), ("/api/v1/nodes", True)):
+    for path, is_node in ((NodeTelemetry.path(), False), (NODES, True)):
         try:
             items = await api.items(path)
         except ApiError as error:

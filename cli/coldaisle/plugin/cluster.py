@@ -2,13 +2,16 @@
 
 from __future__ import annotations
 
+import logging
 from collections.abc import Awaitable, Callable
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
+from coldaisle.console import stderr
 from coldaisle_models.errors import InputError
+from coldaisle_models.text import printable
 
 if TYPE_CHECKING:
     from coldaisle_cluster.api import Api
@@ -32,6 +35,18 @@ Context = Annotated[
     str | None,
     typer.Option(callback=inherited, metavar="NAME", help="The kubeconfig context to use."),
 ]
+Namespace = Annotated[
+    str | None,
+    typer.Option(
+        "--namespace",
+        "-n",
+        callback=inherited,
+        metavar="NAME",
+        help="The namespace. Default: the context's.",
+    ),
+]
+IgnoredNamespace = Annotated[str | None, typer.Option("--namespace", "-n", hidden=True)]
+"""kubectl takes the flag for things that have no namespace too, and aliases rely on that."""
 
 
 def with_cluster(
@@ -41,6 +56,8 @@ def with_cluster(
 
     from coldaisle_cluster.api import ApiError, connect
 
+    logging.basicConfig(handlers=[_Warnings()])
+
     async def connected() -> T:
         async with connect(kubeconfig, context) as api:
             return await work(api)
@@ -48,4 +65,9 @@ def with_cluster(
     try:
         return asyncio.run(connected())
     except ApiError as error:
-        raise InputError(str(error)) from None
+        raise InputError(printable(str(error))) from None
+
+
+class _Warnings(logging.Handler):
+    def emit(self, record: logging.LogRecord) -> None:
+        stderr.print(f"warning: {printable(record.getMessage())}")

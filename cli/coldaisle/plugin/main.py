@@ -1,17 +1,43 @@
 """The plugin's entry point."""
 
+import re
+import sys
+
 from coldaisle.app import new_app, run
 from coldaisle.plugin import topology
-from coldaisle.plugin.cluster import Context, Kubeconfig
+from coldaisle.plugin.cluster import Context, Kubeconfig, Namespace
+from coldaisle.plugin.output import Output
 
 app = new_app()
 app.add_typer(topology.app, name="topology")
 
 
 @app.callback()
-def _options(kubeconfig: Kubeconfig = None, context: Context = None) -> None:
-    """See what Coldaisle sees, and tell it where your nodes stand."""
+def _options(
+    namespace: Namespace = None,
+    output: Output = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+) -> None:
+    """See what Coldaisle sees, and tell it where your nodes stand.
+
+    \b
+    Examples:
+      kubectl coldaisle map --watch
+      kubectl coldaisle explain web-0 -n shop
+      kubectl coldaisle doctor
+
+    \b
+    Exit codes:
+      0  all is well
+      1  an error
+      2  a mistake on the command line
+      3  the answer shows a problem
+      4  the answer is partial, as something could not be read
+    """
 
 
 def main() -> None:
+    # kubectl reads -o=json as -o json. Typer would keep the equals sign.
+    sys.argv[1:] = [re.sub(r"^(-[no])=(?=.)", r"\1", argument) for argument in sys.argv[1:]]
     run(app, "kubectl coldaisle")

@@ -7,27 +7,45 @@ from typing import Annotated, Literal
 import typer
 
 from coldaisle.app import new_app
-from coldaisle.plugin.cluster import Context, Kubeconfig, with_cluster
+from coldaisle.plugin.cluster import Context, IgnoredNamespace, Kubeconfig, with_cluster
+from coldaisle.plugin.output import Output, serialized
 
 app = new_app()
 
 
 @app.callback()
-def _options(kubeconfig: Kubeconfig = None, context: Context = None) -> None:
-    """Export the nodes' rack annotations as a file, or set them from one."""
+def _options(
+    kubeconfig: Kubeconfig = None, context: Context = None, _: IgnoredNamespace = None
+) -> None:
+    """Export the nodes' rack annotations, or set them from a file.
+
+    \b
+    Examples:
+      kubectl coldaisle topology export > topology.csv
+      kubectl coldaisle topology import topology.csv --dry-run
+    """
 
 
 @app.command()
-def export(kubeconfig: Kubeconfig = None, context: Context = None) -> None:
+def export(
+    output: Output = None,
+    kubeconfig: Kubeconfig = None,
+    context: Context = None,
+    _: IgnoredNamespace = None,
+) -> None:
     """Print every node and sensor as a topology file.
 
     \b
-    Example:
+    Examples:
       kubectl coldaisle topology export > topology.csv
+      kubectl coldaisle topology export -o json
     """
     from coldaisle.plugin.annotate import export_topology
+    from coldaisle_models.files.topology import topology_csv
 
-    sys.stdout.buffer.write(with_cluster(kubeconfig, context, export_topology).encode())
+    found = with_cluster(kubeconfig, context, export_topology)
+    text = serialized(found, output) if output else topology_csv(found.nodes)
+    sys.stdout.buffer.write(text.encode())
 
 
 @app.command("import")
@@ -44,6 +62,7 @@ def import_(
     ] = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
+    _: IgnoredNamespace = None,
 ) -> None:
     """Annotate the nodes that a file lists, and print each change.
 

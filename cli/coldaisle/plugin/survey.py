@@ -1,0 +1,88 @@
+"""The cluster as an extender that started just now would see it."""
+
+import asyncio
+from collections.abc import Callable
+from dataclasses import dataclass, field
+
+from coldaisle.plugin.reader import NODES, Gap, Reader
+from coldaisle_cluster.api import Json
+from coldaisle_cluster.model_loader import ModelLoader
+from coldaisle_cluster.pods import UNFINISHED
+from coldaisle_cluster.resources import CoolingZone, ModelVersion, NodeTelemetry, ThermalModel
+from coldaisle_cluster.usage import CONFIG_MAP, usage_table
+from coldaisle_cluster.view import ClusterView
+
+DEFAULT_LIMITS = "the default limits are assumed"
+
+
+@dataclass
+class Survey:
+    view: ClusterView = field(default_factory=ClusterView)
+    nodes: dict[str, Json] = field(default_factory=dict)
+    telemetry: dict[str, Json] = field(default_factory=dict)
+    zones: dict[str, Json] = field(default_factory=dict)
+    models: dict[str, Json] = field(default_factory=dict)
+    loaded: dict[str, ModelVersion] = field(default_factory=dict)
+    """The version that the view uses in each zone."""
+
+
+async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None) -> Survey:
+    """What cannot be read is left out, and noted in the reader's gaps.
+
+    There may be very many pods, so they are not kept: `hear_pod` sees each unfinished one.
+    """
+    found = Survey()
+    view = found.view
+    loader = ModelLoader(view)
+
+    def keeping(items: dict[str, Json], put: Callable[[Json], None]) -> Callable[[Json], None]:
+        def keep(item: Json) -> None:
+            put(item)
+            items[item["metadata"]["name"]] = item
+
+        return keep
+
+    def put_pod(item: Json) -> None:
+        view.put_pod(item)
+        if hear_pod:
+            hear_pod(item)
+
+    await asyncio.gather(
+        reader.each(NODES, keeping(found.nodes, view.put_node), "no node is known"),
+        reader.each(
+            NodeTelemetry.path(),
+            keeping(found.telemetry, view.put_telemetry),
+            "no reading is known",
+        ),
+        reader.each(CoolingZone.path(), keeping(found.zones, view.put_zone), DEFAULT_LIMITS),
+        reader.each(ThermalModel.path(), keeping(found.models, loader.put), "no model is used"),
+    )
+    await loader.load(reader.api)
+    found.loaded = loader.loaded
+    published = [ThermalModel.model_validate(item) for item in found.models.values()]
+    reader.gaps += [
+        Gap(
+            "configmaps",
+            f"the model of zone {each.metadata.name} cannot be loaded from its ConfigMaps in "
+            f"namespace {each.in_use.namespace}",
+            "none is used there",
+        )
+        for each in published
+        if each.in_use and each.metadata.name not in loader.loaded
+    ]
+    # Before the pods, so that each enters the ledger with the use that is expected of it.
+    await _read_usage(reader, view, published)
+    lost = "requests, replicas and load that readings do not show yet are left out"
+    await reader.each("/api/v1/pods", put_pod, lost, fieldSelector=UNFINISHED)
+    return found
+
+
+async def _read_usage(reader: Reader, view: ClusterView, published: list[ThermalModel]) -> None:
+    """The operator keeps it beside the models. Before the first of those, it is searched for."""
+    namespace = next((kept.namespace for each in published for kept in each.versions), None)
+    await reader.each(
+        f"/api/v1/namespaces/{namespace}/configmaps" if namespace else "/api/v1/configmaps",
+        lambda item: view.put_usage(usage_table(item)),
+        "pods are taken to use what they request",
+        fieldSelector=f"metadata.name={CONFIG_MAP}",
+    )
