@@ -1,94 +1,95 @@
 """The extender's Prometheus metrics."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 
-from prometheus_client import CollectorRegistry, Counter, Histogram, ProcessCollector
-from prometheus_client.core import CounterMetricFamily, GaugeMetricFamily, Metric
-from prometheus_client.registry import Collector
-
+from coldaisle_cluster.metrics import Registry, show, start_at_zero
 from coldaisle_cluster.model_loader import ModelLoader
 from coldaisle_cluster.view import ClusterView
 
-_PREFIX = "coldaisle_extender"
+_OUTCOMES = ("within_limits", "least_bad", "refused", "not_ready")
+SHADOW_OUTCOMES = ("same_node", "other_node", "refused_node", "not_comparable", "skipped")
 
 
 class Metrics:
     def __init__(self, view: ClusterView) -> None:
-        self.registry = registry = CollectorRegistry()
-        ProcessCollector(registry=registry)
-        registry.register(_ViewCollector(view))
-        self.request_seconds = Histogram(
-            f"{_PREFIX}_request_duration_seconds",
-            "Time to answer the scheduler.",
-            ["verb"],
-            buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1),
-            registry=registry,
-        )
-        self.bad_requests = Counter(
-            f"{_PREFIX}_bad_requests", "Requests that could not be read.", registry=registry
-        )
-        self.decisions = Counter(
-            f"{_PREFIX}_decisions",
-            "Filter calls, by outcome: within_limits, least_bad, refused or not_ready.",
-            ["outcome"],
-            registry=registry,
-        )
-        self.explorations = Counter(
-            f"{_PREFIX}_explorations",
-            "Prioritize calls that favoured a random node, at the zone's exploration rate.",
-            ["zone"],
-            registry=registry,
-        )
-
-
-class ModelCollector(Collector):
-    def __init__(self, loader: ModelLoader | None, zones_from_folder: Sequence[str]) -> None:
-        self._loader, self._zones_from_folder = loader, zones_from_folder
-
-    def collect(self) -> Iterator[Metric]:
-        in_use = GaugeMetricFamily(
-            f"{_PREFIX}_model_info", "The version in use.", labels=["zone", "version"]
-        )
-        failures = CounterMetricFamily(
-            f"{_PREFIX}_model_load_failures",
-            "Tries to load a published version that failed.",
-            labels=["zone"],
-        )
-        for zone in self._zones_from_folder:
-            in_use.add_metric([zone, "folder"], 1)
-        if self._loader:
-            for zone, version in self._loader.loaded.items():
-                in_use.add_metric([zone, version.version], 1)
-            for zone, count in self._loader.failures.items():
-                failures.add_metric([zone], count)
-        yield from (in_use, failures)
-
-
-class _ViewCollector(Collector):
-    def __init__(self, view: ClusterView) -> None:
         self._view = view
+        self.registry = registry = Registry("extender")
+        registry.zones = lambda: {state.zone for state in view.fleet().zones}
+        registry.on_scrape(self._show_view)
+        gauge, counter = registry.gauge, registry.counter
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        entries = sum(len(load.ledger()) for load in self._view.occupancy.nodes.values())
-        yield GaugeMetricFamily(
-            f"{_PREFIX}_ledger_entries", "Changes in load that readings do not show yet.", entries
+        self.request_seconds = registry.histogram(
+            "extender_request_duration_seconds",
+            "Time to answer the scheduler.",
+            "verb",
+            buckets=(0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 1),
         )
-        yield GaugeMetricFamily(
-            f"{_PREFIX}_learned_workloads",
+        self.bad_requests = counter("extender_bad_requests", "Requests that could not be read.")
+        self.decisions = counter(
+            "extender_decisions", f"Filter calls, by outcome: {', '.join(_OUTCOMES)}.", "outcome"
+        )
+        start_at_zero(self.decisions, _OUTCOMES)
+        self.explorations = counter(
+            "extender_explorations",
+            "Prioritize calls that favoured a random node, at the zone's exploration rate.",
+            "zone",
+        )
+
+        self._model = gauge("extender_model_info", "The version in use.", "zone", "version")
+        self._load_failures = counter(
+            "extender_model_load_failures", "Tries to load a published version that failed.", "zone"
+        )
+
+        self._ledger = gauge(
+            "extender_ledger_entries", "Changes in load that readings do not show yet."
+        )
+        self._learned = gauge(
+            "extender_learned_workloads",
             "Workloads that are placed by their measured use rather than by their requests.",
-            len(self._view.occupancy.uses),
         )
-        hottest, hot, silent = (
-            GaugeMetricFamily(f"{_PREFIX}_{name}", meaning, labels=["zone"])
-            for name, meaning in (
-                ("predicted_hottest_inlet_celsius", "The hottest inlet once load has settled."),
-                ("hot_inlets", "Inlets that are predicted over their redline, or were lately."),
-                ("nodes_without_reading", "Nodes and sensors without a fresh reading."),
-            )
+        self._hottest = gauge(
+            "extender_predicted_hottest_inlet_celsius",
+            "The hottest inlet once load has settled.",
+            "zone",
         )
-        for state in self._view.fleet().zones:
-            if state.guarded.any():
-                hottest.add_metric([state.zone], state.inlet_celsius[state.guarded].max())
-            hot.add_metric([state.zone], int((state.hot | state.held).sum()))
-            silent.add_metric([state.zone], int((~state.fresh).sum()))
-        yield from (hottest, hot, silent)
+        self._hot = gauge(
+            "extender_hot_inlets",
+            "Inlets that are predicted over their redline, or were lately.",
+            "zone",
+        )
+        self._unread = gauge(
+            "extender_nodes_without_reading", "Nodes and sensors without a fresh reading.", "zone"
+        )
+
+        self.shadow_pods = counter(
+            "shadow_pods",
+            f"In shadow mode, pods bound, by outcome: {', '.join(SHADOW_OUTCOMES)}. "
+            "Every replica counts every pod.",
+            "outcome",
+        )
+        self.shadow_watts = counter(
+            "shadow_predicted_watts",
+            "In shadow mode, the server and cooling power that compared pods add, on the actual "
+            "or the chosen node.",
+            "placement",
+        )
+
+    def follow_models(self, loader: ModelLoader | None, zones_from_folder: Sequence[str]) -> None:
+        def update() -> None:
+            versions = dict.fromkeys(zones_from_folder, "folder")
+            if loader:
+                versions |= {zone: each.version for zone, each in loader.loaded.items()}
+                show(self._load_failures, dict.fromkeys(loader.loaded, 0) | loader.failures)
+            show(self._model, dict.fromkeys(versions.items(), 1))
+
+        self.registry.on_scrape(update)
+
+    def _show_view(self) -> None:
+        occupancy, zones = self._view.occupancy, self._view.fleet().zones
+        self._ledger.set(sum(len(load.ledger()) for load in occupancy.nodes.values()))
+        self._learned.set(len(occupancy.uses))
+        known = [state for state in zones if state.guarded.any()]
+        show(self._hottest, {s.zone: s.inlet_celsius[s.guarded].max() for s in known})
+        hot = {s.zone: (s.hot | s.held).sum() for s in zones if (s.guarded | s.held).any()}
+        show(self._hot, hot)
+        show(self._unread, {s.zone: (~s.fresh).sum() for s in zones})

@@ -14,7 +14,7 @@ from coldaisle_cluster.api import Api, ApiError, connect
 from coldaisle_cluster.health import Address, health_routes, serving
 from coldaisle_cluster.model_loader import ModelLoader
 from coldaisle_cluster.view import ClusterView
-from coldaisle_extender.metrics import Metrics, ModelCollector
+from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.protocol import MAX_BODY_BYTES
 from coldaisle_extender.routes import SchedulerRoutes
 from coldaisle_extender.shadow.recorder import EVENT_PAUSE_SECONDS, Shadow
@@ -62,7 +62,7 @@ class Extender:
         for model in settings.models or ():
             self._view.use_model(model.manifest.zone, model)
         from_folder = [model.manifest.zone for model in settings.models or ()]
-        self._metrics.registry.register(ModelCollector(self._loader, from_folder))
+        self._metrics.follow_models(self._loader, from_folder)
         self._shadow = self._attach_shadow() if settings.shadow else None
 
     async def run(self) -> None:
@@ -93,7 +93,7 @@ class Extender:
                     tasks.create_task(self._beat(settings.namespace))
 
     def _attach_shadow(self) -> Shadow:
-        shadow = Shadow(self._view, self._is_informed, self._metrics.registry)
+        shadow = Shadow(self._view, self._is_informed, self._metrics)
         watches = {watch.kind: watch for watch in self._watches}
         watches["nodes"].tell_first(shadow.choices.put_node, shadow.choices.drop_node)
         watches["pods"].tell_first(shadow.put_pod, shadow.drop_pod)

@@ -67,10 +67,16 @@ class Collector:
     ) -> FieldReport:
         exporters, set_aside = findings.exporters[field], findings.set_aside[field]
         self._metrics.query_up.labels(field).set(field not in findings.errors)
-        self._metrics.collected.labels(field).set(len(exporters))
-        self._metrics.unmatched.labels(field).set(len(findings.unmatched[field]))
         self._metrics.set_aside.labels(field).inc(set_aside.total())
-        self._metrics.frozen.labels(field).set(len(frozen))
+        for gauge, found in (
+            (self._metrics.collected, exporters),
+            (self._metrics.unmatched, findings.unmatched[field]),
+            (self._metrics.frozen, frozen),
+        ):
+            if field in findings.errors:
+                gauge.remove_by_labels({"field": field})
+            else:
+                gauge.labels(field).set(len(found))
         without = nodes.difference(exporters, set_aside, frozen)
         return FieldReport(
             exporters=Counter(sorted(exporters.values())),

@@ -1,10 +1,10 @@
 """Compares each zone's model with its latest readings, between training runs."""
 
 import asyncio
-import math
 import time
 from dataclasses import replace
 
+from coldaisle_cluster.metrics import show
 from coldaisle_models.advice.incident import without_incidents
 from coldaisle_models.advice.records import Incident
 from coldaisle_models.drift import WINDOW_SECONDS, Fit, check_fit
@@ -34,11 +34,9 @@ class DriftWatch:
         counts = {}
         for zone, version, model in in_use:
             fit = await asyncio.to_thread(self._check, model, inventory.incidents_of(zone))
-            counts[zone] = len(fit.drifted) if fit.error_kelvin else math.nan
+            counts[zone] = len(fit.drifted) if fit.error_kelvin else None
             await self._trainer.report_fit(zone, version.version, fit)
-        self._metrics.drifted_inlets.clear()
-        for zone, count in counts.items():
-            self._metrics.drifted_inlets.labels(zone).set(count)
+        show(self._metrics.drifted_inlets, counts)
 
     def _check(self, model: ZoneModel, incidents: tuple[Incident, ...]) -> Fit:
         try:

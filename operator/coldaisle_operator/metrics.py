@@ -2,49 +2,73 @@
 
 import math
 
-from prometheus_client import CollectorRegistry, Counter, Gauge, ProcessCollector
+from coldaisle_cluster.metrics import Registry
+from coldaisle_operator.advice.metrics import AdviceMetrics
+from coldaisle_operator.inventory import Inventory
+from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
+from coldaisle_operator.zone_metrics import ZoneMetrics
 
 
 class Metrics:
     def __init__(self) -> None:
-        self.registry = CollectorRegistry()
-        ProcessCollector(registry=self.registry)
+        self.registry = registry = Registry("operator")
+        gauge, counter = registry.gauge, registry.counter
 
-        self.extenders_ready = self._gauge(
+        self.extenders_ready = gauge(
             "extenders_ready", "Extenders that renew their Lease. NaN when that is unknown."
         )
         self.extenders_ready.set(math.nan)
-        self.errors = self._counter("operator_errors", "Steps that failed.", "loop")
-        self.unreadable = self._gauge("unreadable_objects", "Objects that are ignored.", "resource")
+        self.errors = counter("operator_errors", "Steps that failed, and are repeated.", "loop")
+        self.unreadable = gauge("unreadable_objects", "Objects that are ignored.", "resource")
 
-        self.query_up = self._gauge("query_up", "Whether the last query was answered.", "field")
-        self.collected = self._gauge("collected_nodes", "Nodes with a value.", "field")
-        self.unmatched = self._gauge("unmatched_series", "Series that fit no node.", "field")
-        self.set_aside = self._counter(
+        self.zones = ZoneMetrics(registry)
+
+        self.query_up = gauge("query_up", "Whether the last query was answered.", "field")
+        self.collected = gauge("collected_nodes", "Nodes with a value from Prometheus.", "field")
+        self.unmatched = gauge(
+            "unmatched_series",
+            "Names in the answer that fit no node. All series without a name count as one.",
+            "field",
+        )
+        self.set_aside = counter(
             "samples_set_aside", "Impossible or contradictory values from Prometheus.", "field"
         )
-        self.frozen = self._gauge("frozen_sensors", "Sensors that no longer measure.", "field")
-        self.writes = self._counter("telemetry_writes", "NodeTelemetry written.", "result")
-        self.backlog = self._gauge("telemetry_backlog", "Writes left over from the last round.")
+        self.frozen = gauge("frozen_sensors", "Sensors that answer but no longer measure.", "field")
+        self.writes = counter("telemetry_writes", "NodeTelemetry written: ok or error.", "result")
+        self.backlog = gauge("telemetry_backlog", "Writes left over from the last round.")
+        self.recorded = counter("history_readings", "Readings written to the history store.")
 
-        self.webhook_requests = self._counter(
-            "webhook_requests", "Requests to the cooling controller.", "kind", "result"
+        self.training_runs = counter(
+            "training_runs", "Runs, by the reason of the Trained condition.", "zone", "outcome"
         )
-
-        self.recorded = self._counter("history_readings", "Readings written to the history store.")
-        self.training_runs = self._counter("training_runs", "Training runs.", "zone", "outcome")
-        self.trained_at = self._gauge(
+        self.trained_at = gauge(
             "model_trained_timestamp_seconds", "When the version in use was trained.", "zone"
         )
-        self.drifted_inlets = self._gauge(
-            "drifted_inlets", "Inlets that the model in use no longer fits. NaN if unknown.", "zone"
+        self.drifted_inlets = gauge(
+            "drifted_inlets", "Inlets that the version in use no longer fits.", "zone"
         )
-        self.invalid_zones = self._gauge(
+        self.invalid_zones = gauge(
             "invalid_zone_names", "Zones that are not trained because no object can be named so."
         )
 
-    def _gauge(self, name: str, help_text: str, *labels: str) -> Gauge:
-        return Gauge(name, help_text, labels, namespace="coldaisle", registry=self.registry)
+        self.advice = AdviceMetrics(registry)
+        self.webhook_requests = counter(
+            "webhook_requests",
+            "Requests to the cooling controller, by the message's kind: delivered or failed.",
+            "kind",
+            "result",
+        )
+        self.rebalancing = RebalancingMetrics(registry)
 
-    def _counter(self, name: str, help_text: str, *labels: str) -> Counter:
-        return Counter(name, help_text, labels, namespace="coldaisle", registry=self.registry)
+    def follow(self, inventory: Inventory) -> None:
+        zones = inventory.cooling_zones
+
+        def show_zones() -> None:
+            if inventory.is_informed:
+                self.zones.show(inventory.view.states(), zones.items, inventory.reading_of)
+
+        self.registry.on_scrape(show_zones)
+        self.registry.zones = lambda: {
+            *zones.items,
+            *(member.location.zone for member in inventory.members().values()),
+        }

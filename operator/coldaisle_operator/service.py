@@ -40,6 +40,7 @@ class Operator:
         self.metrics = Metrics()
         self._api, self._settings = api, settings
         self._inventory = inventory = Inventory()
+        self.metrics.follow(inventory)
         self._recorder = Recorder(store, self.metrics)
         self._trainer = Trainer(api, inventory, settings, self.metrics)
         drift_watch = DriftWatch(inventory, self._trainer, settings, self.metrics)

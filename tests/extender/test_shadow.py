@@ -1,7 +1,7 @@
 import pytest
-from prometheus_client import CollectorRegistry
 
 from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.shadow.recorder import MAX_COMPARISONS_PER_SECOND, Shadow
 from tests.builders import NOW, locations, model, node_object, owned_pod, telemetry_object
 
@@ -12,8 +12,9 @@ class Rig:
     """A pod costs least on a, and the same on b and c."""
 
     def __init__(self):
-        self.view, self.registry = ClusterView(lambda: NOW), CollectorRegistry()
-        self.shadow = Shadow(self.view, lambda: True, self.registry)
+        self.view = ClusterView(lambda: NOW)
+        metrics = Metrics(self.view)
+        self.registry, self.shadow = metrics.registry, Shadow(self.view, lambda: True, metrics)
         self.view.use_model("default", model(locations("abc"), busy_watts={"a": 200}))
         for name in "abc":
             self.put_node(name)

@@ -4,12 +4,12 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from http import HTTPStatus
 
-from prometheus_client import CollectorRegistry, Counter
-
 from coldaisle_cluster.api import Api, ApiError, Json
+from coldaisle_cluster.metrics import start_at_zero
 from coldaisle_cluster.needs import Needs
 from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.metrics import SHADOW_OUTCOMES, Metrics
 from coldaisle_extender.shadow.choices import Choices, is_tied_down
 from coldaisle_extender.shadow.comparison import Comparison, compare
 
@@ -23,7 +23,7 @@ class Shadow:
     """It must hear of each pod before the view does, while the fleet is still without it."""
 
     def __init__(
-        self, view: ClusterView, is_informed: Callable[[], bool], registry: CollectorRegistry
+        self, view: ClusterView, is_informed: Callable[[], bool], metrics: Metrics
     ) -> None:
         self.choices = Choices()
         self._view, self._is_informed = view, is_informed
@@ -31,18 +31,9 @@ class Shadow:
         self._events: dict[str, Json] = {}
         """By owner, so that one large Deployment does not crowd out the rest."""
         self._second = self._compared_this_second = 0
-        self._pods = Counter(
-            "coldaisle_shadow_pods",
-            "Pods bound, by outcome: same_node, other_node, refused_node, not_comparable, skipped.",
-            ["outcome"],
-            registry=registry,
-        )
-        self._watts = Counter(
-            "coldaisle_shadow_predicted_watts",
-            "Server and cooling power that compared pods add, on the actual or the chosen node.",
-            ["placement"],
-            registry=registry,
-        )
+        self._pods, self._watts = metrics.shadow_pods, metrics.shadow_watts
+        start_at_zero(self._pods, SHADOW_OUTCOMES)
+        start_at_zero(self._watts, ("actual", "chosen"))
 
     def put_pod(self, item: Json) -> None:
         pod, needs = PodFacts.of(item, self._view.clock()), Needs.of(item)

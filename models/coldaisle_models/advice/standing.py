@@ -27,6 +27,13 @@ class Standing:
     def remembering(self, **facts: object) -> "Standing":
         return replace(self, memory=self.memory.model_copy(update=facts))
 
+    @property
+    def in_incident(self) -> bool | None:
+        """None while too few inlets report to tell."""
+        if self.memory.open_incident:
+            return True
+        return False if self.trail and self.trail.latest.can_show_a_failure else None
+
     def in_force(self, now: float) -> Advice | None:
         return self.advice if self.advice and self.advice.is_valid(now) else None
 

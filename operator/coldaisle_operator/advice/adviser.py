@@ -13,7 +13,6 @@ from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.messages import Message, SetPoint, messages
 from coldaisle_models.advice.standing import Standing
 from coldaisle_models.placement.state import ZoneState
-from coldaisle_operator.advice.metrics import StandingCollector
 from coldaisle_operator.advice.status import (
     incident_condition,
     is_worth_writing,
@@ -44,7 +43,10 @@ class Adviser:
         self._uids: dict[str, str | None] = {}
         self._deleted: dict[str, tuple[float, float | None]] = {}
         """When each zone was deleted, and the supply air that it had before any advice."""
-        metrics.registry.register(StandingCollector(self._standings, inventory.view.clock))
+        zones, clock = inventory.cooling_zones, inventory.view.clock
+        metrics.registry.on_scrape(
+            lambda: metrics.advice.show(self._standings, zones.items, clock())
+        )
 
     async def advise_zones(self, *, is_placing: bool) -> None:
         if not self._inventory.is_informed:

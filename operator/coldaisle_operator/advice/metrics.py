@@ -1,58 +1,52 @@
-"""Each zone's advice, for Prometheus. A zone without valid advice has none of its series."""
+"""Each zone's advice, for Prometheus."""
 
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Mapping
 
-from prometheus_client.core import GaugeMetricFamily
-from prometheus_client.registry import Collector
-
-from coldaisle_models.advice.records import Advice
+from coldaisle_cluster.metrics import Registry, show
+from coldaisle_cluster.resources import CoolingZone
 from coldaisle_models.advice.standing import Standing
 
-_FIGURES: dict[str, tuple[str, Callable[[Advice], float]]] = {
-    "supply_celsius": ("The advised set point.", lambda advice: advice.supply_celsius),
-    "expiry_timestamp_seconds": (
-        "When the advice expires.",
-        lambda advice: advice.expires_at.timestamp(),
-    ),
-    "safe_supply_celsius": (
-        "The warmest supply air that is safe.",
-        lambda advice: advice.safe_supply_celsius,
-    ),
-    "further_gain_kelvin": (
-        "How much warmer the recent placement allows than an even spread.",
-        lambda advice: advice.further_gain_kelvin,
-    ),
-    "estimated_saving_watts": (
-        "An estimate of what obeying saves, from the cooling curve.",
-        lambda advice: advice.estimated_saving_watts,
-    ),
+_FIGURES = {
+    "supply_celsius": "The advised set point.",
+    "safe_supply_celsius": "The warmest supply air that is safe.",
+    "further_gain_kelvin": "How much warmer the recent placement allows than an even spread.",
+    "estimated_saving_watts": "An estimate of what obeying saves, from the cooling curve.",
 }
+"""By the field of Advice."""
 
 
-class StandingCollector(Collector):
-    def __init__(self, standings: Mapping[str, Standing], clock: Callable[[], float]) -> None:
-        self._standings, self._clock = standings, clock
+class AdviceMetrics:
+    def __init__(self, registry: Registry) -> None:
+        gauge = registry.gauge
+        self._figures = {
+            field: gauge(f"advice_{field}", f"{meaning} Only while advice is valid.", "zone")
+            for field, meaning in _FIGURES.items()
+        }
+        self._expiry = gauge(
+            "advice_expiry_timestamp_seconds",
+            "When the advice in the CoolingZone's status expires, or did. Absent once withdrawn.",
+            "zone",
+        )
+        self._limiting = gauge(
+            "advice_limiting_inlet_info", "The inlet that limits the advice.", "zone", "node"
+        )
+        self._reason = gauge(
+            "advice_reason_info", "Why there is no advice, or no raise.", "zone", "reason"
+        )
+        self._incident = gauge(
+            "cooling_incident",
+            "Whether the zone's cooling has failed. Absent while too few inlets report to tell.",
+            "zone",
+        )
 
-    def collect(self) -> Iterator[GaugeMetricFamily]:
-        now = self._clock()
-        valid = {zone: a for zone, each in self._standings.items() if (a := each.in_force(now))}
-        for name, (meaning, figure) in _FIGURES.items():
-            family = _family(f"advice_{name}", meaning)
-            for zone, advice in valid.items():
-                family.add_metric([zone], figure(advice))
-            yield family
-
-        limiting = _family("advice_limiting_inlet_info", "The inlet that limits it.", "node")
-        for zone, advice in valid.items():
-            limiting.add_metric([zone, advice.limiting_inlet], 1)
-        reasons = _family("advice_reason_info", "Why there is no advice, or no raise.", "reason")
-        incidents = _family("cooling_incident", "Whether the zone's cooling has failed.")
-        for zone, standing in self._standings.items():
-            if standing.reason:
-                reasons.add_metric([zone, standing.reason], 1)
-            incidents.add_metric([zone], standing.memory.open_incident is not None)
-        yield from (limiting, reasons, incidents)
-
-
-def _family(name: str, meaning: str, *labels: str) -> GaugeMetricFamily:
-    return GaugeMetricFamily(f"coldaisle_{name}", meaning, labels=["zone", *labels])
+    def show(
+        self, standings: Mapping[str, Standing], zones: Mapping[str, CoolingZone], now: float
+    ) -> None:
+        valid = {zone: a for zone, each in standings.items() if (a := each.in_force(now))}
+        for field, gauge in self._figures.items():
+            show(gauge, {zone: getattr(advice, field) for zone, advice in valid.items()})
+        stored = {name: zone.status.advice for name, zone in zones.items() if zone.status.advice}
+        show(self._expiry, {zone: advice.expires_at.timestamp() for zone, advice in stored.items()})
+        show(self._limiting, {(zone, advice.limiting_inlet): 1 for zone, advice in valid.items()})
+        show(self._reason, {(zone, s.reason): 1 for zone, s in standings.items() if s.reason})
+        show(self._incident, {zone: each.in_incident for zone, each in standings.items()})

@@ -35,7 +35,7 @@ def incident_condition(standing: Standing, now: float) -> Condition:
             " by more than load and the set point explain. Check the cooling units."
         )
         return condition(COOLING_INCIDENT, True, "InletsRose", message, now)
-    if standing.trail and standing.trail.latest.can_show_a_failure:
+    if standing.in_incident is False:
         return condition(COOLING_INCIDENT, False, "NoSignOfFailure", "", now)
     message = "Too few inlets have a fresh reading to tell."
     return condition(COOLING_INCIDENT, None, Reason.TOO_FEW_INLETS, message, now)

@@ -44,7 +44,8 @@ class Rebalancer:
     def __init__(self, api: Api, inventory: Inventory, namespace: str, metrics: Metrics) -> None:
         self._api, self._inventory, self._namespace = api, inventory, namespace
         self._errors = metrics.errors.labels("rebalance")
-        self._reports = Reports(api, metrics.registry)
+        self._metrics = metrics.rebalancing
+        self._reports = Reports(api, metrics.rebalancing)
         self._gateway = Gateway(api, self._look, self._reports)
         self._planned: dict[str, tuple[object, float]] = {}
         """What each zone's plan depends on, and when it was made."""
@@ -54,7 +55,7 @@ class Rebalancer:
         if not self._inventory.is_informed or self._inventory.pod_watch.problem:
             return
         names = set(self._inventory.cooling_zones.items)
-        self._reports.keep_only(names)
+        self._metrics.keep_only(names)
         self._planned = {name: each for name, each in self._planned.items() if name in names}
         if not names:
             return
@@ -113,7 +114,7 @@ class Rebalancer:
 
         problem = _NOT_PERMITTED if wants_to_evict and not evicts else hold
         zone = await self._store(zone, status, _condition(zone, problem, scene.now))
-        self._reports.show(name, status)
+        self._metrics.show(name, status)
         if batch and state:
             self._census = None
             moves = [await self._gateway.evict(zone, move) for move in batch]

@@ -1,58 +1,22 @@
 """The Events and metrics of rebalancing. A move has at most two Events on its zone, and a zone
 makes one batch in a settling time, so they cannot flood."""
 
-import math
-from collections.abc import Collection
 from typing import Literal
-
-from prometheus_client import CollectorRegistry, Counter, Gauge
 
 from coldaisle_cluster.api import Api
 from coldaisle_cluster.resources import CoolingZone
-from coldaisle_cluster.resources.rebalancing import (
-    BatchStatus,
-    MoveStatus,
-    Phase,
-    RebalancingStatus,
-)
+from coldaisle_cluster.resources.rebalancing import BatchStatus, MoveStatus, Phase
 from coldaisle_operator.events import post_event
+from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 
 
 class Reports:
-    def __init__(self, api: Api, registry: CollectorRegistry) -> None:
-        self._api = api
-        self._zones: set[str] = set()
-
-        def gauge(name: str, help_text: str, *labels: str) -> Gauge:
-            return Gauge(f"coldaisle_{name}", help_text, ("zone", *labels), registry=registry)
-
-        self._moves = Counter(
-            "coldaisle_moves", "Moves that reached a phase.", ("zone", "phase"), registry=registry
-        )
-        self._gauges = (
-            gauge("planned_moves", "The length of the plan."),
-            gauge("planned_gain_watts", "What the whole plan is predicted to save."),
-            gauge("idle_nodes", "Empty nodes that may be powered off."),
-        )
-        self._watts = gauge("batch_gain_watts", "What the last settled batch saved.", "source")
-        self._kelvin = gauge("batch_gain_kelvin", "How far it cooled the hottest inlets.", "source")
-
-    def show(self, zone: str, status: RebalancingStatus) -> None:
-        self._zones.add(zone)
-        planned = (status.plan.moves, status.plan.predicted_watts) if status.plan else (0, 0.0)
-        values = (*planned, len(status.idle_nodes))
-        for gauge, value in zip(self._gauges, values, strict=True):
-            gauge.labels(zone).set(value)
-
-    def keep_only(self, zones: Collection[str]) -> None:
-        for zone in self._zones - set(zones):
-            for metric in (*self._gauges, self._watts, self._kelvin):
-                metric.remove_by_labels({"zone": zone})
-        self._zones &= set(zones)
+    def __init__(self, api: Api, metrics: RebalancingMetrics) -> None:
+        self._api, self._metrics = api, metrics
 
     async def move(self, zone: CoolingZone, move: MoveStatus, why: str = "") -> None:
         """The move has just reached its phase."""
-        self._moves.labels(zone.metadata.name, move.phase).inc()
+        self._metrics.moves.labels(zone.metadata.name, move.phase).inc()
         went_well = move.phase in (Phase.EVICTED, Phase.LANDED)
         type_: Literal["Normal", "Warning"] = "Normal" if went_well else "Warning"
         message = f"{move.namespace}/{move.pod}: {_describe(move, why)}"
@@ -72,8 +36,7 @@ class Reports:
         said = []
         for source, (watts, kelvin) in gains.items():
             said.append(f"{source} " + ("unknown" if watts is None else f"{watts} W, {kelvin} K"))
-            for gauge, value in ((self._watts, watts), (self._kelvin, kelvin)):
-                gauge.labels(zone.metadata.name, source).set(math.nan if value is None else value)
+        self._metrics.show_batch(zone.metadata.name, batch)
         await post_event(self._api, zone, "Normal", "BatchSettled", f"Gain: {'; '.join(said)}.")
 
 

@@ -161,7 +161,7 @@ async def evict(api, **fields):
     async def look():
         return cluster.scene
 
-    gateway = Gateway(api, look, Reports(api, Metrics().registry))
+    gateway = Gateway(api, look, Reports(api, Metrics().rebalancing))
     return (await gateway.evict(cluster.zone, move)).phase
 
 
