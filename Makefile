@@ -25,6 +25,7 @@ bench: $(VENV)/.installed
 
 generate: $(VENV)/.installed
 	$(BIN)/python -m coldaisle_cluster.crds charts/coldaisle/crds
+	$(BIN)/python -m coldaisle_cluster.values_schema charts/coldaisle/values.schema.json
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \

@@ -16,6 +16,12 @@ shadow: false
 # serve MutatingAdmissionPolicy.
 namespaceOptIn: false
 
+# CoolingZones: each key is a zone's name, and holds its spec. `kubectl explain coolingzone.spec`
+# has the fields and their defaults. Helm never deletes these.
+#   zones:
+#     hall-a: {redlineCelsius: 25, rackPowerCapsWatts: {a1: 9000}}
+zones: {}
+
 prometheus:
   # Where the operator reads from. Without it, something else must write NodeTelemetry.
   url: ""
@@ -73,7 +79,8 @@ operator:
   affinity: {}
 
 scheduler:
-  replicas: 1
+  # One leads, and the others stand by.
+  replicas: 2
   image:
     repository: registry.k8s.io/kube-scheduler
     # Defaults to the cluster's version.
@@ -93,6 +100,36 @@ extender:
   resources:
     requests: {cpu: 250m, memory: 256Mi}
     limits: {memory: 1Gi}
+
+# Run no second scheduler, and let the cluster's own call the extender over mutual TLS. That takes
+# a change to the control plane: see docs/default-scheduler.md.
+attach:
+  enabled: false
+  # A free address in the cluster's range for Services. kube-scheduler runs on the host's network,
+  # where their names do not resolve.
+  clusterIP: ""
+  # A Secret in the release's namespace with the extender's `tls.crt` and `tls.key`, and the
+  # `ca.crt` that signed the scheduler's certificate.
+  tlsSecret: ""
+  # The common name in the scheduler's certificate. Any other client is refused.
+  clientName: kube-scheduler
+  # Paths as kube-scheduler sees them: its kubeconfig, and the folder with its own `tls.crt` and
+  # `tls.key` and the `ca.crt` that signed the extender's certificate.
+  schedulerKubeconfig: /etc/kubernetes/scheduler.conf
+  schedulerTLSDir: /etc/kubernetes/coldaisle
+
+networkPolicy:
+  # Refuse all traffic but the following. `from` and `to` are NetworkPolicy peers, and none means
+  # any address. Ports are those of the pods or hosts, not of a Service in front of them.
+  enabled: false
+  metrics: {from: []}
+  apiServer: {to: [], ports: [443, 6443]}
+  # With no ports, the one in prometheus.url.
+  prometheus: {to: [], ports: []}
+  webhook: {to: [], ports: [443]}
+
+# A PriorityClass of yours for all pods. By default the chart makes one above every workload's.
+priorityClassName: ""
 
 podSecurityContext:
   runAsNonRoot: true

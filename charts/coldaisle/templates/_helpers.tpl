@@ -40,6 +40,9 @@ namespace: {{ (first .).Release.Namespace | quote }}
 {{- define "coldaisle.pod" -}}
 {{- $root := first . -}}
 serviceAccountName: {{ include "coldaisle.name" $root }}-{{ last . }}
+# Nothing that brings Coldaisle up may wait for Coldaisle.
+schedulerName: default-scheduler
+priorityClassName: {{ $root.Values.priorityClassName | default (printf "%s-critical" (include "coldaisle.name" $root)) | quote }}
 enableServiceLinks: false
 securityContext:
   {{- toYaml $root.Values.podSecurityContext | nindent 2 }}
@@ -57,6 +60,13 @@ imagePullSecrets:
 
 {{- define "coldaisle.healthPort" -}}8080{{- end }}
 {{- define "coldaisle.extenderPort" -}}8888{{- end }}
+{{- define "coldaisle.extenderTLSPort" -}}8443{{- end }}
+{{- define "coldaisle.schedulerPort" -}}10259{{- end }}
+
+{{/* The name in the extender's certificate. */}}
+{{- define "coldaisle.extenderHost" -}}
+{{ include "coldaisle.name" . }}-extender.{{ .Release.Namespace }}.svc
+{{- end }}
 
 {{/* What the operator's and the extender's containers share. */}}
 {{- define "coldaisle.container" -}}
@@ -65,9 +75,7 @@ imagePullPolicy: {{ .Values.image.pullPolicy }}
 command: [coldaisle]
 securityContext:
   {{- toYaml .Values.securityContext | nindent 2 }}
-ports:
-  - name: metrics
-    containerPort: {{ include "coldaisle.healthPort" . }}
+terminationMessagePolicy: FallbackToLogsOnError
 startupProbe:
   httpGet: {path: /healthz, port: metrics}
   periodSeconds: 2
@@ -100,9 +108,6 @@ readinessProbe:
 {{- define "coldaisle.credentials" -}}
 {{- $files := dict "ca" "ca.crt" "certificate" "tls.crt" "privateKey" "tls.key" -}}
 {{- range $name, $from := .Values.prometheus.credentials }}
-{{- if not (has $name (list "token" "username" "password" "headers" "ca" "certificate" "privateKey")) }}
-{{- fail (printf "prometheus.credentials.%s is unknown" $name) }}
-{{- end }}
 {{- if $from.secretName }}
 - secret:
     name: {{ quote $from.secretName }}

@@ -31,6 +31,8 @@ spec:
       containers:
         - name: operator
           {{- include "coldaisle.container" . | nindent 10 }}
+          ports:
+            - {name: metrics, containerPort: {{ include "coldaisle.healthPort" . }}}
           args:
             - operator
             - --namespace={{ .Release.Namespace }}

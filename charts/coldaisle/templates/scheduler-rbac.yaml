@@ -4,6 +4,7 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "coldaisle.metadata" (list . "scheduler") | nindent 2 }}
+{{- if not .Values.attach.enabled }}
 {{- /* The cluster's own roles keep pace with what its version of kube-scheduler needs. */}}
 {{- range list "kube-scheduler" "volume-scheduler" }}
 ---
@@ -27,6 +28,7 @@ roleRef:
   name: extension-apiserver-authentication-reader
 subjects:
   {{- $subjects | nindent 2 }}
+{{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -39,10 +41,16 @@ rules:
   - apiGroups: [coldaisle.dev]
     resources: [coolingzones, nodetelemetries, thermalmodels]
     verbs: [list, watch]
-  # Only a change to a Node makes kube-scheduler retry the pods that strict mode refused.
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- if not .Values.shadow }}
+  # One change to a Node makes kube-scheduler retry all the pods that strict mode refused.
+  # wake-policy.yaml confines this right to one annotation.
   - apiGroups: [""]
     resources: [nodes]
     verbs: [patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -57,11 +65,13 @@ kind: Role
 metadata:
   {{- include "coldaisle.metadata" (list . "scheduler") | nindent 2 }}
 rules:
+  {{- if not .Values.attach.enabled }}
   # kube-scheduler's leader election.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     resourceNames: [{{ $name }}-scheduler]
     verbs: [get, update]
+  {{- end }}
   # Each extender's own lease, whose name is not known before its pod exists.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

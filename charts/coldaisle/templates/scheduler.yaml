@@ -1,3 +1,5 @@
+{{- $attach := .Values.attach }}
+{{- $selector := printf "%s\napp.kubernetes.io/component: scheduler" (include "coldaisle.selector" .) }}
 apiVersion: v1
 kind: ConfigMap
 metadata:
@@ -14,8 +16,7 @@ spec:
   replicas: {{ .Values.scheduler.replicas }}
   selector:
     matchLabels:
-      {{- include "coldaisle.selector" . | nindent 6 }}
-      app.kubernetes.io/component: scheduler
+      {{- $selector | nindent 6 }}
   template:
     metadata:
       labels:
@@ -27,23 +28,33 @@ spec:
         kubectl.kubernetes.io/default-container: extender
     spec:
       {{- include "coldaisle.pod" (list . "scheduler") | nindent 6 }}
+      # Replicas share a node only in a cluster that has no other for them.
+      topologySpreadConstraints:
+        - topologyKey: kubernetes.io/hostname
+          maxSkew: 1
+          whenUnsatisfiable: DoNotSchedule
+          nodeTaintsPolicy: Honor
+          labelSelector:
+            matchLabels:
+              {{- $selector | nindent 14 }}
+          matchLabelKeys: [pod-template-hash]
       containers:
+        {{- if not $attach.enabled }}
         - name: kube-scheduler
           image: "{{ .Values.scheduler.image.repository }}:{{ include "coldaisle.schedulerTag" . }}"
           imagePullPolicy: {{ .Values.scheduler.image.pullPolicy }}
           command: [kube-scheduler]
           args:
             - --config=/etc/coldaisle/config.yaml
-            - --secure-port=10259
-            - --profiling=false
+            - --secure-port={{ include "coldaisle.schedulerPort" . }}
             {{- range .Values.scheduler.extraArgs }}
             - {{ quote . }}
             {{- end }}
           securityContext:
             {{- toYaml .Values.securityContext | nindent 12 }}
+          terminationMessagePolicy: FallbackToLogsOnError
           ports:
-            - name: https
-              containerPort: 10259
+            - {name: https, containerPort: {{ include "coldaisle.schedulerPort" . }}}
           livenessProbe:
             httpGet: {path: /healthz, port: https, scheme: HTTPS}
             initialDelaySeconds: 10
@@ -57,8 +68,14 @@ spec:
           volumeMounts:
             - {name: config, mountPath: /etc/coldaisle, readOnly: true}
         # Not an init sidecar: an extender that cannot start must not hold the scheduler back.
+        {{- end }}
         - name: extender
           {{- include "coldaisle.container" . | nindent 10 }}
+          ports:
+            - {name: metrics, containerPort: {{ include "coldaisle.healthPort" . }}}
+            {{- if $attach.enabled }}
+            - {name: extender, containerPort: {{ include "coldaisle.extenderTLSPort" . }}}
+            {{- end }}
           args:
             - extender
             - --port={{ include "coldaisle.extenderPort" . }}
@@ -66,6 +83,11 @@ spec:
             - --namespace={{ .Release.Namespace }}
             {{- if .Values.shadow }}
             - --shadow
+            {{- end }}
+            {{- if $attach.enabled }}
+            - --tls-address=:{{ include "coldaisle.extenderTLSPort" . }}
+            - --tls-dir=/etc/coldaisle/tls
+            - {{ printf "--tls-client-name=%s" $attach.clientName | quote }}
             {{- end }}
             {{- range .Values.extender.extraArgs }}
             - {{ quote . }}
@@ -79,7 +101,44 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.namespace}}
           resources:
             {{- toYaml .Values.extender.resources | nindent 12 }}
+          {{- if $attach.enabled }}
+          volumeMounts:
+            - {name: tls, mountPath: /etc/coldaisle/tls, readOnly: true}
+          {{- end }}
       volumes:
+        {{- if $attach.enabled }}
+        - name: tls
+          secret:
+            secretName: {{ required "attach.enabled needs attach.tlsSecret" $attach.tlsSecret | quote }}
+        {{- else }}
         - name: config
           configMap:
             name: {{ include "coldaisle.name" . }}-scheduler
+        {{- end }}
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  {{- include "coldaisle.metadata" (list . "scheduler") | nindent 2 }}
+spec:
+  maxUnavailable: 1
+  # A replica that is broken anyway must not hold up a drain.
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      {{- $selector | nindent 6 }}
+{{- if $attach.enabled }}
+---
+apiVersion: v1
+kind: Service
+metadata:
+  {{- include "coldaisle.metadata" (list . "extender") | nindent 2 }}
+spec:
+  clusterIP: {{ required "attach.enabled needs attach.clusterIP" $attach.clusterIP | quote }}
+  # An extender knows only its own answers until their bindings arrive, so a scheduler keeps to one.
+  sessionAffinity: ClientIP
+  selector:
+    {{- $selector | nindent 4 }}
+  ports:
+    - {name: extender, port: 443, targetPort: extender}
+{{- end }}

@@ -16,7 +16,15 @@ from coldaisle_lab.errors import LabError
 RELEASE = "coldaisle"
 NAMESPACE = "coldaisle-system"
 
-_ACCESS_KINDS = ("ServiceAccount", "ClusterRole", "ClusterRoleBinding", "Role", "RoleBinding")
+ACCESS_KINDS = (
+    "ServiceAccount",
+    "ClusterRole",
+    "ClusterRoleBinding",
+    "Role",
+    "RoleBinding",
+    "ValidatingAdmissionPolicy",
+    "ValidatingAdmissionPolicyBinding",
+)
 
 
 def chart_folder() -> Path:
@@ -66,7 +74,7 @@ class Chart:
         return yaml.safe_load(self.find("ConfigMap", "scheduler")["data"]["config.yaml"])
 
     async def grant_access(self, api: Api) -> None:
-        for item in self.of_kind(*_ACCESS_KINDS):
+        for item in self.of_kind(*ACCESS_KINDS):
             await apply(api, item)
 
 

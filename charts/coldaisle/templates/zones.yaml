@@ -1,0 +1,14 @@
+{{- range $name, $spec := .Values.zones }}
+---
+apiVersion: coldaisle.dev/v1alpha1
+kind: CoolingZone
+metadata:
+  name: {{ quote $name }}
+  labels:
+    {{- include "coldaisle.labels" $ | nindent 4 }}
+  annotations:
+    # Its status holds what advice and rebalancing must remember, such as the supply air to go back to.
+    helm.sh/resource-policy: keep
+spec:
+  {{- toYaml $spec | nindent 2 }}
+{{- end }}
