@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
+from itertools import takewhile
 
 from coldaisle_cluster.departures import Measured, really_used
 from coldaisle_cluster.pods import PodFacts
@@ -29,15 +30,21 @@ class NodeLoad:
 
 
 class Occupancy:
-    """Follows the pods of every scheduler. `moved` hears of each change in a node's demand."""
+    """Follows the pods of every scheduler.
+
+    `moved` hears of load that comes to a node or leaves it, and `touched` of any change there.
+    """
 
     def __init__(
-        self, moved: Callable[[str, Demand], None], measure: Callable[[str], Measured]
+        self,
+        moved: Callable[[str, Demand], None],
+        touched: Callable[[str], None],
+        measure: Callable[[str], Measured],
     ) -> None:
         self.nodes: dict[str, NodeLoad] = {}
         self.uses: Mapping[str, Use] = {}
         """What is known of each workload. `expect` changes it."""
-        self._moved, self._measure = moved, measure
+        self._moved, self._touched, self._measure = moved, touched, measure
         self._pods: dict[str, PodFacts] = {}
         self._replicas: dict[str, dict[str, str]] = defaultdict(dict)
         self._assumed_until: dict[str, float] = {}
@@ -58,11 +65,12 @@ class Occupancy:
 
     def expect(self, uses: Mapping[str, Use]) -> None:
         """Knowing more of a running pod moves no load, so the ledger gets no entry."""
-        self.uses = uses
-        for load in self.nodes.values():
-            load.pods = {uid: self.expected(pod) for uid, pod in load.pods.items()}
-            load.demand = Demand.total(pod.demand for pod in load.pods.values())
-            self._pods.update(load.pods)
+        before, self.uses = self.uses, uses
+        changed = before.keys() ^ uses.keys()
+        changed.update(w for w in before.keys() & uses.keys() if before[w][:2] != uses[w][:2])
+        for pod in [pod for pod in self._pods.values() if pod.workload in changed]:
+            self._remove(pod)
+            self._add(self.expected(pod), pod.node or "")
 
     def used(self, uid: str) -> Demand:
         """What would leave its node with the pod."""
@@ -97,6 +105,8 @@ class Occupancy:
             change = Change(pod.demand - before.demand, now)
         else:
             change = Change(NO_DEMAND if pod.started_at is None else pod.demand, pod.started_at)
+        if pod == before:
+            return
         if before:
             self._remove(before)
         self._add(pod, node)
@@ -132,19 +142,29 @@ class Occupancy:
         if uid in self._assumed_until:
             self.forget(uid, now)
 
-    def expire(self, now: float, has_faded: Callable[[str, Change], bool]) -> None:
-        """Drop the assumptions that no binding confirmed, and the changes that readings show."""
-        for uid in [uid for uid, until in self._assumed_until.items() if until <= now]:
+    def expire_assumptions(self, now: float) -> None:
+        """Drop those that no binding confirmed."""
+        # The oldest come first. One from the future was made before the clock was set back.
+        oldest = self._assumed_until.items()
+        lapsed = takewhile(lambda each: not now < each[1] <= now + ASSUMPTION_SECONDS, oldest)
+        for uid, _ in list(lapsed):
             self.forget(uid, now)
-        for node, load in list(self.nodes.items()):
-            load.changes = [change for change in load.changes if not has_faded(node, change)]
-            if not load.pods and not load.changes:
-                del self.nodes[node]
+
+    def fade(self, node: str, seen_until: float, lag_seconds: float) -> NodeLoad:
+        """The node's load, rid of the changes that its readings show."""
+        load = self.nodes.get(node) or NodeLoad()
+        load.changes = [
+            each for each in load.changes if not each.has_faded(seen_until, lag_seconds)
+        ]
+        if not load.pods and not load.changes:
+            self.nodes.pop(node, None)
+        return load
 
     def _add(self, pod: PodFacts, node: str) -> None:
         load = self.nodes.setdefault(node, NodeLoad())
         self._pods[pod.uid] = load.pods[pod.uid] = pod
         load.demand += pod.demand
+        self._touched(node)
         if pod.owner and not pod.is_terminating:
             self._replicas[pod.owner][pod.uid] = node
 
@@ -152,6 +172,7 @@ class Occupancy:
         load = self.nodes[pod.node or ""]
         del self._pods[pod.uid], load.pods[pod.uid]
         load.demand = load.demand - pod.demand if load.pods else NO_DEMAND
+        self._touched(pod.node or "")
         if pod.owner:
             self._replicas[pod.owner].pop(pod.uid, None)
             if not self._replicas[pod.owner]:

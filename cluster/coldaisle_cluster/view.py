@@ -1,22 +1,22 @@
 """The watched cluster, kept as the fleet that placement decides on. No I/O happens here."""
 
 import logging
+import math
 import time
 from collections.abc import Callable
-from dataclasses import replace
 
 from coldaisle_cluster.annotations import Annotated, is_annotated, read_annotations
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.departures import Measured
-from coldaisle_cluster.occupancy import NodeLoad, Occupancy
+from coldaisle_cluster.estimates import MAX_AGE_SECONDS, Estimates
+from coldaisle_cluster.occupancy import Occupancy
 from coldaisle_cluster.pods import UNFINISHED, PodFacts
 from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus, NodeTelemetry
 from coldaisle_cluster.usage import UsageTable, usage_watch
 from coldaisle_cluster.watch import Watch
 from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.estimate import estimate
 from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.ledger import Change, seen_until
+from coldaisle_models.placement.ledger import seen_until
 from coldaisle_models.placement.response import GENERIC_LAG_SECONDS, Response
 from coldaisle_models.placement.snapshot import NodeSnapshot
 from coldaisle_models.placement.state import ZoneState
@@ -27,8 +27,7 @@ from coldaisle_models.topology import by_zone
 
 logger = logging.getLogger(__name__)
 
-_MAX_AGE_SECONDS = 5.0
-"""Readings go stale and assumptions expire without any event, so time alone calls for a refresh."""
+_DEFAULT_POLICY = ZonePolicy()
 
 
 class ClusterView:
@@ -36,9 +35,8 @@ class ClusterView:
 
     def __init__(self, clock: Callable[[], float] = time.time) -> None:
         self.clock = clock
-        self.occupancy = Occupancy(
-            lambda node, demand: self._moves.append((node, demand)), self._measure
-        )
+        self._estimates = estimates = Estimates(self._snapshot, self._terms)
+        self.occupancy = Occupancy(estimates.move, estimates.touch, self._measure)
         self.usage: UsageTable | None = None
         """As last published, however old."""
         self._nodes: dict[str, Annotated] = {}
@@ -47,12 +45,9 @@ class ClusterView:
         self._policies: dict[str, ZonePolicy] = {}
         self._incidents: set[str] = set()
         self._models: dict[str, ZoneModel] = {}
-
-        self._responses: dict[str, Response] = {}
-        self._fleet = Fleet.of([])
-        self._moves: list[tuple[str, Demand]] = []
-        self._layout_changed = self._changed = False
-        self._refreshed_at = -_MAX_AGE_SECONDS
+        self._rearranged: set[str] = set()
+        """The zones whose members or model have changed since they were laid out."""
+        self._swept_at = -math.inf
 
     def watches(self) -> list[Watch]:
         return [
@@ -72,7 +67,6 @@ class ClusterView:
         self.usage = table
         is_fresh = table is not None and table.is_fresh(self.clock())
         self.occupancy.expect(table.workloads if table and is_fresh else {})
-        self._changed = True
 
     def used(self, uid: str) -> Demand:
         """What would leave its node with the pod."""
@@ -101,17 +95,16 @@ class ClusterView:
             self._readings[name] = reading
         else:
             self._readings.pop(name, None)
-        self._changed = True
+        self._estimates.touch(name)
 
     def drop_telemetry(self, name: str) -> None:
         self._locate(self._sensors, name, None)
-        self._readings.pop(name, None)
-        self._changed = True
+        self.put_reading(name, None)
 
     def put_zone(self, item: Json) -> None:
         name = item["metadata"]["name"]
         self._policies[name] = ZonePolicy.model_validate(item.get("spec", {}))
-        self._changed = True
+        self._estimates.touch_zone(name)
         self._incidents.discard(name)
         if CoolingZoneStatus(conditions=item.get("status", {}).get("conditions", ())).in_incident:
             self._incidents.add(name)
@@ -119,7 +112,7 @@ class ClusterView:
     def drop_zone(self, name: str) -> None:
         self._policies.pop(name, None)
         self._incidents.discard(name)
-        self._changed = True
+        self._estimates.touch_zone(name)
 
     def model_of(self, zone: str) -> ZoneModel:
         return self._models[zone]
@@ -133,80 +126,78 @@ class ClusterView:
             self._models[zone] = model
         else:
             self._models.pop(zone, None)
-        self._responses.pop(zone, None)
-        self._layout_changed = True
+        self._rearranged.add(zone)
 
     def fleet(self) -> Fleet:
-        if self._layout_changed:
+        """With today's nodes and models, which can take a while after they have changed."""
+        if self._rearranged:
             self.refresh()
-        for node, demand in self._moves:
-            if node in self._fleet.numbers:
-                self._fleet = self._fleet.with_pod(node, demand)
-                self._changed = True
-        self._moves.clear()
-        return self._fleet
+        return self.fleet_as_refreshed()
+
+    def fleet_as_refreshed(self) -> Fleet:
+        """At no cost, for a caller that cannot wait."""
+        return self._estimates.fleet
 
     def states(self) -> dict[str, ZoneState]:
         """Each zone as it stands now, for a caller with no refresh loop of its own."""
         self.refresh()
         return {state.zone: state for state in self.fleet().zones}
 
-    def refresh(self) -> None:
-        """Estimate every zone anew, if anything has happened."""
+    def refresh(self, most_nodes: float = math.inf) -> None:
+        """Estimate anew the zones in which anything has happened.
+
+        Past about `most_nodes`, the other zones are left for the next call.
+        """
         now = self.clock()
-        is_recent = 0 <= now - self._refreshed_at < _MAX_AGE_SECONDS
-        if is_recent and not (self._layout_changed or self._changed or self._moves):
-            return
-        if self._layout_changed:
-            self._lay_out()
         if self.usage and self.occupancy.uses and not self.usage.is_fresh(now):
             self.occupancy.expect({})
-        self.occupancy.expire(now, lambda node, change: self._has_faded(node, change, now))
-        before = {state.zone: state for state in self._fleet.zones}
-        self._fleet = Fleet.of(
-            self._estimate(zone, before.get(zone), now) for zone in self._responses
-        )
-        self._moves.clear()
-        self._layout_changed = self._changed = False
-        self._refreshed_at = now
+        self.occupancy.expire_assumptions(now)
+        if self._rearranged:
+            self._lay_out(now)
+        self._estimates.refresh(now, most_nodes)
+        if abs(now - self._swept_at) >= MAX_AGE_SECONDS:
+            self._swept_at = now
+            # Pods can outlast their node, and then no estimate clears its ledger.
+            for node in self.occupancy.nodes.keys() - self._estimates.fleet.numbers.keys():
+                self.occupancy.fade(node, now, GENERIC_LAG_SECONDS)
 
     def _locate(self, known: dict[str, Annotated], name: str, annotated: Annotated | None) -> None:
         if known.get(name) == annotated:
             return
-        self._layout_changed = True
+        before = self._annotated(name)
         if annotated is None:
             del known[name]
-            return
-        known[name] = annotated
-        for problem in annotated.problems:
-            logger.warning("%s: %s", name, problem)
+        else:
+            known[name] = annotated
+            for problem in annotated.problems:
+                logger.warning("%s: %s", name, problem)
+        self._estimates.touch(name)
+        was, now_is = (each and each.location for each in (before, self._annotated(name)))
+        if was != now_is:
+            self._rearranged.update(each.zone for each in (was, now_is) if each)
 
     def _annotated(self, name: str) -> Annotated | None:
         return self._nodes.get(name) or self._sensors.get(name)
 
-    def _lay_out(self) -> None:
-        before, self._responses = self._responses, {}
-        everything = (self._sensors | self._nodes).values()
-        for zone, locations in by_zone(each.location for each in everything).items():
-            kept = before.get(zone)
-            unchanged = kept if kept and kept.locations == locations else None
-            self._responses[zone] = unchanged or Response(locations, self._models.get(zone))
+    def _lay_out(self, now: float) -> None:
+        changed, self._rearranged = self._rearranged, set()
+        responses = {z: each for z, each in self._estimates.responses().items() if z not in changed}
+        members = (each.location for each in (self._sensors | self._nodes).values())
+        for zone, locations in by_zone(each for each in members if each.zone in changed).items():
+            responses[zone] = Response(locations, self._models.get(zone))
+        self._estimates.lay_out(dict(sorted(responses.items())), now)
 
-    def _estimate(self, zone: str, before: ZoneState | None, now: float) -> ZoneState:
-        response = self._responses[zone]
-        nodes = [self._snapshot(location.node) for location in response.locations]
-        policy = self._policies.get(zone) or ZonePolicy()
-        if in_incident := zone in self._incidents:
-            policy = policy.model_copy(update={"consolidate": False})
-        # Hysteresis damps readings. A limit that the user has changed applies as it stands.
-        latches = before.latches if before and before.policy == policy else None
-        return replace(estimate(response, policy, nodes, now, latches), in_incident=in_incident)
+    def _terms(self, zone: str) -> tuple[ZonePolicy, bool]:
+        policy = self._policies.get(zone) or _DEFAULT_POLICY
+        if zone in self._incidents:
+            return policy.model_copy(update={"consolidate": False}), True
+        return policy, False
 
-    def _snapshot(self, name: str) -> NodeSnapshot:
-        load = self.occupancy.nodes.get(name) or NodeLoad()
-        annotated = self._annotated(name)
+    def _snapshot(self, name: str, lag_seconds: float) -> NodeSnapshot:
+        reading, annotated = self._readings.get(name), self._annotated(name)
+        load = self.occupancy.fade(name, seen_until(reading, self.clock()), lag_seconds)
         return NodeSnapshot(
-            reading=self._readings.get(name),
+            reading=reading,
             demand=load.demand,
             changes=load.ledger(),
             workload_pods=sum(pod.is_workload for pod in load.pods.values()),
@@ -225,11 +216,3 @@ class ClusterView:
             if gpu is not None and where.gpus
             else None,
         )
-
-    def _has_faded(self, node: str, change: Change, now: float) -> bool:
-        # Pods can be listed before their node is.
-        annotated = self._annotated(node)
-        lag_seconds = GENERIC_LAG_SECONDS
-        if annotated:
-            lag_seconds = self._responses[annotated.location.zone].lag_seconds
-        return change.has_faded(seen_until(self._readings.get(node), now), lag_seconds)

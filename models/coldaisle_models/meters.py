@@ -33,14 +33,23 @@ def chassis_members(locations: Sequence[Location]) -> list[list[int]]:
     return [blades for blades in members.values() if len(blades) > 1]
 
 
-def count_shared_meters_once(locations: Sequence[Location], power_watts: Floats) -> Floats:
-    """Where all blades of a chassis report the same figure, give each an equal part of it."""
-    counted = power_watts.copy()
-    for blades in chassis_members(locations):
-        reported = power_watts[blades][~np.isnan(power_watts[blades])]
-        if len(reported) > 1 and np.ptp(reported) == 0:
-            counted[blades] = reported[0] / len(blades)
-    return counted
+class SharedMeters:
+    """Where all blades of a chassis report the same figure, each draws an equal part of it."""
+
+    def __init__(self, locations: Sequence[Location]) -> None:
+        chassis = chassis_members(locations)
+        self._blades = np.array([blade for blades in chassis for blade in blades], np.intp)
+        self._sizes = np.array([len(blades) for blades in chassis], np.intp)
+        self._starts = self._sizes.cumsum() - self._sizes
+
+    def count_once(self, power_watts: Floats) -> Floats:
+        reported = power_watts[self._blades]
+        least, most = (each.reduceat(reported, self._starts) for each in (np.fmin, np.fmax))
+        shared = (least == most) & (np.add.reduceat(~np.isnan(reported), self._starts) > 1)
+        counted = power_watts.copy()
+        parts = (most / self._sizes).repeat(self._sizes)
+        counted[self._blades] = np.where(shared.repeat(self._sizes), parts, reported)
+        return counted
 
 
 def watts_without_model(locations: Sequence[Location], meters: Floats, cpu: Floats) -> Floats:
@@ -50,5 +59,5 @@ def watts_without_model(locations: Sequence[Location], meters: Floats, cpu: Floa
     """
     varies = np.fmax.reduce(meters) > np.fmin.reduce(meters)
     by_load = (~np.isnan(cpu)).sum(axis=0) > varies * (~np.isnan(meters)).sum(axis=0)
-    counted = [count_shared_meters_once(locations, row) for row in meters]
+    counted = list(map(SharedMeters(locations).count_once, meters))
     return np.where(by_load, generic_watts(locations, cpu), counted)

@@ -1,11 +1,12 @@
 """What the user asks of a zone. This is also the CoolingZone's spec."""
 
+from typing import Any
+
 import numpy as np
 from pydantic import Field, PositiveFloat
 
 from coldaisle_models.advice.policy import AdvicePolicy
-from coldaisle_models.arrays import Floats
-from coldaisle_models.cooling import Cooling
+from coldaisle_models.cooling import Cooling, Number
 from coldaisle_models.rebalancing.policy import RebalancingPolicy
 from coldaisle_models.schema import Schema
 
@@ -44,8 +45,8 @@ class ZonePolicy(Schema):
     rebalancing: RebalancingPolicy = RebalancingPolicy()
     """Whether running pods are moved, and how fast."""
 
-    def cooling_watts(self, server_watts: Floats, warmest_safe_celsius: Floats) -> Floats:
+    def cooling_watts(self, server_watts: Number, warmest_safe_celsius: Number) -> Number:
         """With the supply air as warm as is safe, or as the cooling units can make it."""
         # Below freezing the cooling curve turns around, and would reward heat.
-        supply = np.clip(warmest_safe_celsius, 0.0, self.max_supply_celsius)
+        supply: Any = np.minimum(np.maximum(warmest_safe_celsius, 0.0), self.max_supply_celsius)
         return self.cooling.watts(server_watts, supply)

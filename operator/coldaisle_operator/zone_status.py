@@ -10,7 +10,7 @@ import numpy as np
 from coldaisle_cluster.annotations import Annotated
 from coldaisle_cluster.resources import Condition, CoolingZone, CoolingZoneStatus
 from coldaisle_models.conflicts import conflicts
-from coldaisle_models.meters import count_shared_meters_once
+from coldaisle_models.meters import SharedMeters
 from coldaisle_models.readings import Reading
 from coldaisle_operator.conditions import condition, listing, merged
 from coldaisle_operator.samples import has_changed
@@ -103,7 +103,7 @@ def _server_watts(members: Sequence[Member]) -> float | None:
     if np.isnan(meters).all():
         return None
     locations = [member.annotated.location for member in members]
-    return round(float(np.nansum(count_shared_meters_once(locations, meters))))
+    return round(float(np.nansum(SharedMeters(locations).count_once(meters))))
 
 
 def _over_redline(excess: dict[str, float], now: float) -> Condition:

@@ -1,9 +1,12 @@
 """Which of the offered nodes may take a pod, and in what order of merit."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
+from itertools import compress
+from typing import Any
 
 import numpy as np
+from numpy.typing import NDArray
 
 from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.placement.demand import Demand
@@ -59,59 +62,79 @@ class Decision:
     def firmest_broken(self, index: int) -> Limit | None:
         return max(Limit(int(self.broken[index])), default=None)
 
+    def without_refused(self) -> "Decision":
+        """What is left for the scheduler to choose from."""
+        if self.passes.all():
+            return self
+        kept = np.flatnonzero(self.passes)
+        return Decision(
+            nodes=list(compress(self.nodes, self.passes.tolist())),
+            facility_watts=self.facility_watts[kept],
+            cost_watts=self.cost_watts[kept],
+            broken=self.broken[kept],
+            passes=self.passes[kept],
+            handicap=self.handicap[kept],
+            fresh=self.fresh[kept],
+        )
+
 
 def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     """A node that the fleet does not know, or whose CPUs it does not know, has no cost of its own.
     It is ranked as one without a reading."""
     numbers = fleet.numbers_of(nodes)
-    known = numbers >= 0
-    facility, cost, harm = np.zeros((3, len(nodes)))
-    broken, siblings = np.zeros((2, len(nodes)), np.intp)
-    fresh, strict, failed = np.zeros((3, len(nodes)), bool)
-    if known.any():
-        at = numbers[known]
-        judgements = [judge(zone, pod.demand) for zone in fleet.zones]
-        costs = _comparable(fleet, np.concatenate([each.cost_watts for each in judgements]))
-        on_node, in_rack = _siblings(fleet, pod)
-        room = fleet.per_node(lambda zone: room_price_watts(zone, pod.demand))
-        facility[known] = costs[at]
-        cost[known] = (costs * (1 + _SHARED_RACK_PENALTY * in_rack) + room)[at]
-        priced = known.copy()
-        priced[known] = fleet.per_node(lambda zone: zone.response.is_server)[at]
-        facility[~priced] = cost[~priced] = np.median(cost[priced]) if priced.any() else 0.0
-        harm[known] = np.concatenate([each.harm for each in judgements])[at]
-        broken[known] = np.concatenate([each.broken for each in judgements])[at]
-        siblings[known] = on_node[at]
-        fresh[known] = fleet.per_node(lambda zone: zone.fresh)[at] & priced[known]
-        strict[known] = fleet.per_node(lambda zone: zone.policy.strict)[at]
-        failed[known] = fleet.per_node(lambda zone: zone.in_incident)[at]
+    zones = fleet.zones
 
+    def offered(by_zone: Iterable[NDArray[Any]], unknown: float) -> NDArray[Any]:
+        return np.concatenate([*by_zone, [unknown]]).take(numbers)
+
+    def in_zones(flags: list[bool]) -> Flags:
+        if not any(flags):
+            return np.zeros(len(nodes), bool)
+        return offered([np.array(flags)[fleet.zone_of]], False)
+
+    judgements = [judge(zone, pod.demand) for zone in zones]
+    facility = offered(_comparable(fleet, [each.cost_watts for each in judgements]), 0.0)
+    cost = facility + offered((zone.remember(room_price_watts, pod.demand) for zone in zones), 0.0)
+    priced = offered((zone.response.is_server for zone in zones), False)
+    fresh = offered((zone.fresh for zone in zones), False) & priced
+    # A node without a reading follows those with one, but keeping replicas apart comes first.
+    handicap = ~fresh + _INCIDENT_HANDICAP * in_zones([zone.in_incident for zone in zones])
+    if 0 < len(pod.sibling_nodes) < SMALL_WORKLOAD_REPLICAS:
+        on_node, in_rack = _siblings(fleet, pod.sibling_nodes)
+        handicap += 2 * offered([on_node], 0)
+        cost += _SHARED_RACK_PENALTY * facility * offered([in_rack], False)
+    if not priced.all():
+        facility[~priced] = cost[~priced] = np.median(cost[priced]) if priced.any() else 0.0
+
+    broken = offered((each.broken for each in judgements), 0)
     passes = broken == 0
     if not passes.any():
-        passes = _least_bad(broken, harm, allowed=~strict)
-    # A node without a reading follows those with one, but keeping replicas apart comes first.
-    handicap = 2 * siblings + ~fresh + _INCIDENT_HANDICAP * failed
-    handicap = np.where(passes, handicap, 2 * _INCIDENT_HANDICAP)
+        harm = offered((each.harm for each in judgements), 0.0)
+        passes = _least_bad(broken, harm, allowed=~in_zones([zone.policy.strict for zone in zones]))
+    handicap[~passes] = 2 * _INCIDENT_HANDICAP
     return Decision(nodes, facility, cost, broken, passes, handicap, fresh)
 
 
-def _comparable(fleet: Fleet, cost_watts: Floats) -> Floats:
+def _comparable(fleet: Fleet, by_zone: list[Floats]) -> list[Floats]:
     """Level zones that have no power model with the rest, as a generic curve favours none."""
+    if len({zone.response.power is None for zone in fleet.zones}) < 2:
+        return by_zone
     learned = fleet.per_node(lambda zone: zone.response.power is not None)
-    servers = fleet.per_node(lambda zone: ~np.isnan(zone.response.cpus))
+    servers = fleet.per_node(lambda zone: zone.response.is_server)
     if not ((servers & learned).any() and (servers & ~learned).any()):
-        return cost_watts
+        return by_zone
+    cost_watts = np.concatenate(by_zone)
     shift = np.median(cost_watts[servers & learned]) - np.median(cost_watts[servers & ~learned])
-    return cost_watts + shift * ~learned
+    return [cost_watts + shift * ~learned]
 
 
-def _siblings(fleet: Fleet, pod: Pod) -> tuple[Indexes, Flags]:
+def _siblings(fleet: Fleet, nodes: Sequence[str]) -> tuple[Indexes, Flags]:
     """For each node of the fleet, the pod's siblings on it, and whether its rack has any."""
-    small = len(pod.sibling_nodes) < SMALL_WORKLOAD_REPLICAS
-    numbers = fleet.numbers_of(pod.sibling_nodes if small else ())
+    numbers = fleet.numbers_of(nodes)
     numbers = numbers[numbers >= 0]
-    on_node = np.bincount(numbers, minlength=len(fleet.numbers))
-    return on_node, np.isin(fleet.rack_of, fleet.rack_of[numbers])
+    count = len(fleet.numbers)
+    in_rack = np.bincount(fleet.rack_of[numbers], minlength=count)
+    return np.bincount(numbers, minlength=count), in_rack[fleet.rack_of] > 0
 
 
 def _least_bad(broken: Indexes, harm: Floats, allowed: Flags) -> Flags:

@@ -1,13 +1,11 @@
 """From readings, the ledger and the model to a zone's state."""
 
-from collections.abc import Sequence
-from itertools import compress
+from collections.abc import Iterable, Sequence
 
 import numpy as np
 
 from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.meters import count_shared_meters_once
-from coldaisle_models.placement.ledger import seen_until
+from coldaisle_models.placement.digest import Digests, digest
 from coldaisle_models.placement.neighbours import CAUTION
 from coldaisle_models.placement.response import Response, watts_at
 from coldaisle_models.placement.snapshot import NodeSnapshot
@@ -39,32 +37,40 @@ def estimate(
     latches: Latches | None = None,
 ) -> ZoneState:
     """`nodes` follows `response.locations`, and `latches` comes from the state before."""
+    digests = digest(nodes, response.lag_seconds, now)
+    return estimate_digested(response, policy, digests, now, latches)
+
+
+def estimate_digested(
+    response: Response, policy: ZonePolicy, nodes: Digests, now: float, latches: Latches | None
+) -> ZoneState:
+    """The state shares no memory with `nodes`."""
     latches = latches or Latches({}, frozenset(), frozenset())
-    readings = _fresh_values(nodes, now)
+    readings = {field: nodes[field].copy() for field in POSSIBLE}
     idle_gpus = np.where(response.gpus > 0, 0.0, readings["gpu_utilization"])
     curves = response.power_curves(readings | {"gpu_utilization": idle_gpus})
-    (_, metered_gpu), felt, (settled, settled_gpu) = _utilization(response, nodes, readings, now)
+    (_, metered_gpu), felt, (settled, settled_gpu) = _utilization(response, nodes, readings)
 
     bias = _meter_bias(response, readings, curves, metered_gpu)
-    running = np.maximum([settled, settled_gpu] - _unstarted(response, nodes), 0.0)
+    running = np.maximum([settled, settled_gpu] - _as_shares(response, nodes["unstarted"]), 0.0)
+    # However much its pods want, a node draws no more than at full load.
     settled_watts, running_watts, felt_watts, idle_watts = (
         np.maximum(watts_at(curves, cpu) + gpu * response.gpu_span_watts + bias, 0.0)
-        for cpu, gpu in ((settled, settled_gpu), running, felt, np.zeros_like(felt))
+        for cpu, gpu in np.minimum([(settled, settled_gpu), running, felt, np.zeros_like(felt)], 1)
     )
     inlet_now, guarded, supply = _inlets_now(response, readings, felt_watts)
     inlet = inlet_now + response.warming_kelvin(settled_watts - felt_watts)
     idle_inlet = inlet_now + response.warming_kelvin(idle_watts - felt_watts)
 
-    names = [location.node for location in response.locations]
-    racks = [location.rack for location in response.locations]
-    redline = np.array([node.redline_celsius or policy.redline_celsius for node in nodes])
+    own_redline = nodes["own_redline_celsius"]
+    redline = np.where(np.isnan(own_redline), policy.redline_celsius, own_redline)
     measured = ~np.isnan(readings["inlet_celsius"])
-    was_hot = np.array([name in latches.hot_at for name in names])
+    was_hot = _flags(response, latches.hot_at)
     hot = guarded & (inlet > redline - was_hot * _RELEASE_KELVIN)
-    hot_at = _hot_at(names, nodes, redline, hot, measured, latches, now)
-    was_full = np.array([name in latches.full_nodes for name in names])
+    hot_at = _hot_at(response, nodes, redline, hot, measured, latches, now)
+    was_full = _flags(response, latches.full_nodes)
     full = settled > policy.utilization_ceiling - was_full * _RELEASE_UTILIZATION + 1e-9
-    was_capped = np.array([rack in latches.capped_racks for rack in racks])
+    was_capped = np.array([r in latches.capped_racks for r in response.rack_names])[response.rack]
     cap_watts = rack_cap_watts(response, policy) * (1 - was_capped * _RELEASE_SHARE_OF_CAP)
     capped = rack_watts(response, settled_watts) > cap_watts
 
@@ -76,10 +82,10 @@ def estimate(
         redline_celsius=redline,
         curves=curves,
         utilization=settled,
-        requested=response.per_core * [node.demand.requested_cores for node in nodes],
+        requested=response.per_core * nodes["requested"][:, 0],
         gpu_utilization=settled_gpu,
-        free_gpus=response.gpus - [node.demand.requested_gpus for node in nodes],
-        workload_pods=np.array([node.workload_pods for node in nodes], float),
+        free_gpus=response.gpus - nodes["requested"][:, 1],
+        workload_pods=nodes["workload_pods"].copy(),
         power_watts=settled_watts,
         running_watts=running_watts,
         felt_watts=felt_watts,
@@ -90,38 +96,38 @@ def estimate(
         guarded=guarded,
         ranked=~_beyond_help(inlet - redline, idle_inlet - redline, response),
         hot=hot,
-        held=~measured & np.array([name in hot_at for name in names]),
+        held=~measured & _flags(response, hot_at),
         full=full,
         capped=capped,
         latches=Latches(
-            hot_at, frozenset(compress(names, full)), frozenset(compress(racks, capped))
+            hot_at,
+            frozenset(response.locations[index].node for index in np.flatnonzero(full).tolist()),
+            frozenset(response.rack_names[rack] for rack in set(response.rack[capped].tolist())),
         ),
     )
 
 
-def _fresh_values(nodes: Sequence[NodeSnapshot], now: float) -> dict[str, Floats]:
-    fresh = [
-        node.reading if node.reading and node.reading.is_fresh(now) else None for node in nodes
-    ]
-    return {
-        field: np.array([getattr(reading, field, None) for reading in fresh], float)
-        for field in POSSIBLE
-    }
+def _flags(response: Response, nodes: Iterable[str]) -> Flags:
+    flags = np.zeros(len(response.locations), bool)
+    flags[[response.indexes[node] for node in nodes if node in response.indexes]] = True
+    return flags
+
+
+def _as_shares(response: Response, cores_and_gpus: Floats) -> Floats:
+    """Of what each node has, [CPU or GPU, node]."""
+    return cores_and_gpus.T * [response.per_core, response.per_gpu]
 
 
 def _utilization(
-    response: Response, nodes: Sequence[NodeSnapshot], readings: dict[str, Floats], now: float
+    response: Response, nodes: Digests, readings: dict[str, Floats]
 ) -> tuple[Floats, Floats, Floats]:
     """Use as the meters reflect it, as the inlets do, and once the ledger's load has arrived.
 
     Each is [CPU or GPU, node]. Where use is not measured, it is what the pods are expected to use.
     """
-    busy = np.zeros((3, 2, len(nodes)))
-    busy[0] = [[n.demand.busy_cores for n in nodes], [n.demand.busy_gpus for n in nodes]]
-    for index, node in enumerate(nodes):
-        if node.changes:
-            busy[1:, :, index] = _unseen(node, response.lag_seconds, now)
-    expected, by_use, by_inlets = busy * [response.per_core, response.per_gpu]
+    expected, by_use, by_inlets = (
+        _as_shares(response, nodes[name]) for name in ("busy", "unseen_by_use", "unseen_by_inlets")
+    )
     gpu = np.where(response.gpus > 0, readings["gpu_utilization"], 0.0)
     measured = np.array([readings["cpu_utilization"], gpu])
     metered = np.where(np.isnan(measured), expected - by_use, measured)
@@ -129,28 +135,11 @@ def _utilization(
     return metered.clip(min=0), (settled - by_inlets).clip(min=0), settled.clip(min=0)
 
 
-def _unstarted(response: Response, nodes: Sequence[NodeSnapshot]) -> Floats:
-    """The use that is expected of pods that have not started, [CPU or GPU, node]."""
-    busy = np.zeros((2, len(nodes)))
-    for index, node in enumerate(nodes):
-        for change in node.changes:
-            if change.at is None:
-                busy[:, index] += change.demand.busy_cores, change.demand.busy_gpus
-    return busy * [response.per_core, response.per_gpu]
-
-
-def _unseen(node: NodeSnapshot, lag_seconds: float, now: float) -> Floats:
-    """The ledger's load, [that readings of use lack or that inlets lack, cores or GPUs]."""
-    at = seen_until(node.reading, now)
-    shares = [(c.unseen_by_use(at), c.unseen_by_inlets(at, lag_seconds)) for c in node.changes]
-    return np.transpose(shares) @ [(c.demand.busy_cores, c.demand.busy_gpus) for c in node.changes]
-
-
 def _meter_bias(
     response: Response, readings: dict[str, Floats], curves: Floats, gpu: Floats
 ) -> Floats:
     """What each meter reads above the node's curve. The curve then only supplies changes."""
-    metered = count_shared_meters_once(response.locations, readings["power_watts"])
+    metered = response.shared_meters.count_once(readings["power_watts"])
     metered[response.distrusted_meter] = np.nan
     cpu = readings["cpu_utilization"]
     bias = metered - watts_at(curves, np.nan_to_num(cpu)) - gpu * response.gpu_span_watts
@@ -207,12 +196,13 @@ def _noise_allowance(above_band_kelvin: Floats) -> Floats:
 
 def _fill_from_neighbours(response: Response, inlet: Floats, felt_watts: Floats) -> Floats:
     """Estimate each unknown inlet by its place, else as the middle one of its rack or zone."""
-    filled = inlet.copy()
-    for rack in np.unique(response.rack[np.isnan(inlet)]):
+    if not np.isnan(inlet).any():
+        return inlet
+    filled, near = inlet.copy(), response.neighbours.inlets
+    for rack in np.unique(np.delete(response.rack, near)[np.isnan(np.delete(inlet, near))]):
         members = response.rack == rack
         filled[members & np.isnan(inlet)] = _middle(inlet[members])
     filled = np.nan_to_num(filled, nan=_middle(inlet))
-    near = response.neighbours.inlets
     caution_kelvin = CAUTION / (1 + CAUTION) * felt_watts @ response.heat[:, near]
     guess = response.neighbours.estimate(filled) + caution_kelvin
     filled[near] = np.where(np.isnan(inlet[near]), guess, inlet[near])
@@ -229,8 +219,8 @@ def _middle(values: Floats) -> float:
 
 
 def _hot_at(
-    names: Sequence[str],
-    nodes: Sequence[NodeSnapshot],
+    response: Response,
+    nodes: Digests,
     redline: Floats,
     hot: Flags,
     measured: Flags,
@@ -238,17 +228,17 @@ def _hot_at(
     now: float,
 ) -> dict[str, float]:
     """When each inlet was last measured while hot, unless it has cooled or that was long ago."""
-    hot_at = {}
-    for index, (name, node) in enumerate(zip(names, nodes, strict=True)):
-        reading = node.reading
-        at = None if measured[index] else latches.hot_at.get(name)
-        if reading and reading.inlet_celsius is not None:
-            # A stale reading counts too, so that a restart does not lift the hold.
-            over = hot[index] if measured[index] else reading.inlet_celsius > redline[index]
-            at = reading.observed_at if over else at
-        if at is not None and abs(now - at) <= STALE_SECONDS + HOLD_SECONDS:
-            hot_at[name] = at
-    return hot_at
+    indexes = response.indexes
+    hot_at = {
+        n: at for n, at in latches.hot_at.items() if n in indexes and not measured[indexes[n]]
+    }
+    # A stale reading counts too, so that a restart does not lift the hold.
+    over = np.flatnonzero(np.where(measured, hot, nodes["last_inlet_celsius"] > redline))
+    for index, at in zip(over.tolist(), nodes["observed_at"][over].tolist(), strict=True):
+        hot_at[response.locations[index].node] = at
+    return {
+        node: at for node, at in hot_at.items() if abs(now - at) <= STALE_SECONDS + HOLD_SECONDS
+    }
 
 
 def _beyond_help(excess: Floats, idle_excess: Floats, response: Response) -> Flags:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterable, Sequence
 from dataclasses import dataclass, replace
+from itertools import repeat
 from typing import Any
 
 import numpy as np
@@ -43,13 +44,14 @@ class Fleet:
 
     def numbers_of(self, nodes: Sequence[str]) -> Indexes:
         """Each node's number, or -1 for one that is not in the fleet."""
-        return np.array([self.numbers.get(node, -1) for node in nodes], np.intp)
+        return np.fromiter(map(self.numbers.get, nodes, repeat(-1)), np.intp, len(nodes))
 
     def with_pod(self, node: str, demand: Demand) -> "Fleet":
         """The fleet after a pod arrives, or with a negative demand after it leaves."""
-        number = self.numbers[node]
-        zone = self.zone_of[number]
-        first = int(np.searchsorted(self.zone_of, zone))
-        zones = list(self.zones)
-        zones[zone] = zones[zone].with_pod(number - first, demand)
-        return replace(self, zones=tuple(zones))
+        number = self.zone_of[self.numbers[node]]
+        zone = self.zones[number]
+        return self.with_zone(number, zone.with_pod(zone.response.indexes[node], demand))
+
+    def with_zone(self, number: int, state: ZoneState) -> "Fleet":
+        """With a later state of one of its zones, whose nodes must be the same."""
+        return replace(self, zones=(*self.zones[:number], state, *self.zones[number + 1 :]))

@@ -4,8 +4,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.meters import generic_watts
+from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.meters import SharedMeters, generic_watts
 from coldaisle_models.placement.neighbours import CAUTION, Neighbours
 from coldaisle_models.runtime import InletModel, PowerModel, ZoneModel
 from coldaisle_models.topology import Location
@@ -24,6 +24,10 @@ _SEASONED_SECONDS = 23 * 3600.0
 _PROBES_AT_ONCE = 128
 """Bounds the memory that a large zone needs beside its heat."""
 
+_STRONGEST_PAIRS = 16_000
+_LEAST_STRONGEST_INLETS = 16
+"""A large pod's heat is followed to this many pairs of a node and an inlet, one by one."""
+
 GENERIC_LAG_SECONDS = 300.0
 _GENERIC_SELF_HEATING_KELVIN = 2.0
 """What full load is taken to add to a node's own inlet, where that has not been learned."""
@@ -34,6 +38,8 @@ class Response:
 
     def __init__(self, locations: Sequence[Location], model: ZoneModel | None) -> None:
         self.locations = tuple(locations)
+        self.indexes = {location.node: index for index, location in enumerate(locations)}
+        self.shared_meters = SharedMeters(locations)
         self.cpus = np.array([location.cpus or np.nan for location in locations])
         self.gpus = np.array([(each.gpus or 0.0) * each.shares_per_gpu for each in locations])
         """Counted as pods request them."""
@@ -78,9 +84,15 @@ class Response:
         self._learned = ~np.isnan(rise)
         self.neighbours = Neighbours(locations, self._learned)
         self.heat = self._heat(curves)
-        """Kelvin that a watt on each node (row) adds to each inlet (column)."""
+        """Kelvin that a watt on each node (row) adds to each inlet (column). Each column is
+        contiguous, since a pod is judged on the few inlets that are near their limit."""
         self.most_heat = self.heat.max(axis=1)
         """The largest of each row."""
+        self.most_intake = self.heat.max(axis=0)
+        """The largest of each column."""
+        self.strongest_inlets, self.strongest_heat = _strongest(self.heat)
+        """The inlets that each node heats most, and by how much, [inlet, node]."""
+        self._last_heat_to: tuple[bytes, Floats] | None = None
         self.is_server = ~np.isnan(self.cpus)
         self.full_kelvin = self.warming_kelvin((curves[:, -1] - curves[:, 0]) * self.is_server)
         """What full load on every server adds to each inlet."""
@@ -90,10 +102,18 @@ class Response:
         # In double precision, NumPy would first copy the whole matrix.
         return (watts.astype(np.float32) @ self.heat).astype(float)
 
+    def most_heat_to(self, inlets: Flags) -> Floats:
+        """The most that a watt on each node adds to any of those inlets."""
+        # Pod after pod asks about the same ones, and they may be all.
+        key, last = inlets.tobytes(), self._last_heat_to
+        if last is None or last[0] != key:
+            last = self._last_heat_to = key, self.heat.T[inlets].max(axis=0, initial=0.0)
+        return last[1]
+
     def power_curves(self, usage: Mapping[str, Floats]) -> Floats:
         """Watts at each knot, [node, knot], with the other inputs as in `usage`. Never falling."""
         if self.power is None:
-            return generic_watts(self.locations, KNOTS[:, None]).T
+            return np.ascontiguousarray(generic_watts(self.locations, KNOTS[:, None]).T)
         unknown = np.full(len(self.locations), np.nan)
         today = np.stack([usage.get(name, unknown) for name in self.power.manifest.inputs], axis=1)
         inputs = np.full((len(KNOTS), *self.power.typical.shape), np.nan)
@@ -152,7 +172,7 @@ class Response:
         count = len(self.locations)
         span_watts = np.maximum(curves[:, -1] - curves[:, 0], 1.0)
         # Each pod reads all of it, so its size is what costs.
-        heat = np.zeros((count, count), np.float32)
+        heat = np.zeros((count, count), np.float32, order="F")
         probed = np.flatnonzero(self._unmoved & (self.inlet is not None))
         for start in range(0, len(probed), _PROBES_AT_ONCE):
             nodes = probed[start : start + _PROBES_AT_ONCE]
@@ -174,6 +194,13 @@ class Response:
         return self.rise_kelvin(probes)
 
 
+def _strongest(heat: Floats) -> tuple[Indexes, Floats]:
+    count = len(heat)
+    skipped = max(count - max(_STRONGEST_PAIRS // count, _LEAST_STRONGEST_INLETS), 0)
+    inlets = np.stack([row.argpartition(skipped)[skipped:].copy() for row in heat], axis=1)
+    return inlets, heat[np.arange(count), inlets]
+
+
 def watts_at(curves: Floats, utilization: Floats) -> Floats:
     """Read each node's curve at its utilisation.
 
@@ -181,6 +208,6 @@ def watts_at(curves: Floats, utilization: Floats) -> Floats:
     """
     position = np.maximum(utilization, 0.0) * (len(KNOTS) - 1)
     below = np.minimum(position.astype(int), len(KNOTS) - 2)
-    nodes = np.arange(len(curves))
-    low, high = curves[nodes, below], curves[nodes, below + 1]
+    knot = np.arange(0, curves.size, len(KNOTS)) + below
+    low, high = curves.take(knot), curves.take(knot + 1)
     return low + (high - low) * (position - below)

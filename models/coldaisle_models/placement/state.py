@@ -1,13 +1,20 @@
 """Where a zone is heading, once the load that is already placed has settled."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Callable, Hashable
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+from typing import Any, TypeVar
 
 import numpy as np
 
 from coldaisle_models.arrays import Flags, Floats
 from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.response import Response, watts_at
+from coldaisle_models.placement.response import KNOTS, Response, watts_at
 from coldaisle_models.policy import ZonePolicy
+
+T = TypeVar("T")
+
+_MOST_REMEMBERED = 16
 
 
 @dataclass(frozen=True)
@@ -20,7 +27,7 @@ class Latches:
     capped_racks: frozenset[str | None]
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class ZoneState:
     """Arrays follow `response.locations`."""
 
@@ -70,6 +77,7 @@ class ZoneState:
     latches: Latches
     in_incident: bool = False
     """The zone's cooling has failed."""
+    _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property
     def zone(self) -> str:
@@ -80,11 +88,24 @@ class ZoneState:
         """The top of each node's curve, with its GPUs busy as well."""
         return self.curves[:, -1] + self.response.gpu_span_watts
 
+    def remember(self, work: Callable[..., T], *arguments: Hashable) -> T:
+        """The result of a pure `work(self, *arguments)`, reused for as long as the zone stands."""
+        key, remembered = (work, *arguments), self._remembered
+        result = remembered.pop(key) if key in remembered else work(self, *arguments)
+        remembered[key] = result
+        if len(remembered) > _MOST_REMEMBERED:
+            del remembered[next(iter(remembered))]
+        return result
+
+    @cached_property
+    def _curve_watts(self) -> Floats:
+        return watts_at(self.curves, self.utilization)
+
     def added_watts(self, demand: Demand) -> Floats:
         """What that much more use would draw on each node."""
         response = self.response
         after = self.utilization + demand.busy_cores * response.per_core
-        watts = watts_at(self.curves, after) - watts_at(self.curves, self.utilization)
+        watts = watts_at(self.curves, after) - self._curve_watts
         if demand.busy_gpus:
             more = np.maximum(demand.busy_gpus * response.per_gpu, -self.gpu_utilization)
             watts += more * response.gpu_span_watts
@@ -93,17 +114,27 @@ class ZoneState:
     def with_pod(self, node: int, demand: Demand) -> "ZoneState":
         """The state after a pod arrives, or with a negative demand after it leaves."""
         response = self.response
-        here = np.arange(len(self.utilization)) == node
-        per_core, per_gpu = here * response.per_core, here * response.per_gpu
-        watts = self.added_watts(demand)[node]
+        per_core, per_gpu = response.per_core[node], response.per_gpu[node]
+        cpu, gpu = self.utilization[node], self.gpu_utilization[node]
+        cpu_after = max(cpu + demand.busy_cores * per_core, 0.0)
+        gpu_after = max(gpu + demand.busy_gpus * per_gpu, 0.0)
+        # However much its pods want, a node draws no more than at full load.
+        before, after = np.interp([cpu, cpu_after], KNOTS, self.curves[node])
+        watts = after - before + (min(gpu_after, 1) - min(gpu, 1)) * response.gpu_span_watts[node]
+
+        def raised(values: Floats, by: float) -> Floats:
+            values = values.copy()
+            values[node] += by
+            return values
+
         return replace(
             self,
-            utilization=np.maximum(self.utilization + demand.busy_cores * per_core, 0.0),
-            requested=self.requested + demand.requested_cores * per_core,
-            gpu_utilization=np.maximum(self.gpu_utilization + demand.busy_gpus * per_gpu, 0.0),
-            free_gpus=self.free_gpus - here * demand.requested_gpus,
-            workload_pods=self.workload_pods + here * np.sign(demand.requested_cores),
-            power_watts=self.power_watts + here * watts,
+            utilization=raised(self.utilization, cpu_after - cpu),
+            requested=raised(self.requested, demand.requested_cores * per_core),
+            gpu_utilization=raised(self.gpu_utilization, gpu_after - gpu),
+            free_gpus=raised(self.free_gpus, -demand.requested_gpus),
+            workload_pods=raised(self.workload_pods, np.sign(demand.requested_cores)),
+            power_watts=raised(self.power_watts, watts),
             inlet_celsius=self.inlet_celsius + response.heat[node] * watts,
         )
 

@@ -9,7 +9,7 @@ import numpy as np
 from coldaisle_models.arrays import Floats
 from coldaisle_models.manifest import Contest
 from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.judge import SMOOTHING_KELVIN
+from coldaisle_models.placement.peak import SMOOTHING_KELVIN
 from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.rebalancing.moves import Gain
 

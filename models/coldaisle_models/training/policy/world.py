@@ -8,7 +8,8 @@ from scipy.special import softmax
 
 from coldaisle_models.arrays import Floats
 from coldaisle_models.placement.foresight import inlet_features
-from coldaisle_models.placement.judge import BALANCE, SMOOTHING_KELVIN
+from coldaisle_models.placement.judge import BALANCE
+from coldaisle_models.placement.peak import SMOOTHING_KELVIN
 from coldaisle_models.placement.response import Response, watts_at
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.training.policy.episodes import STEPS, Episodes

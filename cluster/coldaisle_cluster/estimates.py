@@ -1,0 +1,110 @@
+"""Keeps the fleet current, doing over only the nodes and the zones that have changed."""
+
+import math
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field, replace
+
+import numpy as np
+
+from coldaisle_models.placement.demand import Demand
+from coldaisle_models.placement.digest import ROW, digest
+from coldaisle_models.placement.estimate import estimate_digested
+from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.placement.response import Response
+from coldaisle_models.placement.snapshot import NodeSnapshot
+from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.policy import ZonePolicy
+
+MAX_AGE_SECONDS = 5.0
+"""Readings go stale and holds end without any event, so time alone calls for a new estimate."""
+
+_OVERHEAD_NODES = 200
+"""An estimate's fixed cost is about that of this many nodes."""
+
+
+@dataclass
+class _Zone:
+    response: Response
+    estimated_at: float = -math.inf
+    has_changed: bool = True
+    touched: set[int] = field(default_factory=set)
+    """The nodes whose digests are out of date."""
+
+    def __post_init__(self) -> None:
+        self.digests = np.zeros(len(self.response.locations), ROW)
+        self.digests["good_until"] = -math.inf
+
+    def is_due(self, now: float) -> bool:
+        return self.has_changed or not 0 <= now - self.estimated_at < MAX_AGE_SECONDS
+
+
+class Estimates:
+    """`snapshot` takes a node and its zone's lag. `terms` gives a zone's policy, and whether its
+    cooling has failed."""
+
+    def __init__(
+        self,
+        snapshot: Callable[[str, float], NodeSnapshot],
+        terms: Callable[[str], tuple[ZonePolicy, bool]],
+    ) -> None:
+        self.fleet = Fleet.of([])
+        self._snapshot, self._terms = snapshot, terms
+        self._zones: list[_Zone] = []
+        """In the fleet's order."""
+
+    def responses(self) -> dict[str, Response]:
+        return {state.zone: state.response for state in self.fleet.zones}
+
+    def lay_out(self, responses: Mapping[str, Response], now: float) -> None:
+        """A zone whose response is the same object as before keeps its state."""
+        states = {state.zone: state for state in self.fleet.zones}
+        kept = {zone.response: zone for zone in self._zones}
+        self._zones = [kept.get(response) or _Zone(response) for response in responses.values()]
+        self.fleet = Fleet.of(
+            states[name] if zone.response in kept else self._estimate(zone, states.get(name), now)
+            for name, zone in zip(responses, self._zones, strict=True)
+        )
+
+    def touch(self, node: str) -> None:
+        """Its snapshot has changed."""
+        if (number := self.fleet.numbers.get(node)) is not None:
+            zone = self._zones[self.fleet.zone_of[number]]
+            zone.touched.add(zone.response.indexes[node])
+            zone.has_changed = True
+
+    def touch_zone(self, name: str) -> None:
+        """Its terms have changed."""
+        for state, zone in zip(self.fleet.zones, self._zones, strict=True):
+            zone.has_changed |= state.zone == name
+
+    def move(self, node: str, demand: Demand) -> None:
+        """Load that comes or goes shows at once, without waiting for an estimate."""
+        if node in self.fleet.numbers:
+            self.fleet = self.fleet.with_pod(node, demand)
+
+    def refresh(self, now: float, most_nodes: float) -> None:
+        """Estimate the zones that are due, longest waiting first, up to about that many nodes."""
+        due = [number for number, zone in enumerate(self._zones) if zone.is_due(now)]
+        for number in sorted(due, key=lambda number: -abs(now - self._zones[number].estimated_at)):
+            zone = self._zones[number]
+            state = self._estimate(zone, self.fleet.zones[number], now)
+            self.fleet = self.fleet.with_zone(number, state)
+            most_nodes -= len(zone.digests) + _OVERHEAD_NODES
+            if most_nodes <= 0:
+                return
+
+    def _estimate(self, zone: _Zone, before: ZoneState | None, now: float) -> ZoneState:
+        response, lag_seconds = zone.response, zone.response.lag_seconds
+        # After the clock is set back, no digest can be trusted.
+        outdated = (zone.digests["good_until"] < now) | (now < zone.estimated_at)
+        outdated[list(zone.touched)] = True
+        nodes = [response.locations[index].node for index in np.flatnonzero(outdated).tolist()]
+        snapshots = [self._snapshot(node, lag_seconds) for node in nodes]
+        zone.digests[outdated] = digest(snapshots, lag_seconds, now)
+        zone.estimated_at, zone.has_changed, zone.touched = now, False, set()
+
+        policy, in_incident = self._terms(response.locations[0].zone)
+        # Hysteresis damps readings. A limit that the user has changed applies as it stands.
+        latches = before.latches if before and before.policy == policy else None
+        state = estimate_digested(response, policy, zone.digests, now, latches)
+        return replace(state, in_incident=in_incident)
