@@ -3,10 +3,11 @@ VENV := .venv
 BIN := $(VENV)/bin
 # The folder that holds the benchmark halls and the public data sets.
 SHARED ?= ../shared
+KIND_IMAGE := localhost/coldaisle:kind
 
 export ORT_DISABLE_TELEMETRY := 1
 
-.PHONY: demo test lint bench generate lock
+.PHONY: demo test lint bench generate lock kind-up kind-smoke kind-down
 
 demo: $(VENV)/.installed
 	@$(BIN)/coldaisle demo
@@ -26,6 +27,20 @@ bench: $(VENV)/.installed
 generate: $(VENV)/.installed
 	$(BIN)/python -m coldaisle_cluster.crds charts/coldaisle/crds
 	$(BIN)/python -m coldaisle_cluster.values_schema charts/coldaisle/values.schema.json
+
+kind-up:
+	docker build --tag $(KIND_IMAGE) .
+	kind create cluster --config kind-config.yaml
+	kind load docker-image $(KIND_IMAGE) --name coldaisle
+	kind/install.sh
+	kubectl --context kind-coldaisle wait deployment --all --all-namespaces \
+		--for=condition=Available --timeout=5m
+
+kind-smoke:
+	kind/smoke.sh
+
+kind-down:
+	kind delete cluster --name coldaisle
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
