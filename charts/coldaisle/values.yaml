@@ -118,6 +118,35 @@ attach:
   schedulerKubeconfig: /etc/kubernetes/scheduler.conf
   schedulerTLSDir: /etc/kubernetes/coldaisle
 
+# Scraping, alerts and a dashboard: see docs/operating.md.
+monitoring:
+  serviceMonitor:
+    # Have prometheus-operator scrape the operator and every extender.
+    enabled: false
+    # Those that your Prometheus selects by, such as `release: kube-prometheus-stack`.
+    labels: {}
+    # At most 1m, or the alerts on rates miss. Defaults to Prometheus' own.
+    interval: ""
+    # As in a ServiceMonitor's endpoint.
+    relabelings: []
+  rules:
+    # Install the alerts as a PrometheusRule.
+    enabled: false
+    # Those that your Prometheus selects by.
+    labels: {}
+    # Where a browser finds the root of your copy of Coldaisle's source. It makes each alert's
+    # `runbook_url` a whole address.
+    sourceUrl: ""
+    # By an alert's name: `enabled: false`, or its `for`, `expr`, `labels` or `annotations`.
+    overrides: {}
+  dashboard:
+    # Install the Grafana dashboard as a ConfigMap.
+    enabled: false
+    # Those that Grafana's sidecar looks for.
+    labels: {grafana_dashboard: "1"}
+    # Such as the one that tells the sidecar a folder.
+    annotations: {}
+
 networkPolicy:
   # Refuse all traffic but the following. `from` and `to` are NetworkPolicy peers, and none means
   # any address. Ports are those of the pods or hosts, not of a Service in front of them.

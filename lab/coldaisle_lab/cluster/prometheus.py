@@ -10,6 +10,7 @@ from aiohttp import web
 
 from coldaisle_cluster.api import Json
 from coldaisle_lab.cluster.workspace import LOOPBACK, Workspace
+from coldaisle_lab.errors import LabError
 
 _SCRAPE_SECONDS = 2
 _PAGE_METRIC = "lab_exporter_page"
@@ -23,6 +24,7 @@ class Prometheus:
         self._programs = programs
         self._workspace = workspace
         self._address = f"{LOOPBACK}:{workspace.free_port()}"
+        self._exporter_port = workspace.free_port()
         self.url = f"http://{self._address}"
         self._metrics: Callable[[], str] = str
         self._page = 0
@@ -34,9 +36,8 @@ class Prometheus:
         exporter = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
         await exporter.setup()
         try:
-            port = self._workspace.free_port()
-            await web.TCPSite(exporter, LOOPBACK, port).start()
-            self._start(f"{LOOPBACK}:{port}")
+            await web.TCPSite(exporter, LOOPBACK, self._exporter_port).start()
+            self._start()
             await self._workspace.wait_until_ok(f"{self.url}/-/ready")
             yield
         finally:
@@ -56,6 +57,16 @@ class Prometheus:
             await self.export(page.__str__)
         self._metrics = str
 
+    async def monitor(self, health_urls: Sequence[str], rules: Json) -> None:
+        """Also scrape these, as the chart's ServiceMonitor would, and evaluate that rule file."""
+        targets = [{"targets": [url.removeprefix("http://") for url in health_urls]}]
+        job = {"job_name": "coldaisle", "honor_labels": True, "static_configs": targets}
+        rule_file = self._workspace.write("rules.yaml", yaml.safe_dump(rules))
+        self._configure([job | {"scrape_interval": "1s"}], [str(rule_file)])
+        async with aiohttp.request("POST", f"{self.url}/-/reload") as reply:
+            if not reply.ok:
+                raise LabError(f"Prometheus refuses the rules: {await reply.text()}")
+
     async def query(self, promql: str) -> list[Json]:
         async with (
             aiohttp.ClientSession(raise_for_status=True) as session,
@@ -63,16 +74,24 @@ class Prometheus:
         ):
             return (await reply.json())["data"]["result"]
 
-    def _start(self, target: str) -> None:
-        targets = [{"targets": [target, *self._other_targets]}]
+    def _configure(self, jobs: Sequence[Json] = (), rule_files: Sequence[str] = ()) -> Path:
+        targets = [{"targets": [f"{LOOPBACK}:{self._exporter_port}", *self._other_targets]}]
         # The one exporter stands for many, and gives their `instance` itself.
         scrape = {"job_name": "lab", "honor_labels": True, "static_configs": targets}
-        config = {"global": {"scrape_interval": f"{_SCRAPE_SECONDS}s"}, "scrape_configs": [scrape]}
+        config = {
+            "global": {"scrape_interval": f"{_SCRAPE_SECONDS}s", "evaluation_interval": "1s"},
+            "scrape_configs": [scrape, *jobs],
+            "rule_files": list(rule_files),
+        }
+        return self._workspace.write("prometheus.yaml", yaml.safe_dump(config))
+
+    def _start(self) -> None:
         self.process = self._workspace.start(
             "prometheus",
             [
                 self._programs / "prometheus",
-                f"--config.file={self._workspace.write('prometheus.yaml', yaml.safe_dump(config))}",
+                f"--config.file={self._configure()}",
+                "--web.enable-lifecycle",
                 f"--web.listen-address={self._address}",
                 "--storage.tsdb.path=prometheus",
                 # Prometheus takes samples as old as half a block.
