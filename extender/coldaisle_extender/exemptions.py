@@ -1,0 +1,12 @@
+"""The pods that are never refused when the cluster's own scheduler asks.
+
+It asks about every pod, and these have not opted in to waiting for a cooler hall.
+"""
+
+from coldaisle_cluster.pods import PodFacts
+
+
+def keeps_the_cluster_up(pod: PodFacts, own_namespace: str) -> bool:
+    """A node's agents, the system's pods and Coldaisle's own."""
+    namespace = pod.name.partition("/")[0]
+    return not pod.is_workload or namespace in ("kube-system", own_namespace)
