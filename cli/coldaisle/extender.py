@@ -7,7 +7,8 @@ from typing import Annotated
 from typer import Option
 
 from coldaisle.console import log_to_stderr
-from coldaisle.options import Namespace
+from coldaisle.options import Namespace, RenewSeconds
+from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
 
 
 def extender(
@@ -32,6 +33,11 @@ def extender(
     shadow: Annotated[
         bool, Option("--shadow", help="Only record where pods would have gone. Every node passes.")
     ] = False,
+    scheduler_lease: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The Lease for which the scheduler in this pod competes."),
+    ] = None,
+    renew_seconds: RenewSeconds = DEFAULT_TIMING.renew_seconds,
 ) -> None:
     """Answer kube-scheduler's filter, prioritize and preempt calls."""
     import asyncio
@@ -50,6 +56,8 @@ def extender(
         name=name or socket.gethostname(),
         pod_uid=pod_uid,
         shadow=shadow,
+        scheduler_lease=scheduler_lease,
+        timing=Timing(renew_seconds),
     )
     log_to_stderr()
     asyncio.run(serve(settings))

@@ -7,7 +7,8 @@ from typer import Option
 
 from coldaisle import source_options
 from coldaisle.console import log_to_stderr
-from coldaisle.options import Namespace
+from coldaisle.options import Namespace, RenewSeconds
+from coldaisle_cluster.timing import Timing
 from coldaisle_operator.settings import Settings
 
 _DEFAULTS = Settings()
@@ -81,6 +82,10 @@ def operator(
     health_address: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
     ] = None,
+    scheduler_name: Annotated[
+        str, Option(help="Report its pods that no extender placed. Empty turns that off.")
+    ] = _DEFAULTS.scheduler_name,
+    renew_seconds: RenewSeconds = _DEFAULTS.timing.renew_seconds,
 ) -> None:
     """Collect readings, train models, advise and rebalance."""
     from coldaisle_cluster.api import current_namespace
@@ -105,6 +110,8 @@ def operator(
         history_dir=history_dir,
         webhook_dir=webhook_dir,
         health_address=health_address,
+        scheduler_name=scheduler_name,
+        timing=Timing(renew_seconds),
     )
 
     import asyncio

@@ -30,6 +30,10 @@ Namespace = Annotated[
         show_default="the context's or the pod's",
     ),
 ]
+RenewSeconds = Annotated[
+    int,
+    Option(min=1, max=60, help="How often to renew the Lease. Faults show in a few times this."),
+]
 ModelFolder = Annotated[Path, Option(metavar="DIR", help="The folder that `train` wrote.")]
 Redline = Annotated[
     float | None,

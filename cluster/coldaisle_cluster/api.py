@@ -1,8 +1,10 @@
 """The API server as plain JSON, which is many times cheaper than the client's typed models."""
 
 import os
+import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
+from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import Any
 
@@ -11,17 +13,23 @@ import orjson
 import yaml
 from kubernetes.aio import client, config
 
+from coldaisle_cluster.clock import Clock
+from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
 from coldaisle_models.errors import InputError
 
 Json = dict[str, Any]
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30)
-_WATCH_SECONDS = 90
+_MAX_EVENT_BYTES = 16 * 2**20  # etcd holds 1.5 MiB, and JSON may need six bytes for each.
 _PAGE_SIZE = 500
 _POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
-class ApiError(Exception):
+class OutageError(Exception):
+    """Something outside this program has failed, and may come back."""
+
+
+class ApiError(OutageError):
     """The API server refused a request or, with status 0, did not answer it."""
 
     def __init__(self, status: int, message: str) -> None:
@@ -30,9 +38,16 @@ class ApiError(Exception):
 
 
 class Api:
-    def __init__(self, api_client: client.ApiClient) -> None:
+    def __init__(self, api_client: client.ApiClient, timing: Timing) -> None:
         self._client = api_client
         self.configuration = api_client.configuration
+        self.tls = api_client.rest_client.ssl_context
+        self.timing = timing
+        self.clock = Clock()
+
+    @property
+    def skew_seconds(self) -> int:
+        return self.clock.skew_seconds
 
     async def get(self, path: str, **query: str | int) -> Json:
         return await self._call("GET", path, query=query)
@@ -65,17 +80,20 @@ class Api:
     async def items(self, path: str, **query: str | int) -> list[Json]:
         return [item async for page in self.pages(path, **query) for item in page["items"]]
 
-    async def events(self, path: str, resource_version: str, **query: str) -> AsyncIterator[Json]:
-        """One watch request's events. The server ends it soon, so that a silent hang shows."""
+    async def events(
+        self, path: str, resource_version: str, **query: str | int
+    ) -> AsyncIterator[Json]:
+        """One watch request's events."""
         options: dict[str, str | int] = {
             "watch": "true",
             "allowWatchBookmarks": "true",
             "resourceVersion": resource_version,
-            "timeoutSeconds": _WATCH_SECONDS,
+            "timeoutSeconds": self.timing.watch_seconds,
         }
-        timeout = aiohttp.ClientTimeout(total=_WATCH_SECONDS + 15, sock_connect=10)
+        silence = self.timing.silence_seconds
+        timeout = aiohttp.ClientTimeout(connect=silence, sock_read=silence)
         async with self._request("GET", path, query={**options, **query}, timeout=timeout) as reply:
-            async for line in reply.content:
+            while line := await reply.content.readuntil(max_size=_MAX_EVENT_BYTES):
                 event = orjson.loads(line)
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"]["code"], event["object"]["message"])
@@ -109,11 +127,14 @@ class Api:
             header_params={"Accept": "application/json", "Content-Type": content_type},
             auth_settings=["BearerToken"],
         )
+        started = time.monotonic()
         try:
             sent = await self._client.rest_client.request(
                 method, url, headers, body, _request_timeout=timeout
             )
             async with sent.response as reply:
+                if date := parsedate_tz(reply.headers.get("Date", "")):
+                    self.clock.hear(mktime_tz(date), time.monotonic() - started)
                 if not reply.ok:
                     raise ApiError(reply.status, f"{method} {path}: {await _refusal(reply)}")
                 yield reply
@@ -123,12 +144,14 @@ class Api:
 
 async def _refusal(reply: aiohttp.ClientResponse) -> str:
     if reply.content_type == "application/json":
-        return (await reply.json()).get("message", reply.reason)
+        return (await reply.json(loads=orjson.loads)).get("message", reply.reason)
     return f"{reply.status} {reply.reason}"
 
 
 @asynccontextmanager
-async def connect(kubeconfig: Path | None = None, context: str | None = None) -> AsyncIterator[Api]:
+async def connect(
+    kubeconfig: Path | None = None, context: str | None = None, timing: Timing = DEFAULT_TIMING
+) -> AsyncIterator[Api]:
     """Follow the given file, else `KUBECONFIG`, else the pod's account, else `~/.kube/config`."""
     configuration = client.Configuration()
     file = str(kubeconfig or os.environ.get("KUBECONFIG", ""))
@@ -139,7 +162,7 @@ async def connect(kubeconfig: Path | None = None, context: str | None = None) ->
             await config.load_kube_config(file or None, context, client_configuration=configuration)
     async with client.ApiClient(configuration) as api_client:
         api_client.user_agent = "coldaisle"
-        yield Api(api_client)
+        yield Api(api_client, timing)
 
 
 def current_namespace(kubeconfig: Path | None = None, context: str | None = None) -> str:

@@ -1,12 +1,17 @@
 """The endpoints that kubelets and scrapers use."""
 
-from collections.abc import AsyncIterator, Callable, Sequence
+import ssl
+from collections.abc import AsyncIterator, Callable, Iterable, Sequence
 from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
+from coldaisle_cluster.clock import Clock
+from coldaisle_cluster.loops import Loop
+from coldaisle_cluster.metrics import Registry, show
+from coldaisle_cluster.watch import Feed
 from coldaisle_models.errors import InputError
 
 Check = Callable[[], Sequence[str]]
@@ -26,9 +31,38 @@ class Address(NamedTuple):
         return cls(host.strip("[]"), int(port))
 
 
-def health_routes(
-    registry: CollectorRegistry, ready: Check, alive: Check = tuple
-) -> list[web.RouteDef]:
+class HealthMetrics:
+    def __init__(self, registry: Registry, prefix: str = "") -> None:
+        self._registry = registry
+        self._watch_up = registry.gauge(
+            f"{prefix}watch_up", "Whether the watch is open and in step.", "resource"
+        )
+        self._unreadable = registry.gauge(
+            f"{prefix}unreadable_objects", "Objects that are ignored as malformed.", "resource"
+        )
+        self._skew = registry.gauge(
+            f"{prefix}clock_skew_seconds",
+            "How far the host's clock is ahead of the API server's, which is the one in use.",
+        )
+
+    def follow(self, feeds: Sequence[Feed], clock: Clock) -> None:
+        def update() -> None:
+            show(self._watch_up, {feed.kind: feed.problem is None for feed in feeds})
+            show(self._unreadable, {feed.kind: len(feed.unreadable) for feed in feeds})
+            self._skew.set(clock.skew_seconds)
+
+        self._registry.on_scrape(update)
+
+
+def stalls(feeds: Iterable[Feed], loops: Iterable[Loop]) -> list[str]:
+    """What only a restart would cure. An outage is not among it."""
+    return [
+        *(f"{feed.kind}: the watch has stopped trying" for feed in feeds if feed.is_stalled),
+        *(f"{loop.name}: a step is stuck" for loop in loops if loop.is_stalled),
+    ]
+
+
+def health_routes(registry: CollectorRegistry, ready: Check, alive: Check) -> list[web.RouteDef]:
     def probe(path: str, check: Check) -> web.RouteDef:
         async def answer(_: web.Request) -> web.Response:
             problems = check()
@@ -45,7 +79,10 @@ def health_routes(
 
 @asynccontextmanager
 async def serving(
-    address: Address, routes: Sequence[web.RouteDef], max_body_bytes: int = 1024
+    address: Address,
+    routes: Sequence[web.RouteDef],
+    max_body_bytes: int = 1024,
+    tls: ssl.SSLContext | None = None,
 ) -> AsyncIterator[None]:
     app = web.Application(client_max_size=max_body_bytes)
     app.add_routes(routes)
@@ -53,7 +90,7 @@ async def serving(
     await runner.setup()
     try:
         try:
-            await web.TCPSite(runner, address.host or None, address.port).start()
+            await web.TCPSite(runner, address.host or None, address.port, ssl_context=tls).start()
         except OSError as error:
             raise InputError(f"cannot listen on port {address.port}: {error.strerror}") from None
         yield

@@ -1,58 +1,154 @@
-"""Each ready extender renews a Lease.
+"""The Leases in which the extenders and the operator say how they are.
 
-The scheduler carries on without a word when its extender is down, and a dead process exports no
-metric. So the operator counts these Leases.
+The scheduler carries on without a word when its extender is down, slow or not wired in, and a dead
+process exports no metric. So each extender reports the pods that it placed, and the operator
+compares those with the pods that were bound. All times are on the cluster's clock.
 """
 
+from collections.abc import Mapping
+from contextlib import suppress
+from dataclasses import dataclass
 from datetime import UTC, datetime
+from enum import StrEnum
+from typing import Literal
 
 from coldaisle_cluster.api import Api, Json
 from coldaisle_cluster.resources.base import GROUP
+from coldaisle_cluster.watch import MALFORMED
+from coldaisle_models.schema import Schema
 
-RENEW_SECONDS = 5
-_DURATION_SECONDS = 3 * RENEW_SECONDS
+OPERATOR_LEASE = "coldaisle-operator"
+
 _LABEL = f"{GROUP}/heartbeat"
+_ANNOTATION = f"{GROUP}/report"
+
+
+class Role(StrEnum):
+    SERVING = "serving"
+    STANDBY = "standby"
+    """Ready, but the scheduler beside it is not the leader."""
+    SHADOW = "shadow"
+    UNREADY = "unready"
+    DOWN = "down"
+
+
+class Heartbeat(Schema):
+    """An extender's report."""
+
+    format_version: Literal[1] = 1
+    holder: str
+    role: Role
+    scheduler_lease: str | None = None
+    """The Lease for which the scheduler in its pod competes, if there is one."""
+    started_at: float
+    renewed_at: float
+    placed_pods: int = 0
+    """Those that were bound after an answer for which the scheduler had waited."""
+    last_placed_at: float | None = None
+    recent_pods: Mapping[int, int] = {}
+    """The latest of them, counted by the second of their binding."""
+
+
+class Verdict(Schema):
+    """The operator's report on the pods that opted in since it started."""
+
+    format_version: Literal[1] = 1
+    answered_pods: int = 0
+    bypassed_pods: int = 0
+    is_bypassed: bool = False
+    """The latest pods were, and no extender has placed a pod or started since."""
+    last_bypassed_at: float | None = None
+    last_bypassed_pod: str | None = None
+    """One that was bound in that second, as namespace/name."""
+
+
+@dataclass(frozen=True)
+class Roll:
+    extenders: tuple[Heartbeat, ...]
+    verdict: Verdict | None
+    """None while the operator is down."""
+
+    def count(self, role: Role) -> int:
+        return sum(each.role is role for each in self.extenders)
+
+    @property
+    def is_placing(self) -> bool:
+        """Whether a pod that opts in now can be expected to go where Coldaisle says."""
+        return self.count(Role.SERVING) > 0 and not (self.verdict and self.verdict.is_bypassed)
+
+
+def binding_second(pod: Json) -> int | None:
+    """The API server stamps a binding, so every watcher puts it in the same second."""
+    for each in (pod.get("status") or {}).get("conditions") or ():
+        if (each["type"], each["status"]) == ("PodScheduled", "True"):
+            stamp = each.get("lastTransitionTime")
+            return int(datetime.fromisoformat(stamp).timestamp()) if stamp else None
+    return None
+
+
+async def renew(api: Api, namespace: str, heartbeat: Heartbeat, pod_uid: str | None = None) -> None:
+    """The pod owns the Lease, so that it goes when the pod does."""
+    holder, seconds = heartbeat.holder, api.timing.lease_seconds
+    lease = _lease(f"extender-{holder.lower()}", "extender", heartbeat.renewed_at, seconds)
+    if pod_uid:
+        owner = {"apiVersion": "v1", "kind": "Pod", "name": holder, "uid": pod_uid}
+        lease["metadata"]["ownerReferences"] = [owner]
+    await _write(api, namespace, lease, holder, heartbeat)
+
+
+async def publish_verdict(api: Api, namespace: str, verdict: Verdict) -> None:
+    lease = _lease(OPERATOR_LEASE, "operator", api.clock(), 2 * api.timing.lease_seconds)
+    await _write(api, namespace, lease, OPERATOR_LEASE, verdict)
+
+
+async def read_roll(api: Api, namespace: str) -> Roll:
+    """A Lease that cannot be read is left out."""
+    leases = await api.items(_leases(namespace))
+    # kube-scheduler calls itself HOST_UUID, and a pod's host name is its name.
+    leaders = {
+        lease["metadata"]["name"]: lease["spec"].get("holderIdentity", "").rpartition("_")[0]
+        for lease in leases
+    }
+    extenders, verdict = [], None
+    for lease in leases:
+        with suppress(*MALFORMED):
+            program = lease["metadata"]["labels"][_LABEL]
+            report = lease["metadata"]["annotations"][_ANNOTATION]
+            renewed_at = datetime.fromisoformat(lease["spec"]["renewTime"]).timestamp()
+            is_held = abs(api.clock() - renewed_at) <= lease["spec"]["leaseDurationSeconds"]
+            if program == "extender":
+                said = Heartbeat.model_validate_json(report)
+                role = _role(said, leaders) if is_held else Role.DOWN
+                extenders.append(said.model_copy(update={"role": role}))
+            elif is_held:
+                verdict = Verdict.model_validate_json(report)
+    return Roll(tuple(extenders), verdict)
+
+
+def _role(said: Heartbeat, leaders: Mapping[str, str]) -> Role:
+    is_following = said.scheduler_lease and leaders.get(said.scheduler_lease) != said.holder
+    return Role.STANDBY if said.role is Role.SERVING and is_following else said.role
 
 
 def _leases(namespace: str) -> str:
     return f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
 
 
-def _name(holder: str) -> str:
-    return f"extender-{holder.lower()}"
-
-
-def lease_of(holder: str, now: float, pod_uid: str | None) -> Json:
-    """The pod owns the Lease, so that one which is killed before its release leaves none behind."""
-    metadata: Json = {"name": _name(holder), "labels": {_LABEL: "extender"}}
-    if pod_uid:
-        owner = {"apiVersion": "v1", "kind": "Pod", "name": holder, "uid": pod_uid}
-        metadata["ownerReferences"] = [owner]
+def _lease(name: str, program: str, now: float, seconds: int) -> Json:
     return {
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
-        "metadata": metadata,
+        "metadata": {"name": name, "labels": {_LABEL: program}},
         "spec": {
-            "holderIdentity": holder,
-            "leaseDurationSeconds": _DURATION_SECONDS,
+            "leaseDurationSeconds": seconds,
             "renewTime": datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
         },
     }
 
 
-async def renew(
-    api: Api, namespace: str, holder: str, now: float, pod_uid: str | None = None
-) -> None:
-    lease = lease_of(holder, now, pod_uid)
-    await api.apply(f"{_leases(namespace)}/{_name(holder)}", lease, "coldaisle-extender")
-
-
-async def release(api: Api, namespace: str, holder: str) -> None:
-    await api.delete(f"{_leases(namespace)}/{_name(holder)}")
-
-
-async def count_ready_extenders(api: Api, namespace: str, now: float) -> int:
-    leases = await api.items(_leases(namespace), labelSelector=f"{_LABEL}=extender")
-    stamps = (lease.get("spec", {}).get("renewTime") for lease in leases)
-    renewals = map(datetime.fromisoformat, filter(None, stamps))
-    return sum(now - renewed.timestamp() <= _DURATION_SECONDS for renewed in renewals)
+async def _write(api: Api, namespace: str, lease: Json, holder: str, report: Schema) -> None:
+    metadata = lease["metadata"]
+    metadata["annotations"] = {_ANNOTATION: report.model_dump_json(exclude_none=True)}
+    lease["spec"]["holderIdentity"] = holder
+    manager = f"coldaisle-{metadata['labels'][_LABEL]}"
+    await api.apply(f"{_leases(namespace)}/{metadata['name']}", lease, manager)

@@ -21,7 +21,7 @@ class ModelLoader:
     """A version that cannot be loaded leaves the last good one in use."""
 
     def __init__(self, view: ClusterView) -> None:
-        self.watch = Watch(ThermalModel.path(), self.put, self.drop)
+        self.watch = Watch(ThermalModel.path(), self.put, self.drop, keeps_last_good=True)
         """For an owner that does not call `put` and `drop` itself."""
         self.has_tried = False
         """Whether every model that existed at the start has been tried."""

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from coldaisle_cluster.health import HealthMetrics
 from coldaisle_cluster.metrics import Registry, show, start_at_zero
 from coldaisle_cluster.model_loader import ModelLoader
 from coldaisle_cluster.view import ClusterView
@@ -17,6 +18,9 @@ class Metrics:
         registry.zones = lambda: {state.zone for state in view.fleet().zones}
         registry.on_scrape(self._show_view)
         gauge, counter = registry.gauge, registry.counter
+
+        self.health = HealthMetrics(registry, "extender_")
+        self.errors = counter("extender_errors", "Steps that failed, and are repeated.", "loop")
 
         self.request_seconds = registry.histogram(
             "extender_request_duration_seconds",

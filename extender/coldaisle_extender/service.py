@@ -3,21 +3,26 @@
 import asyncio
 import logging
 import signal
-from collections.abc import Awaitable, Callable, Sequence
+from collections.abc import Sequence
 from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from coldaisle_cluster import heartbeat
 from coldaisle_cluster.annotations import annotation_key
-from coldaisle_cluster.api import Api, ApiError, connect
-from coldaisle_cluster.health import Address, health_routes, serving
+from coldaisle_cluster.api import Api, connect
+from coldaisle_cluster.health import Address, health_routes, serving, stalls
+from coldaisle_cluster.heartbeat import Role
+from coldaisle_cluster.loops import Loop
 from coldaisle_cluster.model_loader import ModelLoader
+from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
 from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.watch import Watch
+from coldaisle_extender.bodies import MAX_BODY_BYTES
 from coldaisle_extender.metrics import Metrics
-from coldaisle_extender.protocol import MAX_BODY_BYTES
+from coldaisle_extender.pulse import Pulse
 from coldaisle_extender.routes import SchedulerRoutes
 from coldaisle_extender.shadow.recorder import EVENT_PAUSE_SECONDS, Shadow
+from coldaisle_extender.tally import Tally
 from coldaisle_extender.verbs import Verbs
 from coldaisle_extender.waiting import WaitingRoom
 from coldaisle_models.runtime import ZoneModel
@@ -44,12 +49,15 @@ class Settings:
     """That of the pod with this name, which then owns the heartbeat."""
     shadow: bool
     """Record what would have been chosen, and let every node pass with the same score."""
+    scheduler_lease: str | None = None
+    """The Lease for which the scheduler in the same pod competes."""
+    timing: Timing = DEFAULT_TIMING
 
 
 class Extender:
     def __init__(self, api: Api, settings: Settings) -> None:
         self._api, self._settings = api, settings
-        self._view = ClusterView()
+        self._view = ClusterView(api.clock)
         self._metrics = Metrics(self._view)
         self._waiting = WaitingRoom()
         self._watches = self._view.watches()
@@ -64,40 +72,61 @@ class Extender:
         from_folder = [model.manifest.zone for model in settings.models or ()]
         self._metrics.follow_models(self._loader, from_folder)
         self._shadow = self._attach_shadow() if settings.shadow else None
+        self._tally = Tally()
+        self._watch_of("pods").tell_first(self._tally.put_pod, self._tally.drop_pod)
+        self._feeds = (*self._watches, self._usage_watch)
+        self._metrics.health.follow(self._feeds, api.clock)
+        self._pulse = Pulse(
+            api,
+            self._tally,
+            settings.namespace,
+            settings.name,
+            settings.pod_uid,
+            settings.scheduler_lease,
+        )
+        self._loops = [
+            Loop("refresh", self._refresh, _REFRESH_SECONDS),
+            Loop("models", self._load_models, _REFRESH_SECONDS),
+            Loop("wake", self._wake, _WAKE_SECONDS),
+            Loop("heartbeat", self._beat, _REFRESH_SECONDS),
+        ]
+        if self._shadow:
+            post = partial(self._shadow.post_event, api)
+            self._loops.append(Loop("shadow", post, EVENT_PAUSE_SECONDS))
 
     async def run(self) -> None:
         """Until cancelled, or until a part fails."""
         settings = self._settings
         verbs = Verbs(self._view, self._waiting, self._metrics)
-        health = health_routes(self._metrics.registry, self._problems)
-        routes = SchedulerRoutes(verbs, self._is_deciding, self._metrics).routes() + health
+        health = health_routes(
+            self._metrics.registry, self._problems, partial(stalls, self._feeds, self._loops)
+        )
+        routes = (
+            SchedulerRoutes(verbs, self._is_deciding, self._metrics, self._tally).routes() + health
+        )
         async with AsyncExitStack() as stack:
             loopback = Address("127.0.0.1", settings.port)
             await stack.enter_async_context(serving(loopback, routes, MAX_BODY_BYTES))
             if settings.health_address:
                 await stack.enter_async_context(serving(settings.health_address, health))
             logger.info("Listening on %s:%d", *loopback)
+            stack.push_async_callback(self._pulse.stop)
             async with asyncio.TaskGroup() as tasks:
-                for watch in (*self._watches, self._usage_watch):
+                for watch in self._feeds:
                     tasks.create_task(watch.run(self._api))
-                tasks.create_task(_repeat(self._refresh, _REFRESH_SECONDS))
-                tasks.create_task(_repeat(self._load_models, _REFRESH_SECONDS))
-                tasks.create_task(_repeat(self._wake, _WAKE_SECONDS))
+                for loop in self._loops:
+                    tasks.create_task(loop.run(self._metrics.errors))
                 if settings.models:
                     tasks.create_task(self._report_unused_models())
-                if self._shadow:
-                    post = partial(self._shadow.post_event, self._api)
-                    tasks.create_task(_repeat(post, EVENT_PAUSE_SECONDS))
-                # A heartbeat lets the operator evict, and advise on the strength of placement.
-                if not self._shadow:
-                    tasks.create_task(self._beat(settings.namespace))
 
     def _attach_shadow(self) -> Shadow:
         shadow = Shadow(self._view, self._is_informed, self._metrics)
-        watches = {watch.kind: watch for watch in self._watches}
-        watches["nodes"].tell_first(shadow.choices.put_node, shadow.choices.drop_node)
-        watches["pods"].tell_first(shadow.put_pod, shadow.drop_pod)
+        self._watch_of("nodes").tell_first(shadow.choices.put_node, shadow.choices.drop_node)
+        self._watch_of("pods").tell_first(shadow.put_pod, shadow.drop_pod)
         return shadow
+
+    def _watch_of(self, kind: str) -> Watch:
+        return next(watch for watch in self._watches if watch.kind == kind)
 
     def _is_deciding(self) -> bool:
         return self._shadow is None and self._is_informed()
@@ -132,33 +161,14 @@ class Extender:
         if self._is_deciding():
             await self._waiting.wake(self._api, self._view.fleet())
 
-    async def _beat(self, namespace: str) -> None:
-        async def renew() -> None:
-            while self._problems():  # noqa: ASYNC110
-                await asyncio.sleep(_REFRESH_SECONDS)
-            name, pod_uid = self._settings.name, self._settings.pod_uid
-            await heartbeat.renew(self._api, namespace, name, self._view.clock(), pod_uid)
-
-        try:
-            await _repeat(renew, heartbeat.RENEW_SECONDS)
-        finally:
-            with suppress(ApiError, TimeoutError):
-                async with asyncio.timeout(2):
-                    await heartbeat.release(self._api, namespace, self._settings.name)
-
-
-async def _repeat(work: Callable[[], Awaitable[None]], pause_seconds: float) -> None:
-    while True:
-        try:
-            await work()
-        except ApiError as error:
-            logger.warning("%s", error)
-        await asyncio.sleep(pause_seconds)
+    async def _beat(self) -> None:
+        role = Role.SHADOW if self._shadow else Role.SERVING
+        await self._pulse.beat(Role.UNREADY if self._problems() else role)
 
 
 async def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
-    async with connect() as api:
+    async with connect(timing=settings.timing) as api:
         running = asyncio.create_task(Extender(api, settings).run())
         for number in (signal.SIGTERM, signal.SIGINT):
             asyncio.get_running_loop().add_signal_handler(number, running.cancel)

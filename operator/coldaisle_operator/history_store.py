@@ -7,6 +7,7 @@ from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
 
+from coldaisle_cluster.api import OutageError
 from coldaisle_models.errors import InputError
 from coldaisle_models.readings import POSSIBLE, STALE_SECONDS, Reading
 
@@ -33,7 +34,7 @@ _BATCH_ROWS = 100_000
 Row = tuple[float | str | None, ...]
 
 
-class StoreError(InputError):
+class StoreError(InputError, OutageError):
     """The store cannot be read or written."""
 
 

@@ -1,6 +1,6 @@
 """The watched objects, cut down to what the operator uses. No I/O happens here."""
 
-import logging
+import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -15,21 +15,18 @@ from coldaisle_cluster.resources import (
     ThermalModel,
 )
 from coldaisle_cluster.view import ClusterView
-from coldaisle_cluster.watch import MALFORMED
+from coldaisle_cluster.watch import Feed
 from coldaisle_models.advice.records import Incident
 from coldaisle_models.readings import Reading
 from coldaisle_models.topology import Location, by_zone
 from coldaisle_operator.rebalancing.records import NodeRecord
 from coldaisle_operator.sources.names import Machine
 
-logger = logging.getLogger(__name__)
-
 T = TypeVar("T")
 
 
-class Cache(Generic[T]):
-    """One collection by name, fed by a watch and corrected by lists. `put` and `drop` hear of
-    each change."""
+class Cache(Feed, Generic[T]):
+    """One collection by name, fed by Kopf and corrected by lists."""
 
     def __init__(
         self,
@@ -37,22 +34,19 @@ class Cache(Generic[T]):
         parse: Callable[[Json], T],
         put: Callable[[Json], None],
         drop: Callable[[str], None],
+        *,
+        keeps_last_good: bool = False,
     ) -> None:
-        self.path = path
-        self.kind = path.rpartition("/")[2]
+        super().__init__(path, self._keep, drop, keeps_last_good=keeps_last_good)
         self.items: dict[str, T] = {}
         self.uids: dict[str, str] = {}
-        self.is_watched = False
-        self._parse, self._pass_on, self._pass_on_drop = parse, put, drop
+        self.has_gap = False
+        """Kopf has had to list again, and so may have missed a deletion."""
+        self._parse, self._pass_on = parse, put
         self._newer_than_list: set[str] = set()
-
-    @property
-    def unreadable(self) -> set[str]:
-        return self.uids.keys() - self.items.keys()
 
     def observe(self, event_type: str | None, item: Json) -> None:
         name = item["metadata"]["name"]
-        self.is_watched = True
         if event_type != "DELETED":
             self._put(item)
         # Kopf keeps events in order for each UID, but not for a name that is used again.
@@ -75,21 +69,19 @@ class Cache(Generic[T]):
 
     def _put(self, item: Json) -> None:
         name = item["metadata"]["name"]
-        try:
-            parsed = self._parse(item)
-            self._pass_on(item)
-        except (*MALFORMED, OverflowError) as error:
-            if name in self.items or name not in self.uids:
-                logger.warning("Ignoring %s/%s: %s", self.kind, name, error)
-            self._drop(name)
-        else:
-            self.items[name] = parsed
         self.uids[name] = item["metadata"]["uid"]
+        self._changed(name, item)
+        if name in self.unreadable:
+            self.items.pop(name, None)
+
+    def _keep(self, item: Json) -> None:
+        self.items[item["metadata"]["name"]] = self._parse(item)
+        self._pass_on(item)
 
     def _drop(self, name: str) -> None:
         self.uids.pop(name, None)
         self.items.pop(name, None)
-        self._pass_on_drop(name)
+        self._deleted(name)
 
 
 @dataclass(frozen=True, slots=True)
@@ -107,8 +99,8 @@ class Telemetry:
 
 
 class Inventory:
-    def __init__(self) -> None:
-        self.view = view = ClusterView()
+    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+        self.view = view = ClusterView(clock)
         """The same as an extender's, but for its answers that are not bound yet."""
         self.loader = loader = ModelLoader(view)
         self.pod_watch = view.pod_watch()
@@ -123,7 +115,11 @@ class Inventory:
             CoolingZone.path(), CoolingZone.model_validate, view.put_zone, view.drop_zone
         )
         self.models = Cache(
-            ThermalModel.path(), ThermalModel.model_validate, loader.put, loader.drop
+            ThermalModel.path(),
+            ThermalModel.model_validate,
+            loader.put,
+            loader.drop,
+            keeps_last_good=True,
         )
         self.caches = (self.nodes, self.telemetry, self.cooling_zones, self.models)
 

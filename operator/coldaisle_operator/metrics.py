@@ -2,6 +2,7 @@
 
 import math
 
+from coldaisle_cluster.health import HealthMetrics
 from coldaisle_cluster.metrics import Registry
 from coldaisle_operator.advice.metrics import AdviceMetrics
 from coldaisle_operator.inventory import Inventory
@@ -15,11 +16,25 @@ class Metrics:
         gauge, counter = registry.gauge, registry.counter
 
         self.extenders_ready = gauge(
-            "extenders_ready", "Extenders that renew their Lease. NaN when that is unknown."
+            "extenders_ready",
+            "Ready extenders that a scheduler would call, so no standby's. NaN if unknown.",
+        )
+        self.extenders_standing_by = gauge(
+            "extenders_standing_by", "Ready extenders beside a scheduler that is not the leader."
         )
         self.extenders_ready.set(math.nan)
+        self.extenders_standing_by.set(math.nan)
+        self.bound_pods = counter(
+            "bound_pods",
+            "Pods that opted in, by whether an extender answered or was bypassed.",
+            "extender",
+        )
+        self.bypassed = gauge(
+            "bypassed",
+            "Whether the latest were bypassed, and no extender has placed a pod or started since.",
+        )
+        self.health = HealthMetrics(registry)
         self.errors = counter("operator_errors", "Steps that failed, and are repeated.", "loop")
-        self.unreadable = gauge("unreadable_objects", "Objects that are ignored.", "resource")
 
         self.zones = ZoneMetrics(registry)
 

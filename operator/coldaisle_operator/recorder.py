@@ -1,8 +1,8 @@
 """Carries watched readings to the history store in batches, off the event loop."""
 
 import asyncio
-import time
 from collections import deque
+from collections.abc import Callable
 
 from coldaisle_models.readings import Reading
 from coldaisle_operator.history_store import HistoryStore, StoreError
@@ -13,8 +13,8 @@ _MAX_WAITING = 200_000
 
 
 class Recorder:
-    def __init__(self, store: HistoryStore, metrics: Metrics) -> None:
-        self._store, self._metrics = store, metrics
+    def __init__(self, store: HistoryStore, metrics: Metrics, clock: Callable[[], float]) -> None:
+        self._store, self._metrics, self._clock = store, metrics, clock
         self._waiting: deque[tuple[str, Reading]] = deque(maxlen=_MAX_WAITING)
 
     def record(self, node: str, reading: Reading) -> None:
@@ -25,7 +25,7 @@ class Recorder:
             return
         batch, self._waiting = self._waiting, deque(maxlen=_MAX_WAITING)
         try:
-            added = await asyncio.to_thread(self._store.add, batch, time.time())
+            added = await asyncio.to_thread(self._store.add, batch, self._clock())
         except (StoreError, asyncio.CancelledError):
             self._waiting = deque([*batch, *self._waiting], maxlen=_MAX_WAITING)
             raise

@@ -8,17 +8,17 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
-from coldaisle_cluster import heartbeat
 from coldaisle_cluster.api import Api, ApiError, connect
-from coldaisle_cluster.health import Address, health_routes, serving
+from coldaisle_cluster.health import Address, health_routes, serving, stalls
+from coldaisle_cluster.loops import Loop
 from coldaisle_models.errors import InputError
 from coldaisle_operator.advice.adviser import INTERVAL_SECONDS, Adviser
 from coldaisle_operator.advice.webhook import Webhook
+from coldaisle_operator.bypass import Audit, BypassWatch
 from coldaisle_operator.collector import Collector
 from coldaisle_operator.drift_watch import DriftWatch
 from coldaisle_operator.history_store import HistoryStore
 from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.loops import Loop
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.rebalancing.rebalancer import Rebalancer
 from coldaisle_operator.recorder import Recorder
@@ -39,29 +39,34 @@ class Operator:
     def __init__(self, api: Api, settings: Settings, store: HistoryStore) -> None:
         self.metrics = Metrics()
         self._api, self._settings = api, settings
-        self._inventory = inventory = Inventory()
+        self._inventory = inventory = Inventory(api.clock)
         self.metrics.follow(inventory)
-        self._recorder = Recorder(store, self.metrics)
+        self._recorder = Recorder(store, self.metrics, api.clock)
         self._trainer = Trainer(api, inventory, settings, self.metrics)
         drift_watch = DriftWatch(inventory, self._trainer, settings, self.metrics)
         self._usage_watch = inventory.view.usage_watch(settings.namespace)
         self._collector: Collector | None = None
-        rebalancer = Rebalancer(api, inventory, settings.namespace, self.metrics)
+        self._rebalancer = Rebalancer(api, inventory, settings.namespace, self.metrics)
         folder = settings.webhook_dir
         self._webhook = Webhook(folder, self.metrics) if folder else None
         self._adviser = Adviser(api, inventory, self.metrics, self._webhook)
-        self._has_extender = False
+        audit = Audit(settings.scheduler_name, api.timing)
+        inventory.pod_watch.tell_first(audit.put_pod, audit.drop_pod)
+        self._bypass = BypassWatch(api, settings.namespace, audit, self.metrics)
+        self._feeds = (*inventory.caches, inventory.pod_watch, self._usage_watch)
+        self.metrics.health.follow(self._feeds, api.clock)
         self._loops = [
             Loop("relist", self._relist, _TICK_SECONDS),
             Loop("view", self._update_view, _TICK_SECONDS),
             Loop("record", self._recorder.flush, _TICK_SECONDS),
-            Loop("train", self._trainer.train_due, _TICK_SECONDS),
+            # Each training run has a limit of its own.
+            Loop("train", self._trainer.train_due, _TICK_SECONDS, math.inf),
             Loop("models", self._trainer.describe_models, _TICK_SECONDS),
             Loop("drift", drift_watch.check_zones, settings.drift_interval_seconds),
             Loop("zones", self._report_zones, settings.collect_interval_seconds),
-            Loop("rebalance", rebalancer.step, settings.collect_interval_seconds),
+            Loop("rebalance", self._rebalance, settings.collect_interval_seconds),
             Loop("advice", self._advise, INTERVAL_SECONDS),
-            Loop("extenders", self._count_extenders, heartbeat.RENEW_SECONDS),
+            Loop("extenders", self._bypass.step, api.timing.renew_seconds),
         ]
         if settings.source:
             self._collector = Collector(api, settings.source, inventory, settings, self.metrics)
@@ -75,14 +80,13 @@ class Operator:
 
     def problems(self) -> Sequence[str]:
         """Why the operator is not ready. It still serves other writers without Prometheus."""
-        caches = self._inventory.caches
-        unwatched = [cache.kind for cache in caches if cache.uids and not cache.is_watched]
-        pods = self._inventory.pod_watch.problem
         return [
-            *(f"{kind}: not watched yet" for kind in unwatched),
-            *([f"pods: {pods}"] if pods else []),
+            *self._watch_problems(),
             *(f"{loop.name}: {loop.problem}" for loop in self._loops if loop.problem),
         ]
+
+    def stalls(self) -> Sequence[str]:
+        return stalls(self._feeds, self._loops)
 
     async def start(self) -> None:
         """Kopf would wait in silence for a resource that is missing or forbidden."""
@@ -95,7 +99,7 @@ class Operator:
 
     async def run(self) -> None:
         stop = asyncio.Event()
-        tasks = [asyncio.create_task(loop.run(self.metrics)) for loop in self._loops]
+        tasks = [asyncio.create_task(loop.run(self.metrics.errors)) for loop in self._loops]
         tasks.append(asyncio.create_task(self._inventory.pod_watch.run(self._api)))
         tasks.append(asyncio.create_task(self._usage_watch.run(self._api)))
         if self._webhook:
@@ -118,12 +122,18 @@ class Operator:
         for task in (*ended, kopf):
             task.result()
 
+    def _watch_problems(self) -> list[str]:
+        feeds = (*self._inventory.caches, self._inventory.pod_watch)
+        return [f"{feed.kind}: {feed.problem}" for feed in feeds if feed.problem]
+
     async def _relist(self) -> None:
-        if time.monotonic() >= self._relist_at:
+        caches = self._inventory.caches
+        if time.monotonic() >= self._relist_at or any(cache.has_gap for cache in caches):
+            self._relist_at = 0.0
+            for cache in caches:
+                cache.has_gap = False
             await relist(self._api, self._inventory)
             self._relist_at = time.monotonic() + _RELIST_SECONDS
-        for cache in self._inventory.caches:
-            self.metrics.unreadable.labels(cache.kind).set(len(cache.unreadable))
 
     async def _update_view(self) -> None:
         await self._inventory.loader.load(self._api)
@@ -134,27 +144,23 @@ class Operator:
         await report_zones(self._api, self._inventory, set_aside, self.metrics)
 
     async def _advise(self) -> None:
-        await self._adviser.advise_zones(is_placing=self._has_extender)
+        await self._adviser.advise_zones(is_placing=self._bypass.is_placing)
 
-    async def _count_extenders(self) -> None:
-        count = math.nan
-        try:
-            namespace = self._settings.namespace
-            count = await heartbeat.count_ready_extenders(self._api, namespace, time.time())
-        finally:
-            self.metrics.extenders_ready.set(count)
-            self._has_extender = count > 0
+    async def _rebalance(self) -> None:
+        if not self._watch_problems():
+            await self._rebalancer.step()
 
 
 async def serve(settings: Settings) -> None:
     address = Address.parse(settings.health_address) if settings.health_address else None
     store = HistoryStore(settings.history_dir, settings.history_seconds)
     async with AsyncExitStack() as stack:
-        operator = Operator(await stack.enter_async_context(connect()), settings, store)
+        api = await stack.enter_async_context(connect(timing=settings.timing))
+        operator = Operator(api, settings, store)
         await operator.start()
         store.prepare()
         if address:
-            routes = health_routes(operator.metrics.registry, operator.problems)
+            routes = health_routes(operator.metrics.registry, operator.problems, operator.stalls)
             await stack.enter_async_context(serving(address, routes))
         logger.info("Started, with history in %s", store.file)
         await operator.run()

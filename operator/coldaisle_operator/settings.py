@@ -4,10 +4,13 @@ import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 
+from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
 from coldaisle_models.errors import InputError
 from coldaisle_models.readings import HEARTBEAT_SECONDS
 from coldaisle_operator.sources.source import STEP_SECONDS, Source
 from coldaisle_operator.usage.queries import CPU_QUERY, GPU_QUERY
+
+SCHEDULER_NAME = "coldaisle"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -46,6 +49,9 @@ class Settings:
     """Holds the cooling controller's `url`, `token` and `ca.crt`. Without it nothing is sent."""
     health_address: str | None = None
     """HOST:PORT for /healthz, /readyz and /metrics."""
+    scheduler_name: str = SCHEDULER_NAME
+    """That of the scheduler which should ask an extender about each of its pods."""
+    timing: Timing = DEFAULT_TIMING
 
     @property
     def history_seconds(self) -> float:

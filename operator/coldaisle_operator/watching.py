@@ -1,18 +1,24 @@
 """Kopf keeps the inventory in step with the cluster. It writes nothing."""
 
 import asyncio
+import itertools
 import logging
-from collections.abc import Callable
+import time
+from collections.abc import Callable, Sequence
+from http import HTTPStatus
 from typing import Any, cast
 
+import aiohttp
 import kopf
 
 from coldaisle_cluster.api import Api, Json
 from coldaisle_cluster.resources.base import GROUP, VERSION
+from coldaisle_cluster.timing import Timing
+from coldaisle_cluster.watch import PROBE_SECONDS
 from coldaisle_models.readings import Reading
 from coldaisle_operator.inventory import Cache, Inventory
 
-_WATCH_SECONDS = 300
+_RETRY_SECONDS = 2.0
 
 
 async def relist(api: Api, inventory: Inventory) -> None:
@@ -44,8 +50,8 @@ async def watch(
         follow(GROUP, VERSION, cache)
 
     @kopf.on.login(registry=registry)
-    async def login(**_: Any) -> kopf.ConnectionInfo:
-        return await _connection_of(api)
+    async def login(**_: Any) -> kopf.AiohttpSession:
+        return _session(api, inventory.caches)
 
     # Kopf waits for every task that began after it did, so the others must hear of the end early.
     @kopf.on.cleanup(registry=registry)
@@ -53,34 +59,100 @@ async def watch(
         stop.set()
 
     logging.getLogger("kopf").setLevel(logging.WARNING)  # It logs a line for every event.
+    logging.getLogger("kopf._cogs.clients").setLevel(logging.CRITICAL)  # And for every retry.
+    settings = _settings(api.timing)
     await kopf.operator(
-        registry=registry, settings=_settings(), clusterwide=True, standalone=True, stop_flag=stop
+        registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=stop
     )
 
 
-def _settings() -> kopf.OperatorSettings:
+def _settings(timing: Timing) -> kopf.OperatorSettings:
     settings = kopf.OperatorSettings()
     settings.scanning.disabled = True
     settings.posting.enabled = False
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = 60
-    settings.watching.server_timeout = _WATCH_SECONDS
-    settings.watching.client_timeout = _WATCH_SECONDS + 15
+    settings.networking.error_backoffs = itertools.repeat(_RETRY_SECONDS)  # Else it gives up.
+    settings.watching.server_timeout = timing.watch_seconds
+    settings.watching.inactivity_timeout = timing.silence_seconds
+    settings.watching.client_timeout = 2 * timing.silence_seconds
     return settings
 
 
-async def _connection_of(api: Api) -> kopf.ConnectionInfo:
+def _session(api: Api, caches: Sequence[Cache[Any]]) -> kopf.AiohttpSession:
     """Kopf's own login prefers the pod's account to KUBECONFIG, and so might watch elsewhere."""
     configuration = api.configuration
-    header = await configuration.get_api_key_with_prefix("BearerToken") or ""
-    scheme, _, token = header.rpartition(" ")
-    return kopf.ConnectionInfo(
-        server=configuration.host,
-        ca_path=configuration.ssl_ca_cert,
-        insecure=not configuration.verify_ssl,
-        scheme=scheme or None,
-        token=token or None,
-        certificate_path=configuration.cert_file,
-        private_key_path=configuration.key_file,
-        proxy_url=configuration.proxy,
+
+    async def authorize(
+        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        if header := await configuration.get_api_key_with_prefix("BearerToken"):
+            request.headers["Authorization"] = header
+        request.server_hostname = configuration.tls_server_name
+        reply = await send(request)
+        if reply.status == HTTPStatus.UNAUTHORIZED:
+            # Kopf would log in again without a pause. The next try has the newest token anyway.
+            reply.close()
+            raise aiohttp.ClientConnectionError(f"{reply.status} {reply.reason}")
+        return reply
+
+    session = aiohttp.ClientSession(
+        connector=aiohttp.TCPConnector(ssl=api.tls),
+        middlewares=(_Witness(caches), authorize),
+        proxy=configuration.proxy,
     )
+    return kopf.AiohttpSession(server=configuration.host, aiohttp_session=session)
+
+
+class _Witness:
+    """Kopf does not say how its watches are, so this reads it from Kopf's requests."""
+
+    def __init__(self, caches: Sequence[Cache[Any]]) -> None:
+        self._caches = caches
+        self._unended: set[str] = set()
+        self._listing: set[str] = set()
+        self._watched: set[str] = set()
+
+    async def __call__(
+        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
+    ) -> aiohttp.ClientResponse:
+        cache = next((c for c in self._caches if request.url.path.endswith(c.path)), None)
+        # Any other request is for discovery, which every watch waits for.
+        for each in [cache] if cache else self._caches:
+            each.active_at = time.monotonic()
+        if cache is None:
+            return await send(request)
+        is_watch = "watch" in request.url.query
+        if cache.kind in self._unended:
+            self._unended.remove(cache.kind)
+            cache.fail("the watch broke off or fell silent")
+        if not is_watch:
+            self._listing.add(cache.kind)
+            cache.problem = cache.problem or "listing again"
+        elif cache.problem and cache.kind not in self._listing:
+            request.url = request.url.update_query(timeoutSeconds=PROBE_SECONDS)
+        try:
+            reply = await send(request)
+        except asyncio.CancelledError:  # As Kopf does to a watch that gets no answer.
+            self._unended.add(cache.kind)
+            raise
+        except (aiohttp.ClientError, TimeoutError) as error:
+            cache.fail(str(error) or "timed out")
+            raise
+        if not reply.ok:
+            cache.fail(f"{reply.status} {reply.reason}")
+        elif is_watch:
+            self._opened(cache, reply)
+        return reply
+
+    def _opened(self, cache: Cache[Any], reply: aiohttp.ClientResponse) -> None:
+        def ended() -> None:
+            self._unended.discard(cache.kind)
+            cache.problem = None
+
+        if cache.kind in self._listing:
+            self._listing.remove(cache.kind)
+            cache.has_gap, cache.problem = cache.kind in self._watched, None
+        self._watched.add(cache.kind)
+        self._unended.add(cache.kind)
+        reply.content.on_eof(ended)

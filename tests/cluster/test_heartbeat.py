@@ -1,12 +1,50 @@
-from coldaisle_cluster.heartbeat import lease_of
-from tests.builders import NOW
+import time
+
+from coldaisle_cluster.heartbeat import Heartbeat, Role, Verdict, publish_verdict, read_roll, renew
+from coldaisle_lab.cluster import objects
+from coldaisle_lab.cluster.chart import NAMESPACE
+
+LEASES = f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases"
 
 
-def test_an_extenders_lease_is_owned_by_its_pod():
-    assert lease_of("scheduler-x", NOW, "1234")["metadata"]["ownerReferences"] == [
-        {"apiVersion": "v1", "kind": "Pod", "name": "scheduler-x", "uid": "1234"}
+def heartbeat(holder, role=Role.SERVING, age_seconds=0, lease="ours"):
+    at = time.time() - age_seconds
+    return Heartbeat(holder=holder, role=role, scheduler_lease=lease, started_at=0, renewed_at=at)
+
+
+async def test_only_a_ready_extender_that_a_scheduler_would_call_is_serving(lab):
+    spec = {"holderIdentity": "leader_0c1d"}
+    await lab.api.create(LEASES, {"metadata": {"name": "ours"}, "spec": spec})
+    cases = [
+        (heartbeat("leader"), Role.SERVING),
+        (heartbeat("attached", lease=None), Role.SERVING),
+        (heartbeat("follower"), Role.STANDBY),
+        (heartbeat("watching", Role.SHADOW), Role.SHADOW),
+        (heartbeat("starting", Role.UNREADY), Role.UNREADY),
+        (heartbeat("killed", age_seconds=60), Role.DOWN),
     ]
+    for said, _ in cases:
+        await renew(lab.api, NAMESPACE, said)
+
+    roll = await read_roll(lab.api, NAMESPACE)
+    assert {each.holder: each.role for each in roll.extenders} == {
+        said.holder: role for said, role in cases
+    }
+    assert (roll.verdict, roll.is_placing) == (None, True)
+
+    await publish_verdict(lab.api, NAMESPACE, Verdict(is_bypassed=True))
+    assert not (await read_roll(lab.api, NAMESPACE)).is_placing
 
 
-def test_outside_a_pod_the_lease_has_no_owner():
-    assert "ownerReferences" not in lease_of("laptop", NOW, None)["metadata"]
+async def test_an_extenders_lease_goes_with_its_pod(lab):
+    pod = objects.pod("scheduler-x", scheduler="nobody")
+    pods = f"/api/v1/namespaces/{NAMESPACE}/pods"
+    pod = await lab.api.create(pods, pod | {"metadata": {"name": "scheduler-x"}})
+    await renew(lab.api, NAMESPACE, heartbeat("scheduler-x"), pod["metadata"]["uid"])
+    assert await lab.api.items(LEASES)
+
+    async def is_gone():
+        return not await lab.api.items(LEASES)
+
+    await lab.api.delete(f"{pods}/scheduler-x")
+    await lab.wait_for(is_gone, "the Lease to go")

@@ -2,14 +2,13 @@
 
 import asyncio
 import subprocess
-import time
 from dataclasses import replace
 
 import pytest
 import yaml
 
 from coldaisle_cluster.api import connect
-from coldaisle_cluster.heartbeat import count_ready_extenders
+from coldaisle_cluster.heartbeat import read_roll
 from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.usage import CONFIG_MAP, UsageTable
 from coldaisle_lab.cluster import objects
@@ -51,7 +50,7 @@ async def test_shadow_mode_tells_what_it_would_have_chosen_and_changes_nothing(l
             {"spec": {"resourceAttributes": evict}},
         )
     assert not review["status"]["allowed"]
-    assert await count_ready_extenders(lab.api, NAMESPACE, time.time()) == 0
+    assert not (await read_roll(lab.api, NAMESPACE)).is_placing
 
 
 async def test_an_extender_in_shadow_mode_bars_no_node_for_a_scheduler_that_asks(lab):

@@ -9,7 +9,7 @@ from datetime import UTC, datetime
 import aiohttp
 import pytest
 
-from coldaisle_cluster.heartbeat import count_ready_extenders
+from coldaisle_cluster.heartbeat import Role, read_roll
 from coldaisle_cluster.model_store import store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
 from coldaisle_lab.cluster import objects
@@ -169,7 +169,7 @@ async def test_without_the_extender_pods_still_bind_evenly_and_its_heartbeat_is_
     extender = await start(hall)
 
     async def ready_extenders():
-        return await count_ready_extenders(hall.api, NAMESPACE, time.time())
+        return (await read_roll(hall.api, NAMESPACE)).count(Role.SERVING)
 
     await hall.wait_for(ready_extenders, "the heartbeat")
     await extender.process.stop()

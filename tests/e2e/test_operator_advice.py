@@ -5,7 +5,7 @@ from datetime import UTC, datetime
 
 import orjson
 
-from coldaisle_cluster.heartbeat import count_ready_extenders
+from coldaisle_cluster.heartbeat import read_roll
 from coldaisle_cluster.model_store import store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
 from coldaisle_lab.churn.thermostat import Thermostat
@@ -111,4 +111,4 @@ async def test_a_lease_that_was_never_renewed_is_no_extender(lab):
     labels = {"coldaisle.dev/heartbeat": "extender"}
     await lab.api.create(leases, {"metadata": {"name": "bare", "labels": labels}})
 
-    assert await count_ready_extenders(lab.api, NAMESPACE, time.time() + 3600) == 0
+    assert (await read_roll(lab.api, NAMESPACE)).extenders == ()

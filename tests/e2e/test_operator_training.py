@@ -4,8 +4,8 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from coldaisle_cluster import heartbeat
 from coldaisle_cluster.annotations import to_annotations
+from coldaisle_cluster.heartbeat import Heartbeat, Role, renew
 from coldaisle_cluster.model_store import fetch_bundle, store_bundle
 from coldaisle_cluster.resources import Metadata, NodeTelemetry, ThermalModel
 from coldaisle_lab.cluster.chart import NAMESPACE
@@ -51,8 +51,9 @@ async def test_replayed_readings_outlive_a_restart_and_become_a_model(lab):
     )
     assert await operator.process.stop() == 0
 
-    await heartbeat.renew(lab.api, NAMESPACE, "alive", time.time())
-    await heartbeat.renew(lab.api, NAMESPACE, "dead", time.time() - 60)
+    for holder, at in {"alive": time.time(), "dead": time.time() - 60}.items():
+        heartbeat = Heartbeat(holder=holder, role=Role.SERVING, started_at=0, renewed_at=at)
+        await renew(lab.api, NAMESPACE, heartbeat)
     operator = await lab.start_operator(*QUICK)
     await wait_for_metric(lab, operator, "coldaisle_extenders_ready", 1)
     model = await wait_for_object(lab, ThermalModel, "hall", has_reason("Trained", "Published"))

@@ -1,74 +1,13 @@
-"""The extender over HTTP, on a view that is fed by hand and a clock that is moved by hand."""
+"""The extender over HTTP."""
 
-import io
 from collections import Counter
 
 import pytest
-from aiohttp import web
-from aiohttp.test_utils import TestClient, TestServer
-from hypothesis import given, settings
-from hypothesis import strategies as st
 
 from coldaisle_cluster.occupancy import ASSUMPTION_SECONDS
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.view import ClusterView
-from coldaisle_extender.metrics import Metrics
-from coldaisle_extender.protocol import MAX_BODY_BYTES
-from coldaisle_extender.routes import SchedulerRoutes
-from coldaisle_extender.verbs import Verbs
 from coldaisle_extender.waiting import WaitingRoom
 from tests.builders import NOW, locations, model, node_object, pod_object, telemetry_object
-
-NODES = ["a", "b", "c"]
-
-
-class Rig:
-    def __init__(self):
-        self.now, self.informed = NOW, True
-        self.view = ClusterView(lambda: self.now)
-        self.metrics, self.waiting = Metrics(self.view), WaitingRoom()
-        self.verbs = Verbs(self.view, self.waiting, self.metrics)
-        for name in NODES:
-            self.view.put_node(node_object(name))
-        self.read(a=20, b=20, c=20)
-
-    def read(self, **inlets):
-        for name, inlet in inlets.items():
-            self.view.put_telemetry(telemetry_object(name, inlet, at=self.now))
-        self.view.refresh()
-
-    def wait(self, seconds):
-        self.now += seconds
-        self.view.refresh()
-
-    def be_strict(self):
-        self.view.put_zone({"metadata": {"name": "default"}, "spec": {"strict": True}})
-        self.view.refresh()
-
-    def cores(self):
-        return pytest.approx(list(self.view.fleet().zones[0].utilization * 10))
-
-    async def post(self, verb, pod=None, **arguments):
-        body = {"Pod": pod or pod_object("new"), "Nodes": None, "NodeNames": NODES} | arguments
-        reply = await self.client.post(f"/{verb}", json=body)
-        assert reply.status == 200, await reply.text()
-        return await reply.json()
-
-    async def scores(self, pod=None):
-        return {each["Host"]: each["Score"] for each in await self.post("prioritize", pod)}
-
-    async def winner(self, pod=None):
-        (name,) = (name for name, score in (await self.scores(pod)).items() if score == 10)
-        return name
-
-
-@pytest.fixture
-async def rig():
-    rig = Rig()
-    app = web.Application(client_max_size=MAX_BODY_BYTES)
-    app.add_routes(SchedulerRoutes(rig.verbs, lambda: rig.informed, rig.metrics).routes())
-    async with TestClient(TestServer(app)) as rig.client:
-        yield rig
+from tests.extender.rig import NODES, Rig
 
 
 async def test_filter_refuses_by_name_with_a_reason_and_never_through_error(rig):
@@ -208,61 +147,29 @@ async def test_nothing_is_preempted_on_a_node_that_filter_would_then_refuse(rig)
     assert reply == {"NodeNameToMetaVictims": {"b": victims["b"]}}
 
 
-@pytest.mark.parametrize("verb", ["filter", "prioritize", "preempt"])
-@pytest.mark.parametrize(
-    ("body", "cause"),
-    [
-        ({"data": b"{"}, "Invalid JSON"),
-        ({"json": {"NodeNames": []}}, "Pod: Field required"),
-        ({"json": {"Pod": {}, "NodeNames": []}}, "'metadata' is missing"),
-        ({"json": {"Pod": pod_object("p", "NaN"), "NodeNames": []}}, "not a quantity"),
-    ],
-)
-async def test_a_malformed_request_is_refused_with_its_cause(rig, verb, body, cause):
-    reply = await rig.client.post(f"/{verb}", **body)
-    assert reply.status == 400
-    assert cause in await reply.text()
+async def test_a_reading_between_filter_and_prioritize_counts_in_the_next_cycle(rig):
+    rig.read(a=18)
+    await rig.post("filter")
+    rig.wait(1)
+    rig.read(a=24, c=18)
+    assert await rig.winner() == "c"
 
 
-async def test_an_oversized_request_is_refused(rig):
-    reply = await rig.client.post("/filter", data=io.BytesIO(bytes(MAX_BODY_BYTES + 1)))
-    assert reply.status == 413
+async def test_prioritize_scores_what_it_is_offered_whatever_filter_passed(rig):
+    rig.read(a=18, b=22)
+    await rig.post("filter")
+    reply = await rig.post("prioritize", NodeNames=["c", "b"])
+    assert reply == [{"Host": "c", "Score": 10}, {"Host": "b", "Score": 1}]
 
 
-ACTIONS = st.tuples(
-    st.sampled_from(["ask", "bind", "start", "delete", "read"]),
-    st.sampled_from(["p", "q", "r"]),
-    st.sampled_from(NODES),
-    st.sampled_from([None, "250m", "4", "1E"]),
-    st.integers(-128, 127),
-    st.lists(st.sampled_from([*NODES, "unknown"]), unique=True),
-)
-
-
-@settings(derandomize=True, deadline=None, max_examples=60, database=None)
-@given(st.lists(ACTIONS, max_size=25))
-def test_whatever_happens_answers_are_well_formed_and_the_ledger_returns_to_zero(actions):
-    rig = Rig()
-    for action, uid, name, cpu, inlet, offered in actions:
-        if action == "ask":
-            pod = PodFacts.of(pod_object(uid, cpu, owner="web"), rig.now)
-            refused = rig.verbs.filter(pod, offered)
-            assert refused.keys() < set(offered) or not offered
-            scores = rig.verbs.prioritize(pod, offered)
-            assert list(scores) == offered
-            assert all(type(score) is int and 0 <= score <= 10 for score in scores.values())
-        elif action == "delete":
-            rig.view.drop_pod(uid)
-        elif action == "read":
-            rig.read(**{name: inlet})
-        else:
-            rig.view.put_pod(pod_object(uid, cpu, name, rig.now if action == "start" else None))
-        rig.wait(1)
-    for uid in "pqr":
-        rig.view.drop_pod(uid)
-    rig.wait(3600)
-    assert rig.view.occupancy.nodes == {}
-    assert rig.cores() == [0, 0, 0]
+async def test_a_pod_that_wants_more_than_its_node_has_bars_no_other_node(rig):
+    rig.view.use_model("default", model(locations(NODES), heats={("a", "b"): 2, ("c", "b"): 2}))
+    rig.view.refresh()
+    rig.view.put_pod(pod_object("absurd", "1E", "a"))
+    for _ in range(2):
+        assert (await rig.post("filter"))["NodeNames"] == ["b", "c"]
+        assert rig.view.fleet().zones[0].inlet_celsius[1] == pytest.approx(22, abs=0.01)
+        rig.view.refresh()
 
 
 async def test_an_exploring_zone_sends_a_pod_to_the_same_random_node_and_counts_it(rig):

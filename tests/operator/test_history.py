@@ -77,7 +77,7 @@ def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
 async def test_readings_wait_while_the_store_cannot_be_written(tmp_path):
     store = HistoryStore(tmp_path, keep_seconds=1e10)
     store.file.write_text("not a database, but long enough to have a header")
-    recorder = Recorder(store, Metrics())
+    recorder = Recorder(store, Metrics(), lambda: 2000.0)
     recorder.record("a", Reading(1000.0))
 
     with pytest.raises(StoreError, match=r"history\.sqlite"):

@@ -7,9 +7,11 @@ import pytest
 
 SCRIPT = """
 import asyncio, contextlib
+from kubernetes.aio.client import ApiClient
+from coldaisle_cluster.api import Api
+from coldaisle_cluster.loops import Loop
 from coldaisle_cluster.watch import Watch
 from coldaisle_operator import service
-from coldaisle_operator.loops import Loop
 from coldaisle_operator.settings import Settings
 
 async def watches(api, inventory, record, stop):
@@ -31,7 +33,7 @@ async def works():
     pass
 
 service.watch, service._STOP_SECONDS = {kopf}, 0.5
-operator = service.Operator(None, Settings(), None)
+operator = service.Operator(Api(ApiClient(), Settings().timing), Settings(), None)
 Watch.run = lambda self, api: asyncio.sleep(60)
 operator._loops = [Loop("test", {step}, 1)]
 asyncio.run(operator.run())

@@ -84,6 +84,11 @@ rules:
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
     verbs: [list]
+  # Its own, with what it makes of theirs.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [coldaisle-operator]
+    verbs: [create, patch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

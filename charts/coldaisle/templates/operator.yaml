@@ -38,6 +38,11 @@ spec:
             - --namespace={{ .Release.Namespace }}
             - --history-dir=/var/lib/coldaisle
             - --health-address=:{{ include "coldaisle.healthPort" . }}
+            {{- if .Values.shadow }}
+            - --scheduler-name=
+            {{- else if .Values.attach.enabled }}
+            - --scheduler-name=default-scheduler
+            {{- end }}
             {{- with .Values.prometheus.url }}
             - {{ printf "--prometheus-url=%s" . | quote }}
             {{- end }}

@@ -75,7 +75,7 @@ rules:
   # Each extender's own lease, whose name is not known before its pod exists.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]
-    verbs: [create, patch, delete]
+    verbs: [create, patch]
   # Model bundles.
   - apiGroups: [""]
     resources: [configmaps]

@@ -88,6 +88,8 @@ spec:
             - --tls-address=:{{ include "coldaisle.extenderTLSPort" . }}
             - --tls-dir=/etc/coldaisle/tls
             - {{ printf "--tls-client-name=%s" $attach.clientName | quote }}
+            {{- else }}
+            - --scheduler-lease={{ include "coldaisle.name" . }}-scheduler
             {{- end }}
             {{- range .Values.extender.extraArgs }}
             - {{ quote . }}

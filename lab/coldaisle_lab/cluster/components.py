@@ -1,5 +1,6 @@
 """The chart's containers as local processes. Only addresses, paths and ports differ."""
 
+import socket
 import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
@@ -119,7 +120,7 @@ def _with_flags(args: Sequence[str], flags: Mapping[str, object]) -> list[str]:
 def _environment(container: Json) -> dict[str, str]:
     # A local process has no pod, and what names a missing one as its owner is collected at once.
     fields = {
-        "metadata.name": container["name"],
+        "metadata.name": socket.gethostname(),  # kube-scheduler names itself so.
         "metadata.namespace": NAMESPACE,
         "metadata.uid": "",
     }

@@ -5,8 +5,8 @@ from collections.abc import Callable, Mapping
 
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.resources.base import GROUP
+from coldaisle_operator.settings import SCHEDULER_NAME
 
-SCHEDULER_NAME = "coldaisle"
 EVICT_ANNOTATION = f"{GROUP}/evict"
 
 _VIRTUAL_MACHINE = "VirtualMachineInstance"

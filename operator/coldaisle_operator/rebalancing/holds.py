@@ -49,7 +49,9 @@ def hold_on_leaving(scene: Scene, zone: CoolingZone) -> Hold | None:
     if hold := hold_on_moving(scene, zone.metadata.name):
         return hold
     if not scene.has_extender:
-        return Hold("ExtenderDown", "No extender is ready, so a replacement could land anywhere.")
+        return Hold(
+            "ExtenderDown", "No extender places pods, so a replacement could land anywhere."
+        )
     return None
 
 

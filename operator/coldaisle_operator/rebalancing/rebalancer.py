@@ -4,8 +4,8 @@ import asyncio
 import logging
 from http import HTTPStatus
 
-from coldaisle_cluster import heartbeat
 from coldaisle_cluster.api import Api, ApiError
+from coldaisle_cluster.heartbeat import read_roll
 from coldaisle_cluster.resources import Condition, CoolingZone
 from coldaisle_cluster.resources.rebalancing import PlanStatus, RebalancingStatus
 from coldaisle_cluster.watch import MALFORMED
@@ -83,12 +83,12 @@ class Rebalancer:
                 zones[item["metadata"]["name"]] = CoolingZone.model_validate(item)
             except MALFORMED:
                 continue  # The inventory reports it.
-        extenders = await heartbeat.count_ready_extenders(self._api, self._namespace, view.clock())
+        roll = await read_roll(self._api, self._namespace)
         view.refresh()
         telemetry = inventory.telemetry.items.items()
         readings = {name: each.reading for name, each in telemetry if each.reading}
         nodes = dict(inventory.node_records)
-        return Scene(view.fleet(), zones, nodes, readings, extenders > 0, view.clock())
+        return Scene(view.fleet(), zones, nodes, readings, roll.is_placing, view.clock())
 
     async def _tend(self, zone: CoolingZone, scene: Scene) -> bool:
         """Whether anything was stored."""
