@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable
+from contextlib import suppress
 from functools import lru_cache
 
 from kubernetes.utils import parse_quantity
@@ -10,6 +11,7 @@ from coldaisle_cluster.api import Json
 from coldaisle_models.placement.demand import UNREQUESTED_CORES
 
 MAX_CORES = 1_000_000
+_MAX_QUANTITY_LENGTH = 64
 
 _WHOLE_GPUS = ("nvidia.com/gpu", "nvidia.com/gpu.shared", "amd.com/gpu", "habana.ai/gaudi")
 _MIG_PROFILE = re.compile(r"nvidia\.com/mig-([1-7])g\.")
@@ -23,12 +25,10 @@ def parse_cores(quantity: str | float | None) -> float:
 
 @lru_cache(maxsize=1024)
 def _parse_cores(quantity: str | float) -> float:
-    try:
-        cores = parse_quantity(quantity)
-        if cores.is_finite() and cores >= 0:
+    with suppress(ArithmeticError, ValueError):
+        cores = parse_quantity(quantity) if len(str(quantity)) <= _MAX_QUANTITY_LENGTH else None
+        if cores is not None and cores.is_finite() and cores >= 0:
             return float(min(cores, MAX_CORES))
-    except (ArithmeticError, ValueError):
-        pass
     raise ValueError(f"{str(quantity)[:40]!r} is not a quantity")
 
 

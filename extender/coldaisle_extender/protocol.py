@@ -1,25 +1,42 @@
 """The wire format of kube-scheduler's extender calls."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from functools import lru_cache
 
-from pydantic import BaseModel, ConfigDict
+import orjson
+from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from coldaisle_cluster.api import Json
+from coldaisle_cluster.demand import MAX_CORES
+from coldaisle_cluster.pods import PodFacts
+from coldaisle_models.placement.scores import TOP_SCORE
 
-MAX_BODY_BYTES = 32 * 2**20
+MAX_NODES = 20_000
+MAX_NAME_LENGTH = 253
+
+_SCORES = [b"%d}" % score for score in range(TOP_SCORE + 1)]
 
 
 class _Arguments(BaseModel):
-    model_config = ConfigDict(alias_generator=to_pascal)
+    model_config = ConfigDict(alias_generator=to_pascal, str_max_length=MAX_NAME_LENGTH)
 
     pod: Json
+
+    def pending_pod(self) -> PodFacts:
+        pod = PodFacts.of(self.pod | {"status": {}}, now=0.0)
+        if max(pod.demand.requested_cores, pod.demand.requested_gpus) >= MAX_CORES:
+            raise ValueError(f"the pod requests {MAX_CORES:,} or more CPUs or GPUs")
+        texts = (pod.uid, pod.name, pod.owner, pod.workload)
+        if any(len(text or "") > 2 * MAX_NAME_LENGTH for text in texts):
+            raise ValueError("the pod or its owner has a longer name or UID than Kubernetes allows")
+        return pod
 
 
 class Offer(_Arguments):
     """The arguments of filter and prioritize: names with `nodeCacheCapable`, else whole Nodes."""
 
-    node_names: list[str] | None = None
+    node_names: list[str] | None = Field(default=None, max_length=MAX_NODES, fail_fast=True)
     nodes: Json | None = None
 
     def names(self) -> list[str]:
@@ -27,46 +44,58 @@ class Offer(_Arguments):
             return self.node_names
         if self.nodes is None:
             raise ValueError("neither NodeNames nor Nodes is given")
-        return [str(node["metadata"]["name"]) for node in self.nodes.get("items") or ()]
+        names = [node["metadata"]["name"] for node in self.nodes.get("items") or ()]
+        return Offer.model_validate({"Pod": {}, "NodeNames": names}).names()
 
-    def filter_reply(self, refusals: Mapping[str, str]) -> Json:
+    def filter_reply(self, refusals: Mapping[str, str]) -> bytes:
         # Preemption picks victims by the built-in filters, which already pass these nodes. So it
         # cannot resolve a refusal, and must not try.
         reply: Json = {"FailedNodes": {}, "FailedAndUnresolvableNodes": refusals, "Error": ""}
         if self.node_names is not None or self.nodes is None:
-            return reply | {"NodeNames": [name for name in self.names() if name not in refusals]}
-        items = self.nodes.get("items") or ()
-        kept = [node for node in items if node["metadata"]["name"] not in refusals]
-        return reply | {"Nodes": {"items": kept}}
+            names = self.names()
+            reply["NodeNames"] = [n for n in names if n not in refusals] if refusals else names
+        else:
+            items = self.nodes.get("items") or ()
+            reply["Nodes"] = {"items": [n for n in items if n["metadata"]["name"] not in refusals]}
+        return orjson.dumps(reply)
 
 
-def prioritize_reply(scores: Mapping[str, int]) -> list[Json]:
-    return [{"Host": node, "Score": score} for node, score in scores.items()]
+def prioritize_reply(nodes: Sequence[str], scores: Sequence[int]) -> bytes:
+    """Joined from pieces, which takes half as long as making a dict for each node."""
+    pieces = [b""] * (2 * len(nodes))
+    pieces[::2], pieces[1::2] = map(_host, nodes), map(_SCORES.__getitem__, scores)
+    return b"[%s]" % b"".join(pieces)[1:]
+
+
+@lru_cache(maxsize=MAX_NODES)
+def _host(node: str) -> bytes:
+    return b',{"Host":%s,"Score":' % orjson.dumps(node)
 
 
 class Preemption(_Arguments):
     """The arguments of preempt: victims' UIDs with `nodeCacheCapable`, else whole Pods."""
 
-    node_name_to_meta_victims: dict[str, Json] | None = None
-    node_name_to_victims: dict[str, Json] | None = None
+    node_name_to_meta_victims: dict[str, Json] | None = Field(default=None, fail_fast=True)
+    node_name_to_victims: dict[str, Json] | None = Field(default=None, fail_fast=True)
 
     def victims(self) -> dict[str, list[str]]:
+        if len(self._candidates()) > MAX_NODES:
+            raise ValueError(f"more than {MAX_NODES:,} nodes have victims")
         return {
             node: [str(pod.get("UID") or pod["metadata"]["uid"]) for pod in each.get("Pods") or ()]
             for node, each in self._candidates().items()
         }
 
-    def reply(self, kept: Collection[str]) -> Json:
+    def reply(self, kept: Collection[str]) -> bytes:
         victims, candidates = self.victims(), self._candidates()
-        return {
-            "NodeNameToMetaVictims": {
-                node: {
-                    "Pods": [{"UID": uid} for uid in victims[node]],
-                    "NumPDBViolations": candidates[node].get("NumPDBViolations", 0),
-                }
-                for node in kept
+        by_node = {
+            node: {
+                "Pods": [{"UID": uid} for uid in victims[node]],
+                "NumPDBViolations": candidates[node].get("NumPDBViolations", 0),
             }
+            for node in kept
         }
+        return orjson.dumps({"NodeNameToMetaVictims": by_node})
 
     def _candidates(self) -> dict[str, Json]:
         return self.node_name_to_meta_victims or self.node_name_to_victims or {}

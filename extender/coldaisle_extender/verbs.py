@@ -1,11 +1,14 @@
 """The answers to filter, prioritize and preempt. They touch memory only."""
 
 from collections.abc import Mapping, Sequence
+from itertools import compress
+from typing import NamedTuple
 
 import numpy as np
 
 from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.journal import Journal
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.waiting import WaitingRoom
 from coldaisle_models.placement.decide import Decision, Pod, decide
@@ -19,15 +22,28 @@ REASONS = {
     Limit.RACK_CAP: "node(s) would put their rack over its power cap",
     Limit.CEILING: "node(s) would be over the utilization ceiling",
 }
+_FIRMEST_REASONS = {bits: REASONS[max(Limit(bits))] for bits in range(1, sum(Limit) + 1)}
+
+_SAME_CYCLE_SECONDS = 0.1
+
+
+class _Filtered(NamedTuple):
+    pod: PodFacts
+    at: float
+    decision: Decision
 
 
 class Verbs:
     def __init__(self, view: ClusterView, waiting: WaitingRoom, metrics: Metrics) -> None:
         self._view, self._waiting, self._metrics = view, waiting, metrics
+        self.journal = Journal(view)
+        self._filtered: _Filtered | None = None
 
     def filter(self, pod: PodFacts, nodes: Sequence[str]) -> dict[str, str]:
         """The nodes that are refused, with the reason for each."""
         decision = self._decide(pod, nodes)
+        self._filtered = _Filtered(pod, self._view.clock(), decision)
+        self.journal.filtered(pod, decision)
         passing = np.flatnonzero(decision.passes)
         if len(passing) == 1:
             # With one node left, the scheduler skips prioritize.
@@ -38,19 +54,19 @@ class Verbs:
         elif nodes:
             self._waiting.add(self._view.occupancy.expected(pod).demand, nodes)
             self._metrics.decisions.labels("refused").inc()
-        return {
-            nodes[index]: REASONS[limit]
-            for index in np.flatnonzero(~decision.passes).tolist()
-            if (limit := decision.firmest_broken(index))
-        }
+        refused = ~decision.passes
+        reasons = map(_FIRMEST_REASONS.__getitem__, decision.broken[refused].tolist())
+        return dict(zip(compress(nodes, refused.tolist()), reasons, strict=True))
 
-    def prioritize(self, pod: PodFacts, nodes: Sequence[str]) -> dict[str, int]:
-        decision = self._decide(pod, nodes)
+    def prioritize(self, pod: PodFacts, nodes: Sequence[str]) -> list[int]:
+        """A score for each node."""
+        decision = self._just_filtered(pod, nodes) or self._decide(pod, nodes)
         best = decision.best(decision.passes)
         if best is not None:
             best = self._explore(pod, decision, best)
+            self.journal.favoured(pod.uid, nodes[best])
             self._view.occupancy.assume(pod, nodes[best], self._view.clock())
-        return dict(zip(nodes, scores(decision, best), strict=True))
+        return scores(decision, best)
 
     def preempt(self, pod: PodFacts, victims: Mapping[str, Sequence[str]]) -> list[str]:
         """The nodes where the pod would break no limit once the victims have left, else the
@@ -70,6 +86,15 @@ class Verbs:
         zone = fleet.zones[fleet.zone_of[fleet.numbers[decision.nodes[drawn]]]]
         self._metrics.explorations.labels(zone.zone).inc()
         return drawn
+
+    def _just_filtered(self, pod: PodFacts, nodes: Sequence[str]) -> Decision | None:
+        """The scheduler asks for the scores of the nodes that passed a moment ago."""
+        last, self._filtered = self._filtered, None
+        if last is None or last.pod != pod:
+            return None
+        left = last.decision.without_refused()
+        is_same_cycle = 0 <= self._view.clock() - last.at < _SAME_CYCLE_SECONDS
+        return left if is_same_cycle and left.nodes == nodes else None
 
     def _decide(self, pod: PodFacts, nodes: Sequence[str]) -> Decision:
         occupancy = self._view.occupancy

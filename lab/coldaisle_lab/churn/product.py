@@ -48,10 +48,11 @@ class Coldaisle(Placer):
         pod = _pod(job, now)
         offered = list(compress(self._nodes, fits))
         refused = self._verbs.filter(pod, offered)
-        scores = self._verbs.prioritize(pod, [node for node in offered if node not in refused])
-        if not scores:
+        passed = [node for node in offered if node not in refused]
+        if not passed:
             return None
-        node = max(scores, key=scores.__getitem__)
+        scores = self._verbs.prioritize(pod, passed)
+        node = passed[scores.index(max(scores))]
         self.start(job, node, now)
         return self._nodes.index(node)
 

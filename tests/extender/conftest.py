@@ -1,0 +1,17 @@
+import pytest
+from aiohttp import web
+from aiohttp.test_utils import TestClient, TestServer
+
+from coldaisle_extender.bodies import MAX_BODY_BYTES
+from coldaisle_extender.routes import SchedulerRoutes
+from coldaisle_extender.tally import Tally
+from tests.extender.rig import Rig
+
+
+@pytest.fixture
+async def rig():
+    rig = Rig()
+    app = web.Application(client_max_size=MAX_BODY_BYTES)
+    app.add_routes(SchedulerRoutes(rig.verbs, lambda: rig.informed, rig.metrics, Tally()).routes())
+    async with TestClient(TestServer(app)) as rig.client:
+        yield rig

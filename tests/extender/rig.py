@@ -1,0 +1,51 @@
+"""The extender on a view that is fed by hand and a clock that is moved by hand."""
+
+import pytest
+
+from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.metrics import Metrics
+from coldaisle_extender.verbs import Verbs
+from coldaisle_extender.waiting import WaitingRoom
+from tests.builders import NOW, node_object, pod_object, telemetry_object
+
+NODES = ["a", "b", "c"]
+
+
+class Rig:
+    def __init__(self):
+        self.now, self.informed = NOW, True
+        self.view = ClusterView(lambda: self.now)
+        self.metrics, self.waiting = Metrics(self.view), WaitingRoom()
+        self.verbs = Verbs(self.view, self.waiting, self.metrics)
+        for name in NODES:
+            self.view.put_node(node_object(name))
+        self.read(a=20, b=20, c=20)
+
+    def read(self, **inlets):
+        for name, inlet in inlets.items():
+            self.view.put_telemetry(telemetry_object(name, inlet, at=self.now))
+        self.view.refresh()
+
+    def wait(self, seconds):
+        self.now += seconds
+        self.view.refresh()
+
+    def be_strict(self):
+        self.view.put_zone({"metadata": {"name": "default"}, "spec": {"strict": True}})
+        self.view.refresh()
+
+    def cores(self):
+        return pytest.approx(list(self.view.fleet().zones[0].utilization * 10))
+
+    async def post(self, verb, pod=None, **arguments):
+        body = {"Pod": pod or pod_object("new"), "Nodes": None, "NodeNames": NODES} | arguments
+        reply = await self.client.post(f"/{verb}", json=body)
+        assert reply.status == 200, await reply.text()
+        return await reply.json()
+
+    async def scores(self, pod=None):
+        return {each["Host"]: each["Score"] for each in await self.post("prioritize", pod)}
+
+    async def winner(self, pod=None):
+        (name,) = (name for name, score in (await self.scores(pod)).items() if score == 10)
+        return name

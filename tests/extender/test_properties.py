@@ -1,0 +1,112 @@
+"""What holds after any sequence of requests, pods, readings and nodes."""
+
+import json
+
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+
+from coldaisle_extender.protocol import Offer, prioritize_reply
+from tests.builders import locations, model, node_object, pod_object, telemetry_object
+from tests.extender.rig import NODES, Rig
+
+seeded = settings(derandomize=True, deadline=None, max_examples=60, database=None)
+
+PODS = "pqr"
+STEPS = st.lists(
+    st.tuples(
+        st.sampled_from(
+            ["ask", "ask", "bind", "start", "delete", "read", "silence", "leave", "join", "strict"]
+        ),
+        st.sampled_from(PODS),
+        st.sampled_from(NODES),
+        st.sampled_from([None, "250m", "4", "999k"]),
+        st.one_of(st.integers(15, 30), st.integers(-128, 127)),
+        st.lists(st.sampled_from([*NODES, "unknown", 'quo"ted']), unique=True),
+        st.sampled_from([0, 1, 40, 900]),
+    ),
+    max_size=25,
+)
+TRAINED = st.sampled_from([None, model(locations(NODES), heats={("a", "b"): 4, ("c", "b"): 1})])
+
+
+def play(trained, steps):
+    """The rig afterwards, and each offer with the scheduler's view of the two replies."""
+    rig, answers = Rig(), []
+    rig.view.use_model("default", trained)
+    for action, uid, name, cpu, inlet, offered, pause in steps:
+        if action == "ask":
+            offer = Offer(Pod=pod_object(uid, cpu, owner="web"), NodeNames=offered)
+            pod = offer.pending_pod()
+            filtered = json.loads(offer.filter_reply(rig.verbs.filter(pod, offered)))
+            passed = filtered["NodeNames"]
+            scored = json.loads(prioritize_reply(passed, rig.verbs.prioritize(pod, passed)))
+            answers.append((offered, filtered, scored))
+        elif action in ("bind", "start"):
+            rig.view.put_pod(pod_object(uid, cpu, name, rig.now if action == "start" else None))
+        elif action == "delete":
+            rig.view.drop_pod(uid)
+        elif action == "read":
+            rig.view.put_telemetry(telemetry_object(name, inlet, at=rig.now))
+        elif action == "silence":
+            rig.view.drop_telemetry(name)
+        elif action == "leave":
+            rig.view.drop_node(name)
+        elif action == "join":
+            rig.view.put_node(node_object(name))
+        else:
+            rig.be_strict()
+        if pause:
+            rig.wait(pause)
+    return rig, answers
+
+
+@seeded
+@given(TRAINED, STEPS)
+def test_filter_returns_each_offered_node_once_and_no_other(trained, steps):
+    for offered, filtered, _ in play(trained, steps)[1]:
+        returned = [*filtered["NodeNames"], *filtered["FailedAndUnresolvableNodes"]]
+        assert sorted(returned) == sorted(offered)
+
+
+@seeded
+@given(TRAINED, STEPS)
+def test_filter_leaves_a_node_unless_the_zone_is_strict(trained, steps):
+    lenient = [step for step in steps if step[0] != "strict"]
+    for offered, filtered, _ in play(trained, lenient)[1]:
+        assert filtered["NodeNames"] or not offered
+
+
+@seeded
+@given(TRAINED, STEPS)
+def test_scores_are_integers_from_0_to_10_with_one_best(trained, steps):
+    for _, filtered, scored in play(trained, steps)[1]:
+        assert [each["Host"] for each in scored] == filtered["NodeNames"]
+        scores = [each["Score"] for each in scored]
+        assert all(type(score) is int and 0 <= score <= 10 for score in scores)
+        assert scores.count(10) == bool(scores)
+
+
+@seeded
+@given(TRAINED, STEPS)
+def test_the_ledger_returns_to_zero(trained, steps):
+    rig, _ = play(trained, steps)
+    for uid in PODS:
+        rig.view.drop_pod(uid)
+    rig.wait(3600)
+    assert rig.view.occupancy.nodes == {}
+    for zone in rig.view.fleet().zones:
+        assert not zone.utilization.any()
+        assert not zone.requested.any()
+
+
+@seeded
+@given(TRAINED, STEPS)
+def test_a_zone_kept_up_node_by_node_equals_one_estimated_whole(trained, steps):
+    rig, _ = play(trained, steps)
+    rig.wait(6)
+    kept = rig.view.fleet()
+    rig.view.use_model("default", trained)
+    for before, after in zip(kept.zones, rig.view.fleet().zones, strict=True):
+        for field in ("utilization", "requested", "felt_watts", "inlet_celsius", "fresh"):
+            assert getattr(before, field) == pytest.approx(getattr(after, field))
