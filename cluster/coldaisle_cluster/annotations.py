@@ -19,6 +19,8 @@ SENSOR_ANNOTATIONS = {
     "inlet_celsius": f"{GROUP}/inlet-sensor",
     "power_watts": f"{GROUP}/power-sensor",
 }
+KEYS = (*_KEYS.values(), BMC_ANNOTATION, *SENSOR_ANNOTATIONS.values())
+"""Every annotation that a user may set."""
 
 
 class _Annotations(Location):

@@ -18,8 +18,8 @@ from coldaisle_cluster.watch import MALFORMED
 from coldaisle_models.schema import Schema
 
 OPERATOR_LEASE = "coldaisle-operator"
+LABEL = f"{GROUP}/heartbeat"
 
-_LABEL = f"{GROUP}/heartbeat"
 _ANNOTATION = f"{GROUP}/report"
 
 
@@ -112,7 +112,7 @@ async def read_roll(api: Api, namespace: str) -> Roll:
     extenders, verdict = [], None
     for lease in leases:
         with suppress(*MALFORMED):
-            program = lease["metadata"]["labels"][_LABEL]
+            program = lease["metadata"]["labels"][LABEL]
             report = lease["metadata"]["annotations"][_ANNOTATION]
             renewed_at = datetime.fromisoformat(lease["spec"]["renewTime"]).timestamp()
             is_held = abs(api.clock() - renewed_at) <= lease["spec"]["leaseDurationSeconds"]
@@ -138,7 +138,7 @@ def _lease(name: str, program: str, now: float, seconds: int) -> Json:
     return {
         "apiVersion": "coordination.k8s.io/v1",
         "kind": "Lease",
-        "metadata": {"name": name, "labels": {_LABEL: program}},
+        "metadata": {"name": name, "labels": {LABEL: program}},
         "spec": {
             "leaseDurationSeconds": seconds,
             "renewTime": datetime.fromtimestamp(now, UTC).strftime("%Y-%m-%dT%H:%M:%S.%fZ"),
@@ -150,5 +150,5 @@ async def _write(api: Api, namespace: str, lease: Json, holder: str, report: Sch
     metadata = lease["metadata"]
     metadata["annotations"] = {_ANNOTATION: report.model_dump_json(exclude_none=True)}
     lease["spec"]["holderIdentity"] = holder
-    manager = f"coldaisle-{metadata['labels'][_LABEL]}"
+    manager = f"coldaisle-{metadata['labels'][LABEL]}"
     await api.apply(f"{_leases(namespace)}/{metadata['name']}", lease, manager)

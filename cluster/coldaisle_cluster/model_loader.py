@@ -4,7 +4,7 @@ import asyncio
 import logging
 from collections import Counter
 
-from coldaisle_cluster.api import Api, ApiError, Json
+from coldaisle_cluster.api import Api, Json, OutageError
 from coldaisle_cluster.model_store import fetch_bundle
 from coldaisle_cluster.resources import ModelVersion, ThermalModel
 from coldaisle_cluster.view import ClusterView
@@ -14,7 +14,16 @@ from coldaisle_models.runtime import ZoneModel
 
 logger = logging.getLogger(__name__)
 
-_RETRY_SECONDS = 10.0
+_RETRY_SECONDS = 5.0
+_REFUSED_RETRY_SECONDS = 300.0
+"""A bundle never changes, but a ConfigMap that was lost may be restored."""
+
+
+async def load_model(api: Api, zone: str, version: ModelVersion) -> ZoneModel:
+    bundle = await fetch_bundle(api, version)
+    if bundle.manifest.zone != zone:
+        raise BundleError(f"it was trained for zone {bundle.manifest.zone}")
+    return await asyncio.to_thread(ZoneModel, bundle)
 
 
 class ModelLoader:
@@ -29,9 +38,11 @@ class ModelLoader:
         """The version that each zone uses."""
         self.failures: Counter[str] = Counter()
         """By zone."""
+        self.refused: dict[tuple[str, ModelVersion], str] = {}
+        """Why a published version can never be used in a zone."""
         self._view = view
         self._published: dict[str, ThermalModel] = {}
-        self._retry_at: dict[str, float] = {}
+        self._retry_at: dict[tuple[str, ModelVersion], float] = {}
 
     async def load(self, api: Api) -> None:
         has_listed = self.watch.has_listed
@@ -45,25 +56,29 @@ class ModelLoader:
         for zone in list(self.loaded):
             if zone not in self._published or self._published[zone].in_use is None:
                 self._record(zone, None, None)
+        for zone, version in list(self.refused):
+            if zone not in self._published or version not in self._published[zone].versions:
+                del self.refused[zone, version]
+                self._retry_at.pop((zone, version), None)
         self.has_tried = has_listed
 
     async def _use(self, api: Api, zone: str, version: ModelVersion) -> bool:
         if zone in self.loaded and self.loaded[zone].sha256 == version.sha256:
             return True
-        now = self._view.clock()
-        self._retry_at = {digest: at for digest, at in self._retry_at.items() if at > now}
-        if version.sha256 in self._retry_at:
+        now, key = self._view.clock(), (zone, version)
+        self._retry_at = {each: at for each, at in self._retry_at.items() if at > now}
+        if key in self._retry_at:
             return False
         try:
-            bundle = await fetch_bundle(api, version)
-            if bundle.manifest.zone != zone:
-                raise BundleError(f"it was trained for zone {bundle.manifest.zone}")
-            model = await asyncio.to_thread(ZoneModel, bundle)
-        except (ApiError, BundleError) as error:
+            model = await load_model(api, zone, version)
+        except (OutageError, BundleError) as error:
             logger.error("Cannot load version %s of zone %s: %s", version.version, zone, error)
             self.failures[zone] += 1
-            self._retry_at[version.sha256] = now + _RETRY_SECONDS
+            self._retry_at[key] = now + _RETRY_SECONDS
+            if isinstance(error, BundleError):
+                self.refused[key], self._retry_at[key] = str(error), now + _REFUSED_RETRY_SECONDS
             return False
+        self.refused.pop(key, None)
         logger.info("Zone %s now uses version %s", zone, version.version)
         self._record(zone, version, model)
         return True

@@ -13,6 +13,10 @@ app.kubernetes.io/instance: {{ .Release.Name | quote }}
 {{ include "coldaisle.selector" . }}
 app.kubernetes.io/version: {{ .Chart.AppVersion | quote }}
 app.kubernetes.io/managed-by: {{ .Release.Service }}
+{{- /* Tells `kubectl coldaisle doctor` not to suggest an upgrade with this chart alone. */}}
+{{- if not .Chart.IsRoot }}
+app.kubernetes.io/part-of: {{ .Template.BasePath | splitList "/" | first }}
+{{- end }}
 {{- end }}
 
 {{/* Takes the root context and the name's suffix. */}}

@@ -1,6 +1,5 @@
 """The Helm chart as rendered, which is where the lab takes RBAC, configuration and arguments."""
 
-import importlib.resources
 import subprocess
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +9,7 @@ import orjson
 import yaml
 
 from coldaisle_cluster.api import Api, Json
+from coldaisle_cluster.chart import chart_folder
 from coldaisle_lab.cluster.programs import KUBERNETES_VERSION
 from coldaisle_lab.errors import LabError
 
@@ -25,14 +25,6 @@ ACCESS_KINDS = (
     "ValidatingAdmissionPolicy",
     "ValidatingAdmissionPolicyBinding",
 )
-
-
-def chart_folder() -> Path:
-    """A checkout's own chart comes first: the copy in an editable install goes stale."""
-    in_checkout = Path(__file__).parents[3] / "charts" / "coldaisle"
-    if in_checkout.is_dir():
-        return in_checkout
-    return Path(str(importlib.resources.files("coldaisle_chart") / "Chart.yaml")).parent
 
 
 @dataclass(frozen=True)
