@@ -18,6 +18,7 @@ from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
 from coldaisle_cluster.view import ClusterView
 from coldaisle_cluster.watch import Watch
 from coldaisle_extender.bodies import MAX_BODY_BYTES
+from coldaisle_extender.journal import PAUSE_SECONDS
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.pulse import Pulse
 from coldaisle_extender.routes import SchedulerRoutes
@@ -60,6 +61,8 @@ class Extender:
         self._view = ClusterView(api.clock)
         self._metrics = Metrics(self._view)
         self._waiting = WaitingRoom()
+        self._has_estimated = False
+        self._verbs = Verbs(self._view, self._waiting, self._metrics)
         self._watches = self._view.watches()
         # Requests stand in for usage, so this watch holds nothing up.
         self._usage_watch = self._view.usage_watch(settings.namespace)
@@ -91,13 +94,16 @@ class Extender:
             Loop("heartbeat", self._beat, _REFRESH_SECONDS),
         ]
         if self._shadow:
-            post = partial(self._shadow.post_event, api)
+            post = partial(self._shadow.outbox.post, api)
             self._loops.append(Loop("shadow", post, EVENT_PAUSE_SECONDS))
+        else:
+            journal = self._verbs.journal
+            self._watch_of("pods").tell_first(journal.put_pod, journal.drop_pod)
+            self._loops.append(Loop("journal", partial(journal.write, api), PAUSE_SECONDS))
 
     async def run(self) -> None:
         """Until cancelled, or until a part fails."""
-        settings = self._settings
-        verbs = Verbs(self._view, self._waiting, self._metrics)
+        settings, verbs = self._settings, self._verbs
         health = health_routes(
             self._metrics.registry, self._problems, partial(stalls, self._feeds, self._loops)
         )
@@ -133,16 +139,21 @@ class Extender:
 
     def _is_informed(self) -> bool:
         """Once true it stays so: in an outage, what was last known beats knowing nothing."""
-        has_models = self._loader is None or self._loader.has_tried
-        return has_models and all(watch.has_listed for watch in self._watches)
+        return self._has_estimated
 
     def _problems(self) -> list[str]:
         problems = [f"{watch.kind}: {watch.problem}" for watch in self._watches if watch.problem]
         return problems if problems or self._is_informed() else ["models: not loaded yet"]
 
     async def _refresh(self) -> None:
-        # Not only once informed: without its CRDs it never is, and the ledger would grow for good.
-        if self._is_informed() or any(watch.has_failed for watch in self._watches):
+        has_models = self._loader is None or self._loader.has_tried
+        if self._has_estimated:
+            self._view.refresh_in_part()
+        elif has_models and all(watch.has_listed for watch in self._watches):
+            self._view.refresh()
+            self._has_estimated = True
+        elif any(watch.has_failed for watch in self._watches):
+            # Without its CRDs it is never informed, and the ledger would grow for good.
             self._view.refresh()
 
     async def _load_models(self) -> None:
@@ -159,7 +170,7 @@ class Extender:
 
     async def _wake(self) -> None:
         if self._is_deciding():
-            await self._waiting.wake(self._api, self._view.fleet())
+            await self._waiting.wake(self._api, self._view.fleet_as_refreshed())
 
     async def _beat(self) -> None:
         role = Role.SHADOW if self._shadow else Role.SERVING

@@ -1,22 +1,21 @@
 """Sees the pods of every scheduler being bound, and tells of each in metrics and Events."""
 
 from collections.abc import Callable
-from datetime import UTC, datetime
-from http import HTTPStatus
 
-from coldaisle_cluster.api import Api, ApiError, Json
+from coldaisle_cluster.api import Json
 from coldaisle_cluster.metrics import start_at_zero
 from coldaisle_cluster.needs import Needs
 from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.events import Outbox, pod_event
 from coldaisle_extender.metrics import SHADOW_OUTCOMES, Metrics
 from coldaisle_extender.shadow.choices import Choices, is_tied_down
-from coldaisle_extender.shadow.comparison import Comparison, compare
+from coldaisle_extender.shadow.comparison import compare
 
 EVENT_REASON = "ColdaisleShadow"
 EVENT_PAUSE_SECONDS = 1.0
 MAX_COMPARISONS_PER_SECOND = 20
-_MAX_WAITING_EVENTS = 100
+_EVENT_PREFIX = "coldaisle-shadow"
 
 
 class Shadow:
@@ -25,11 +24,9 @@ class Shadow:
     def __init__(
         self, view: ClusterView, is_informed: Callable[[], bool], metrics: Metrics
     ) -> None:
-        self.choices = Choices()
+        self.choices, self.outbox = Choices(), Outbox()
         self._view, self._is_informed = view, is_informed
         self._pending: set[str] = set()
-        self._events: dict[str, Json] = {}
-        """By owner, so that one large Deployment does not crowd out the rest."""
         self._second = self._compared_this_second = 0
         self._pods, self._watts = metrics.shadow_pods, metrics.shadow_watts
         start_at_zero(self._pods, SHADOW_OUTCOMES)
@@ -49,18 +46,6 @@ class Shadow:
         self._pending.discard(uid)
         self.choices.drop_pod(uid)
 
-    async def post_event(self, api: Api) -> None:
-        """The one that has waited longest."""
-        if not self._events:
-            return
-        event = self._events.pop(next(iter(self._events)))
-        try:
-            await api.create(f"/api/v1/namespaces/{event['metadata']['namespace']}/events", event)
-        except ApiError as error:
-            # Another replica was first.
-            if error.status != HTTPStatus.CONFLICT:
-                raise
-
     def _record(self, item: Json, pod: PodFacts, node: str, needs: Needs) -> str:
         if not pod.is_workload or is_tied_down(item, needs):
             return "not_comparable"
@@ -73,9 +58,10 @@ class Shadow:
         comparison = compare(fleet, self._view.occupancy.to_place(pod), node, others)
         self._watts.labels("actual").inc(max(comparison.actual_watts, 0.0))
         self._watts.labels("chosen").inc(max(comparison.chosen_watts, 0.0))
-        if comparison.chosen != node and len(self._events) < _MAX_WAITING_EVENTS:
-            event = _event(item["metadata"], comparison, self._view.clock())
-            self._events.setdefault(pod.owner or pod.uid, event)
+        if comparison.chosen != node:
+            event = pod_event(pod, _EVENT_PREFIX, EVENT_REASON, str(comparison), self._view.clock())
+            # By owner, so that one large Deployment does not crowd out the rest.
+            self.outbox.put(pod.owner or pod.uid, event)
         return comparison.outcome
 
     def _may_compare(self) -> bool:
@@ -84,18 +70,3 @@ class Shadow:
             self._second, self._compared_this_second = second, 0
         self._compared_this_second += 1
         return self._compared_this_second <= MAX_COMPARISONS_PER_SECOND
-
-
-def _event(metadata: Json, comparison: Comparison, now: float) -> Json:
-    pod = {key: metadata[key] for key in ("namespace", "name", "uid")}
-    at = datetime.fromtimestamp(now, UTC).isoformat(timespec="seconds")
-    return {
-        "metadata": {"namespace": pod["namespace"], "name": f"coldaisle-shadow.{pod['uid']}"},
-        "involvedObject": {"apiVersion": "v1", "kind": "Pod", **pod},
-        "type": "Normal",
-        "reason": EVENT_REASON,
-        "message": str(comparison),
-        "source": {"component": "coldaisle-extender"},
-        "firstTimestamp": at,
-        "lastTimestamp": at,
-    }

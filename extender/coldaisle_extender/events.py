@@ -1,0 +1,60 @@
+"""Events on pods, which wait in a bounded queue for a loop that posts them one at a time."""
+
+from collections.abc import Mapping
+from http import HTTPStatus
+
+from coldaisle_cluster.api import Api, ApiError, Json
+from coldaisle_cluster.pods import PodFacts
+from coldaisle_models.schema import moment
+
+MAX_WAITING = 100
+
+
+def pod_event(
+    pod: PodFacts,
+    prefix: str,
+    reason: str,
+    message: str,
+    now: float,
+    annotations: Mapping[str, str] | None = None,
+) -> Json:
+    """Named after the pod's UID, so that a pod gets one however many replicas post it."""
+    namespace, _, name = pod.name.partition("/")
+    involved = {"namespace": namespace, "name": name, "uid": pod.uid}
+    at = moment(now).isoformat()
+    return {
+        "metadata": {
+            "namespace": namespace,
+            "name": f"{prefix}.{pod.uid}",
+            "annotations": annotations,
+        },
+        "involvedObject": {"apiVersion": "v1", "kind": "Pod", **involved},
+        "type": "Normal",
+        "reason": reason,
+        "message": message,
+        "source": {"component": "coldaisle-extender"},
+        "firstTimestamp": at,
+        "lastTimestamp": at,
+    }
+
+
+class Outbox:
+    def __init__(self) -> None:
+        self._events: dict[str, Json] = {}
+
+    def put(self, key: str, event: Json) -> None:
+        """Dropped if the queue is full, or if an Event with that key is waiting."""
+        if len(self._events) < MAX_WAITING:
+            self._events.setdefault(key, event)
+
+    async def post(self, api: Api) -> None:
+        """The one that has waited longest. It gets one try."""
+        if not self._events:
+            return
+        event = self._events.pop(next(iter(self._events)))
+        try:
+            await api.create(f"/api/v1/namespaces/{event['metadata']['namespace']}/events", event)
+        except ApiError as error:
+            # Another replica was first.
+            if error.status != HTTPStatus.CONFLICT:
+                raise

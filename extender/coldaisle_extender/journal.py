@@ -1,0 +1,132 @@
+"""Leaves the reasons for each placement on its pod, for `kubectl describe` and `explain`.
+
+A request only keeps hold of what it decided on, all of which is immutable. The summary is made
+later, at a pace that a burst cannot raise: pods past what can be held get no record.
+"""
+
+import logging
+from collections import Counter
+from dataclasses import dataclass
+
+from coldaisle_cluster.api import Api, Json
+from coldaisle_cluster.decisions import EVENT_PREFIX, EVENT_REASON, RECORD_ANNOTATION
+from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.events import MAX_WAITING, Outbox, pod_event
+from coldaisle_models.explanation import words
+from coldaisle_models.explanation.pod import explain_decision
+from coldaisle_models.explanation.records import Placement
+from coldaisle_models.placement.decide import Decision
+from coldaisle_models.placement.demand import Demand
+from coldaisle_models.placement.fleet import Fleet
+
+logger = logging.getLogger(__name__)
+
+PAUSE_SECONDS = 0.25
+"""Between two summaries, and between two Events."""
+
+MAX_HELD_NODES = 12_000
+"""Over all answers. One keeps up to 500 bytes per node alive, if no other shares its fleet."""
+
+_OVERHEAD_NODES = 250
+"""What an answer keeps alive besides is about that of this many nodes."""
+
+BINDING_SECONDS = 2.0
+"""A pod that takes longer to bind, as for a volume, is summarised without its node."""
+
+
+@dataclass(slots=True)
+class _Answer:
+    pod: PodFacts
+    demand: Demand
+    fleet: Fleet
+    decision: Decision
+    at: float
+    favourite: str | None = None
+    node: str | None = None
+
+
+class Journal:
+    def __init__(self, view: ClusterView) -> None:
+        self._view = view
+        self._answers: dict[str, _Answer] = {}
+        self._held_by_owner: Counter[str | None] = Counter()
+        self._unbound: dict[str, tuple[PodFacts, Placement]] = {}
+        self._outbox = Outbox()
+
+    def filtered(self, pod: PodFacts, decision: Decision) -> None:
+        """The view's fleet must still be the one that the decision was made on."""
+        view = self._view
+        fleet = view.fleet_as_refreshed()
+        self.drop_pod(pod.uid)
+        room = max(MAX_HELD_NODES // (len(fleet.numbers) + _OVERHEAD_NODES), 2)
+        # Half is kept for other owners, so that one large Deployment does not crowd them out.
+        has_had_its_share = pod.owner and 2 * self._held_by_owner[pod.owner] >= room
+        if len(self._answers) < room and not has_had_its_share and decision.passes.any():
+            demand = view.occupancy.expected(pod).demand
+            self._answers[pod.uid] = _Answer(pod, demand, fleet, decision, view.clock())
+            self._held_by_owner[pod.owner] += 1
+
+    def favoured(self, uid: str, node: str) -> None:
+        if answer := self._answers.get(uid):
+            answer.favourite = node
+
+    def put_pod(self, item: Json) -> None:
+        uid, node = item["metadata"]["uid"], item["spec"].get("nodeName")
+        if node and uid in self._answers:
+            self._answers[uid].node = node
+        elif node and uid in self._unbound:
+            self._queue(*self._unbound.pop(uid), node)
+
+    def drop_pod(self, uid: str) -> None:
+        self._unbound.pop(uid, None)
+        if answer := self._answers.pop(uid, None):
+            self._held_by_owner[answer.pod.owner] -= 1
+            if not self._held_by_owner[answer.pod.owner]:
+                del self._held_by_owner[answer.pod.owner]
+
+    async def write(self, api: Api) -> None:
+        """At most one summary and one Event."""
+        now = self._view.clock()
+        for answer in self._answers.values():
+            if answer.node or abs(now - answer.at) >= BINDING_SECONDS:
+                self.drop_pod(answer.pod.uid)
+                self._summarize(answer)
+                break
+        await self._outbox.post(api)
+
+    def _summarize(self, answer: _Answer) -> None:
+        try:
+            placement = explain_decision(
+                answer.fleet,
+                answer.demand,
+                answer.decision,
+                uid=answer.pod.uid,
+                decided_at=answer.at,
+                favourite=answer.favourite,
+                actual=answer.node,
+            )
+        except Exception:
+            # No record is worth the extender's life.
+            logger.exception("Cannot explain the placement of %s", answer.pod.name)
+            return
+        if answer.node:
+            self._queue(answer.pod, placement, answer.node)
+            return
+        self._unbound[answer.pod.uid] = answer.pod, placement
+        if len(self._unbound) > MAX_WAITING:
+            del self._unbound[next(iter(self._unbound))]
+
+    def _queue(self, pod: PodFacts, placement: Placement, node: str) -> None:
+        record = {RECORD_ANNOTATION: placement.model_dump_json(exclude_none=True)}
+        message, at = _message(placement, node), placement.decided_at.timestamp()
+        self._outbox.put(pod.uid, pod_event(pod, EVENT_PREFIX, EVENT_REASON, message, at, record))
+
+
+def _message(placement: Placement, node: str) -> str:
+    sentences = [words.choice(placement)]
+    if placement.favourite and placement.favourite.node != node:
+        sentences.append(words.overruled(placement, node))
+    if placement.barred_nodes.total:
+        sentences.append(f"Barred: {words.barred(placement.barred_nodes)}.")
+    return " ".join(sentences)

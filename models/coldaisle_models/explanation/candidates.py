@@ -1,0 +1,96 @@
+"""The figures of single nodes in a decision."""
+
+from coldaisle_models.arrays import Floats
+from coldaisle_models.explanation.breaches import ceiling_breach, rack_cap_breach, redline_breach
+from coldaisle_models.explanation.records import Candidate, Setback
+from coldaisle_models.placement.decide import Decision
+from coldaisle_models.placement.demand import Demand
+from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.placement.judge import Limit
+from coldaisle_models.placement.peak import Peak
+from coldaisle_models.placement.state import ZoneState
+
+_SAME_WATTS = 1e-6
+
+
+def locate(fleet: Fleet, node: str) -> tuple[ZoneState, int]:
+    """The node's zone, and its place in that zone's arrays."""
+    state = fleet.zones[fleet.zone_of[fleet.numbers[node]]]
+    return state, state.response.indexes[node]
+
+
+class Candidates:
+    """`fleet` is the one that the decision was made on."""
+
+    def __init__(self, fleet: Fleet, demand: Demand, decision: Decision) -> None:
+        self._fleet, self._demand, self._decision = fleet, demand, decision
+        self._effects: dict[str, tuple[Floats, Floats]] = {}
+        self._has_power_model = any(state.response.power for state in fleet.zones)
+
+    def describe(self, index: int, favourite: int | None = None) -> Candidate:
+        decision = self._decision
+        name, cost_watts = decision.nodes[index], decision.cost_watts[index]
+        setback = self._setback(index, favourite)
+        if name not in self._fleet.numbers:
+            return Candidate(node=name, cost_watts=cost_watts, setback=setback)
+
+        state, node = locate(self._fleet, name)
+        watts, peak_rise_kelvin = (each[node] for each in self._effects_in(state))
+        response = state.response
+        added_kelvin = response.heat[node] * watts
+        facility_watts = decision.facility_watts[index]
+        server_watts = self._server_watts(state, node, watts)
+        broken = Limit(int(decision.broken[index]))
+        return Candidate(
+            node=name,
+            zone=state.zone,
+            rack=response.locations[node].rack,
+            cost_watts=cost_watts,
+            server_watts=server_watts,
+            cooling_watts=None if server_watts is None else facility_watts - server_watts,
+            penalty_watts=cost_watts - facility_watts,
+            peak_rise_kelvin=peak_rise_kelvin if response.inlet else None,
+            setback=setback,
+            redline=redline_breach(state, node, added_kelvin) if Limit.REDLINE in broken else None,
+            rack_cap=rack_cap_breach(state, node, watts) if Limit.RACK_CAP in broken else None,
+            ceiling=ceiling_breach(state, node, self._demand) if Limit.CEILING in broken else None,
+        )
+
+    def _effects_in(self, state: ZoneState) -> tuple[Floats, Floats]:
+        """For each node, what the pod would add to its power and to the hottest inlets."""
+        if state.zone not in self._effects:
+            watts = state.added_watts(self._demand)
+            self._effects[state.zone] = watts, state.remember(Peak).rise_kelvin(watts)
+        return self._effects[state.zone]
+
+    def _server_watts(self, state: ZoneState, node: int, added_watts: float) -> float | None:
+        is_levelled = self._has_power_model and state.response.power is None
+        if is_levelled or not state.response.is_server[node]:
+            return None
+        wakes_it = state.policy.consolidate and state.workload_pods[node] < 1
+        return added_watts + (state.curves[node, 0] if wakes_it else 0.0)
+
+    def _setback(self, index: int, favourite: int | None) -> Setback | None:
+        decision = self._decision
+        if not decision.passes[index]:
+            return "Barred"
+        if favourite is None or index == favourite:
+            return None
+        if self._is_in_incident(index) and not self._is_in_incident(favourite):
+            return "CoolingIncident"
+        firm, firm_of_favourite = (
+            int(decision.handicap[each]) - (not decision.fresh[each]) for each in (index, favourite)
+        )
+        if firm > firm_of_favourite:
+            return "Replicas"
+        if decision.handicap[index] > decision.handicap[favourite]:
+            return "NoReading"
+        more_watts = decision.cost_watts[index] - decision.cost_watts[favourite]
+        if abs(more_watts) <= _SAME_WATTS:
+            return "Tie"
+        # Only exploration passes over a cheaper node for no reason.
+        return "Cost" if more_watts > 0 else None
+
+    def _is_in_incident(self, index: int) -> bool:
+        name = self._decision.nodes[index]
+        return name in self._fleet.numbers and locate(self._fleet, name)[0].in_incident
