@@ -29,6 +29,10 @@ logger = logging.getLogger(__name__)
 
 _DEFAULT_POLICY = ZonePolicy()
 
+_NODES_AT_A_TIME = 1000
+_LAYOUT_PAUSE_SECONDS_PER_NODE = 0.002
+"""Some twenty times what a layout takes, so that a stream of new nodes leaves time for pods."""
+
 
 class ClusterView:
     """`refresh` does the heavy work, between requests. Pods that move show in `fleet` at once."""
@@ -47,7 +51,8 @@ class ClusterView:
         self._models: dict[str, ZoneModel] = {}
         self._rearranged: set[str] = set()
         """The zones whose members or model have changed since they were laid out."""
-        self._swept_at = -math.inf
+        self._swept_at = self._laid_out_at = -math.inf
+        self._layout_pause_seconds = 0.0
 
     def watches(self) -> list[Watch]:
         return [
@@ -143,16 +148,21 @@ class ClusterView:
         self.refresh()
         return {state.zone: state for state in self.fleet().zones}
 
-    def refresh(self, most_nodes: float = math.inf) -> None:
-        """Estimate anew the zones in which anything has happened.
+    def refresh(self) -> None:
+        """Estimate anew the zones in which anything has happened."""
+        self._refresh(may_lay_out=True, most_nodes=math.inf)
 
-        Past about `most_nodes`, the other zones are left for the next call.
-        """
+    def refresh_in_part(self) -> None:
+        """The next few milliseconds of that work, for a caller that answers requests between."""
+        waited_seconds = abs(self.clock() - self._laid_out_at)
+        self._refresh(waited_seconds >= self._layout_pause_seconds, _NODES_AT_A_TIME)
+
+    def _refresh(self, may_lay_out: bool, most_nodes: float) -> None:
         now = self.clock()
         if self.usage and self.occupancy.uses and not self.usage.is_fresh(now):
             self.occupancy.expect({})
         self.occupancy.expire_assumptions(now)
-        if self._rearranged:
+        if self._rearranged and may_lay_out:
             self._lay_out(now)
         self._estimates.refresh(now, most_nodes)
         if abs(now - self._swept_at) >= MAX_AGE_SECONDS:
@@ -186,6 +196,8 @@ class ClusterView:
         for zone, locations in by_zone(each for each in members if each.zone in changed).items():
             responses[zone] = Response(locations, self._models.get(zone))
         self._estimates.lay_out(dict(sorted(responses.items())), now)
+        nodes = sum(len(responses[zone].locations) for zone in changed & responses.keys())
+        self._laid_out_at, self._layout_pause_seconds = now, nodes * _LAYOUT_PAUSE_SECONDS_PER_NODE
 
     def _terms(self, zone: str) -> tuple[ZonePolicy, bool]:
         policy = self._policies.get(zone) or _DEFAULT_POLICY

@@ -71,7 +71,7 @@ class Verbs:
     def preempt(self, pod: PodFacts, victims: Mapping[str, Sequence[str]]) -> list[str]:
         """The nodes where the pod would break no limit once the victims have left, else the
         nodes that filter would let it have all the same."""
-        fleet = self._view.fleet()
+        fleet = self._view.fleet_as_refreshed()
         for node, uids in victims.items():
             for uid in uids if node in fleet.numbers else ():
                 fleet = fleet.with_pod(node, -self._view.used(uid))
@@ -79,7 +79,7 @@ class Verbs:
         return [node for node, passes in zip(victims, decision.passes, strict=True) if passes]
 
     def _explore(self, pod: PodFacts, decision: Decision, best: int) -> int:
-        fleet = self._view.fleet()
+        fleet = self._view.fleet_as_refreshed()
         drawn = explore(fleet, decision, best, pod.uid)
         if drawn is None:
             return best
@@ -100,4 +100,4 @@ class Verbs:
         occupancy = self._view.occupancy
         # A pod that is asked about again did not go where the last answer sent it.
         occupancy.retract(pod.uid, self._view.clock())
-        return decide(self._view.fleet(), occupancy.to_place(pod), nodes)
+        return decide(self._view.fleet_as_refreshed(), occupancy.to_place(pod), nodes)

@@ -110,6 +110,7 @@ async def test_a_pod_without_requests_counts_as_a_tenth_of_a_core(rig):
 
 async def test_replicas_go_to_different_nodes_though_one_is_cheapest(rig):
     rig.view.use_model("default", model(locations(NODES), busy_watts={"b": 100}))
+    rig.view.refresh()
     assert {await rig.winner(pod_object(f"r{n}", owner="web")) for n in range(3)} == set(NODES)
     assert {await rig.winner(pod_object(f"p{n}")) for n in range(3)} == {"b"}
 
@@ -118,6 +119,7 @@ async def test_a_sensor_on_other_equipment_bars_the_nodes_that_heat_it(rig):
     trained = model(locations([*NODES, "switch"]), heats={("a", "switch"): 1})
     rig.view.use_model("default", trained)
     rig.view.put_telemetry(telemetry_object("switch", 28, cpu=None, rack="switch"))
+    rig.view.refresh()
     assert (await rig.post("filter"))["NodeNames"] == ["b", "c"]
 
 

@@ -1,15 +1,20 @@
 """Generated zones with models that were really trained on them, for the benchmarks of size."""
 
 import hashlib
+import time
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from pathlib import Path
 
+import numpy as np
 from platformdirs import user_cache_path
 
 from coldaisle_lab import halls
-from coldaisle_lab.halls import Hall, Shape, generate_hall, simulate_history
+from coldaisle_lab.cluster.lab import Lab
+from coldaisle_lab.halls import Air, Hall, Shape, even_spread, generate_hall, simulate_history
 from coldaisle_models import training
 from coldaisle_models.bundle import Bundle
+from coldaisle_models.files.model_dir import write_model_dir
 from coldaisle_models.training.zone import train_zone
 
 THOUSAND_NODES = Shape(racks=(10,) * 5, slots=20)
@@ -50,3 +55,20 @@ def _renamed(hall: Hall, bundle: Bundle, zone: str) -> TrainedZone:
     )
     manifest = bundle.manifest.model_copy(update={"zone": zone, "locations": locations})
     return TrainedZone(replace(hall, locations=locations), replace(bundle, manifest=manifest))
+
+
+def mixed_cores(seed: int = 0) -> Iterator[float]:
+    """Pod sizes from half a core to 32, evenly on a log scale. No two in a row are alike."""
+    random = np.random.default_rng(seed)
+    while True:
+        yield round(2 ** random.uniform(-1, 5), 3)
+
+
+async def build_zones(lab: Lab, zones: Sequence[TrainedZone], load: float) -> str:
+    """Nodes whose readings show that load. Returns the extender's flag for their models."""
+    for zone in zones:
+        await lab.add_nodes(zone.hall.locations)
+        air = Air(zone.hall, even_spread(zone.hall, load))
+        await lab.write_telemetry(air.readings(time.time()))
+    write_model_dir(lab.workspace.folder / "model", [zone.bundle for zone in zones])
+    return f"--model={lab.workspace.folder / 'model'}"

@@ -36,6 +36,7 @@ class Coldaisle(Placer):
         self.view.use_model(zone, model)
         if policy:
             self.view.put_zone({"metadata": {"name": zone}, "spec": policy.model_dump()})
+        self.view.refresh()
 
     def read(self, readings: Mapping[str, Reading], now: float) -> None:
         self._now = now

@@ -77,9 +77,9 @@ class Response:
             metered = np.array(self.power.manifest.metered)
             self.distrusted_meter = self._known & ~metered[self._column]
 
+        self._usual_curves = curves = self._tabulate({})
         self.gpu_span_watts = self._gpu_span_watts()
         """What each node's GPUs draw when all are busy, over what they draw idle."""
-        curves = self.power_curves({})
         rise = self.rise_kelvin(np.full((1, len(locations)), np.nan))[0]
         self._learned = ~np.isnan(rise)
         self.neighbours = Neighbours(locations, self._learned)
@@ -112,6 +112,10 @@ class Response:
 
     def power_curves(self, usage: Mapping[str, Floats]) -> Floats:
         """Watts at each knot, [node, knot], with the other inputs as in `usage`. Never falling."""
+        has_other_inputs = self.power and any(n in usage for n in self.power.manifest.inputs[1:])
+        return self._tabulate(usage) if has_other_inputs else self._usual_curves
+
+    def _tabulate(self, usage: Mapping[str, Floats]) -> Floats:
         if self.power is None:
             return np.ascontiguousarray(generic_watts(self.locations, KNOTS[:, None]).T)
         unknown = np.full(len(self.locations), np.nan)

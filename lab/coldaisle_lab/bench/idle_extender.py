@@ -1,0 +1,43 @@
+"""An extender that does nothing: every node passes, and scores 0.
+
+It has the product's HTTP server and JSON codec, so the difference is the product's own work.
+"""
+
+import sys
+
+import orjson
+from aiohttp import web
+
+from coldaisle_lab.cluster.workspace import LOOPBACK, Process, Workspace
+
+
+async def start_idle_extender(workspace: Workspace, url: str) -> Process:
+    command = [sys.executable, "-P", "-m", __name__, url.rpartition(":")[2]]
+    process = workspace.start("idle-extender", command)
+    await workspace.wait_until_ok(f"{url}/readyz")
+    return process
+
+
+async def _filter(request: web.Request) -> web.Response:
+    return _reply({"NodeNames": orjson.loads(await request.read())["NodeNames"]})
+
+
+async def _prioritize(request: web.Request) -> web.Response:
+    nodes = orjson.loads(await request.read())["NodeNames"]
+    return _reply([{"Host": node, "Score": 0} for node in nodes])
+
+
+async def _ready(_: web.Request) -> web.Response:
+    return _reply("ok")
+
+
+def _reply(content: object) -> web.Response:
+    return web.Response(body=orjson.dumps(content), content_type="application/json")
+
+
+if __name__ == "__main__":
+    app = web.Application()
+    app.router.add_post("/filter", _filter)
+    app.router.add_post("/prioritize", _prioritize)
+    app.router.add_get("/readyz", _ready)
+    web.run_app(app, host=LOOPBACK, port=int(sys.argv[1]), access_log=None, print=None)
