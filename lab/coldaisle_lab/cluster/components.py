@@ -11,7 +11,7 @@ import yaml
 from coldaisle_cluster.api import Api, Json
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart
 from coldaisle_lab.cluster.control_plane import ControlPlane
-from coldaisle_lab.cluster.workspace import LOOPBACK, Process, Workspace
+from coldaisle_lab.cluster.workspace import LOOPBACK, WAIT_SECONDS, Process, Workspace
 
 COLDAISLE_COMMAND = (sys.executable, "-P", "-m", "coldaisle")
 
@@ -33,6 +33,7 @@ class Components:
         self.workspace = workspace
         self.api = api
         self.chart = Chart(())
+        self.ready_seconds = WAIT_SECONDS
         self._values: list[Json] = []
         self._extender_port = workspace.free_port()
         self.extender_url = f"http://{LOOPBACK}:{self._extender_port}"
@@ -91,7 +92,7 @@ class Components:
         env = {**_environment(container), "KUBECONFIG": str(await self.kubeconfig_of(name))}
         process = self.workspace.start(name, [*COLDAISLE_COMMAND, *args, *extra_args], env)
         probe = container["readinessProbe"]["httpGet"]["path"]
-        await self.workspace.wait_until_ok(f"http://{address}{probe}")
+        await self.workspace.wait_until_ok(f"http://{address}{probe}", self.ready_seconds)
         return Component(process, f"http://{address}")
 
     async def _start_kube_scheduler(
@@ -108,7 +109,7 @@ class Components:
         }
         command = [str(self.plane.programs / "kube-scheduler"), *_with_flags(args, flags)]
         process = self.workspace.start(name, command)
-        await self.workspace.wait_until_ok(f"https://{LOOPBACK}:{port}/readyz")
+        await self.workspace.wait_until_ok(f"https://{LOOPBACK}:{port}/readyz", self.ready_seconds)
         return Component(process, f"https://{LOOPBACK}:{port}")
 
 

@@ -55,7 +55,8 @@ class ControlPlane:
         # The Kubernetes client follows the user's proxy, which cannot reach our loopback.
         bypassed = urllib.request.getproxies().get("no", "localhost")
         os.environ["no_proxy"] = bypassed if bypassed == "*" else f"{bypassed},{LOOPBACK}"
-        await self._start_api_server(await self._start_etcd())
+        self.etcd_url = await self._start_etcd()
+        await self._start_api_server(self.etcd_url)
         self.controller_manager = self.workspace.start(
             "kube-controller-manager",
             [

@@ -152,7 +152,7 @@ class Workspace:
         logs = "".join(f"\n\n{each.name}'s log ends:\n{each.log(8)}" for each in self.processes)
         raise LabError(f"gave up after {seconds:g} s of waiting for {what}{logs}")
 
-    async def wait_until_ok(self, url: str) -> None:
+    async def wait_until_ok(self, url: str, seconds: float = WAIT_SECONDS) -> None:
         """Programs make their own certificates, which are not checked here."""
         async with aiohttp.ClientSession(timeout=aiohttp.ClientTimeout(total=5)) as session:
 
@@ -162,7 +162,7 @@ class Workspace:
                         return reply.ok
                 return False
 
-            await self.wait_for(answers, url)
+            await self.wait_for(answers, url, seconds)
 
 
 @contextmanager
