@@ -37,6 +37,18 @@ def extender(
         str | None,
         Option(metavar="NAME", help="The Lease for which the scheduler in this pod competes."),
     ] = None,
+    tls_address: Annotated[
+        str | None,
+        Option(metavar="HOST:PORT", help="Also answer the cluster's own scheduler here, over TLS."),
+    ] = None,
+    tls_dir: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Has tls.crt, tls.key, and the client's authority as ca.crt."),
+    ] = None,
+    tls_client_name: Annotated[
+        str | None,
+        Option(metavar="NAME", help="The common name in the client's certificate."),
+    ] = None,
     renew_seconds: RenewSeconds = DEFAULT_TIMING.renew_seconds,
 ) -> None:
     """Answer kube-scheduler's filter, prioritize and preempt calls."""
@@ -45,9 +57,16 @@ def extender(
     from coldaisle_cluster.api import current_namespace
     from coldaisle_cluster.health import Address
     from coldaisle_extender.service import Settings, serve
+    from coldaisle_extender.tls import MutualTls
+    from coldaisle_models.errors import InputError
     from coldaisle_models.files.model_dir import read_model_dir
     from coldaisle_models.runtime import ZoneModel
 
+    tls = None
+    if tls_address and tls_dir and tls_client_name:
+        tls = MutualTls(Address.parse(tls_address), tls_dir, tls_client_name)
+    elif tls_address or tls_dir or tls_client_name:
+        raise InputError("give --tls-address, --tls-dir and --tls-client-name together")
     settings = Settings(
         port=port,
         health_address=Address.parse(health_address) if health_address else None,
@@ -57,6 +76,7 @@ def extender(
         pod_uid=pod_uid,
         shadow=shadow,
         scheduler_lease=scheduler_lease,
+        tls=tls,
         timing=Timing(renew_seconds),
     )
     log_to_stderr()

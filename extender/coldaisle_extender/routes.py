@@ -21,10 +21,15 @@ class SchedulerRoutes:
     """Until the cluster is known, and in shadow mode, every node passes and none is preferred."""
 
     def __init__(
-        self, verbs: Verbs, is_deciding: Callable[[], bool], metrics: Metrics, tally: Tally
+        self,
+        verbs: Verbs,
+        is_deciding: Callable[[], bool],
+        metrics: Metrics,
+        tally: Tally,
+        is_exempt: Callable[[PodFacts], bool] = lambda _: False,
     ) -> None:
         self._verbs, self._is_deciding, self._metrics = verbs, is_deciding, metrics
-        self._tally = tally
+        self._tally, self._is_exempt = tally, is_exempt
         self._bodies = Bodies()
 
     def routes(self) -> list[web.RouteDef]:
@@ -48,7 +53,7 @@ class SchedulerRoutes:
             self._metrics.decisions.labels("not_ready").inc()
             return offer.filter_reply({})
         self._tally.answered(pod.uid, request.transport)
-        refusals = self._verbs.filter(pod, nodes)
+        refusals = {} if self._is_exempt(pod) else self._verbs.filter(pod, nodes)
         # The reply repeats parts of the request that nothing has looked at.
         with self._reading():
             return offer.filter_reply(refusals)
@@ -64,7 +69,8 @@ class SchedulerRoutes:
         with self._reading():
             preemption = Preemption.model_validate(body)
             pod, victims = preemption.pending_pod(), preemption.victims()
-        kept = self._verbs.preempt(pod, victims) if self._is_deciding() else victims
+        may_refuse = self._is_deciding() and not self._is_exempt(pod)
+        kept = self._verbs.preempt(pod, victims) if may_refuse else victims
         with self._reading():
             return preemption.reply(kept)
 

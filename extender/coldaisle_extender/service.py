@@ -14,16 +14,19 @@ from coldaisle_cluster.health import Address, health_routes, serving, stalls
 from coldaisle_cluster.heartbeat import Role
 from coldaisle_cluster.loops import Loop
 from coldaisle_cluster.model_loader import ModelLoader
+from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
 from coldaisle_cluster.view import ClusterView
 from coldaisle_cluster.watch import Watch
 from coldaisle_extender.bodies import MAX_BODY_BYTES
+from coldaisle_extender.exemptions import keeps_the_cluster_up
 from coldaisle_extender.journal import PAUSE_SECONDS
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.pulse import Pulse
 from coldaisle_extender.routes import SchedulerRoutes
 from coldaisle_extender.shadow.recorder import EVENT_PAUSE_SECONDS, Shadow
 from coldaisle_extender.tally import Tally
+from coldaisle_extender.tls import RELOAD_SECONDS, MutualTls
 from coldaisle_extender.verbs import Verbs
 from coldaisle_extender.waiting import WaitingRoom
 from coldaisle_models.runtime import ZoneModel
@@ -52,6 +55,8 @@ class Settings:
     """Record what would have been chosen, and let every node pass with the same score."""
     scheduler_lease: str | None = None
     """The Lease for which the scheduler in the same pod competes."""
+    tls: MutualTls | None = None
+    """Also answers the cluster's own scheduler, from outside the pod."""
     timing: Timing = DEFAULT_TIMING
 
 
@@ -100,6 +105,8 @@ class Extender:
             journal = self._verbs.journal
             self._watch_of("pods").tell_first(journal.put_pod, journal.drop_pod)
             self._loops.append(Loop("journal", partial(journal.write, api), PAUSE_SECONDS))
+        if settings.tls:
+            self._loops.append(Loop("tls", settings.tls.reload, RELOAD_SECONDS))
 
     async def run(self) -> None:
         """Until cancelled, or until a part fails."""
@@ -107,12 +114,15 @@ class Extender:
         health = health_routes(
             self._metrics.registry, self._problems, partial(stalls, self._feeds, self._loops)
         )
-        routes = (
-            SchedulerRoutes(verbs, self._is_deciding, self._metrics, self._tally).routes() + health
-        )
+        calls = SchedulerRoutes(
+            verbs, self._is_deciding, self._metrics, self._tally, self._is_exempt
+        ).routes()
         async with AsyncExitStack() as stack:
             loopback = Address("127.0.0.1", settings.port)
-            await stack.enter_async_context(serving(loopback, routes, MAX_BODY_BYTES))
+            await stack.enter_async_context(serving(loopback, calls + health, MAX_BODY_BYTES))
+            if tls := settings.tls:
+                guarded = serving(tls.address, tls.guard(calls), MAX_BODY_BYTES, tls.context)
+                await stack.enter_async_context(guarded)
             if settings.health_address:
                 await stack.enter_async_context(serving(settings.health_address, health))
             logger.info("Listening on %s:%d", *loopback)
@@ -136,6 +146,10 @@ class Extender:
 
     def _is_deciding(self) -> bool:
         return self._shadow is None and self._is_informed()
+
+    def _is_exempt(self, pod: PodFacts) -> bool:
+        settings = self._settings
+        return settings.tls is not None and keeps_the_cluster_up(pod, settings.namespace)
 
     def _is_informed(self) -> bool:
         """Once true it stays so: in an outage, what was last known beats knowing nothing."""

@@ -65,9 +65,12 @@ class Chart:
     def scheduler_configuration(self) -> Json:
         return yaml.safe_load(self.find("ConfigMap", "scheduler")["data"]["config.yaml"])
 
-    async def grant_access(self, api: Api) -> None:
-        for item in self.of_kind(*ACCESS_KINDS):
+    async def grant_access(self, api: Api, instead_of: "Chart") -> None:
+        granted = {path_of(item): item for item in self.of_kind(*ACCESS_KINDS)}
+        for item in granted.values():
             await apply(api, item)
+        for path in {*map(path_of, instead_of.of_kind(*ACCESS_KINDS))} - granted.keys():
+            await api.delete(path)
 
 
 def path_of(item: Json) -> str:

@@ -43,8 +43,8 @@ class Components:
     async def configure(self, values: Json) -> None:
         """Add to the chart's values, for the components that start from now on."""
         self._values.append(values)
-        self.chart = Chart.render(self.plane.programs, *self._values)
-        await self.chart.grant_access(self.api)
+        before, self.chart = self.chart, Chart.render(self.plane.programs, *self._values)
+        await self.chart.grant_access(self.api, instead_of=before)
 
     async def kubeconfig_of(self, container: str) -> Path:
         """Acts as the service account of that container's pod."""
@@ -72,6 +72,15 @@ class Components:
             self.chart.container("kube-scheduler")["args"],
             configuration,
             await self.kubeconfig_of("kube-scheduler"),
+        )
+
+    async def start_attached_scheduler(self, extender_port: int) -> Component:
+        """The cluster's own kube-scheduler, as the chart's `attach` mode asks to configure it."""
+        configuration = self.chart.scheduler_configuration()
+        for extender in configuration["extenders"]:
+            extender["urlPrefix"] += f":{extender_port}"
+        return await self._start_kube_scheduler(
+            "default-scheduler", (), configuration, self.plane.kubeconfig
         )
 
     async def start_stock_scheduler(self) -> Component:
