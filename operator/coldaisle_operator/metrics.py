@@ -3,9 +3,10 @@
 import math
 
 from coldaisle_cluster.health import HealthMetrics
-from coldaisle_cluster.metrics import Registry
+from coldaisle_cluster.metrics import Registry, start_at_zero
 from coldaisle_operator.advice.metrics import AdviceMetrics
 from coldaisle_operator.inventory import Inventory
+from coldaisle_operator.model_status import Outcome
 from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 from coldaisle_operator.zone_metrics import ZoneMetrics
 
@@ -33,6 +34,7 @@ class Metrics:
             "bypassed",
             "Whether the latest were bypassed, and no extender has placed a pod or started since.",
         )
+        self.shadow_mode = gauge("shadow_mode", "Whether no pod is meant to go by the extender.")
         self.health = HealthMetrics(registry)
         self.errors = counter("operator_errors", "Steps that failed, and are repeated.", "loop")
 
@@ -50,11 +52,15 @@ class Metrics:
         )
         self.frozen = gauge("frozen_sensors", "Sensors that answer but no longer measure.", "field")
         self.writes = counter("telemetry_writes", "NodeTelemetry written: ok or error.", "result")
+        start_at_zero(self.writes, ("ok", "error"))
         self.backlog = gauge("telemetry_backlog", "Writes left over from the last round.")
         self.recorded = counter("history_readings", "Readings written to the history store.")
 
         self.training_runs = counter(
             "training_runs", "Runs, by the reason of the Trained condition.", "zone", "outcome"
+        )
+        self.withdrawn_models = counter(
+            "withdrawn_models", "Published versions that could not be loaded.", "zone"
         )
         self.trained_at = gauge(
             "model_trained_timestamp_seconds", "When the version in use was trained.", "zone"
@@ -79,6 +85,8 @@ class Metrics:
         zones = inventory.cooling_zones
 
         def show_zones() -> None:
+            for zone in inventory.models.items:
+                start_at_zero(self.training_runs, Outcome, zone)
             if inventory.is_informed:
                 self.zones.show(inventory.view.states(), zones.items, inventory.reading_of)
 

@@ -58,7 +58,7 @@ groups:
               sum without (extender) (rate(coldaisle_bound_pods_total{extender="bypassed"}[4m]))
                 > 0.1 * sum without (extender) (rate(coldaisle_bound_pods_total[4m]))
             )
-            unless coldaisle_shadow_mode == 1
+            unless on () coldaisle_shadow_mode == 1
           )
         for: 5m
         labels:
