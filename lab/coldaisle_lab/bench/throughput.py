@@ -1,17 +1,17 @@
 """Pods per second through the real kube-scheduler. Run it on a quiet machine.
 
-The pods wait in the queue before the scheduler starts and the kubelets stand still, so that
-nothing but scheduling sets the pace.
+Coldaisle fills a zone in several bursts. Before each, its rivals get the same pods on the same
+cluster, and theirs are deleted again. A burst waits in the queue before its scheduler starts, and
+the kubelets stand still, so that nothing but scheduling sets the pace.
 """
 
 import asyncio
 import time
-from collections.abc import AsyncIterator, Callable, Iterator, Sequence
+from collections import defaultdict
+from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from itertools import accumulate, takewhile
 from pathlib import Path
-from statistics import median
-from typing import NamedTuple
 
 import numpy as np
 
@@ -20,77 +20,78 @@ from coldaisle_lab.bench.large_halls import TrainedZone, build_zones, mixed_core
 from coldaisle_lab.bench.row import Row, at_least, need_control_plane
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
-from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS
-from coldaisle_lab.halls import Air, Hall, share
+from coldaisle_lab.halls import Air, share
 from coldaisle_models.arrays import Floats
 
-ROUNDS = 3
+_BURSTS = 7
 _LOAD = 0.5
-
-Scheduler = Callable[[], AbstractAsyncContextManager[None]]
-
-
-class _Burst(NamedTuple):
-    pods_per_second: float
-    load: Floats
+_UNTIMED_SHARE = 0.1
+"""Of a burst, at each end."""
 
 
 def run(shared: Path) -> Iterator[Row]:
     need_control_plane()
     (zone,) = trained_zones(1)
-    stock, idle, ours = asyncio.run(_race(zone))
-
-    def rate(bursts: Sequence[_Burst]) -> str:
-        return " ".join(f"{burst.pods_per_second:.0f}" for burst in bursts)
-
+    rates, load = asyncio.run(_race(zone))
+    ratios = np.divide(rates["Coldaisle"], rates["idle extender"])
+    medians = ", ".join(f"{name} {np.median(each):.0f}" for name, each in rates.items())
     name = f"{len(zone.hall.nodes):,} nodes, mixed pods"
     yield at_least(
         f"{name}: pods/s over the idle extender's",
-        median(a.pods_per_second / b.pods_per_second for a, b in zip(ours, idle, strict=True)),
+        np.median(ratios),
         0.85,
         "{:.2f}",
-        f"pods/s: Coldaisle {rate(ours)}, idle extender {rate(idle)}, stock {rate([stock])}",
+        f"{ratios.min():.2f} to {ratios.max():.2f} in {len(ratios)} bursts; pods/s: {medians}",
     )
-    yield at_least(
-        f"{name}: share of the optimum",
-        min(share(zone.hall, burst.load) for burst in ours),
-        0.85,
-        "{:.3f}",
-        f"stock {share(zone.hall, stock.load):z.2f}, optimum 1",
-    )
+    yield at_least(f"{name}: share of the optimum", share(zone.hall, load), 0.85, "{:.3f}")
 
 
-async def _race(zone: TrainedZone) -> tuple[_Burst, list[_Burst], list[_Burst]]:
+async def _race(zone: TrainedZone) -> tuple[dict[str, list[float]], Floats]:
+    """Each scheduler's pods per second in each burst, and the load as Coldaisle placed it."""
+    hall = zone.hall
+    filled = takewhile(lambda cores: cores <= _LOAD * hall.cpus.sum(), accumulate(mixed_cores()))
+    rates = defaultdict(list)
     async with open_control_plane() as plane, open_lab(plane) as lab:
         model = await build_zones(lab, [zone], load=0)
-
-        async def burst(scheduler: Scheduler, name: str = objects.COLDAISLE) -> _Burst:
-            return await _burst(lab, zone.hall, scheduler, name)
-
-        idle, ours = [], []
         with lab.kubelets.paused():
-            stock = await burst(lambda: steps.stock_scheduler(lab), objects.STOCK)
-            for _ in range(ROUNDS):
-                idle.append(await burst(lambda: _idle_scheduler(lab)))
-                await lab.write_telemetry(Air(zone.hall).readings(time.time()))
-                ours.append(await burst(lambda: _coldaisle_scheduler(lab, model)))
-        return stock, idle, ours
+            for sizes in np.array_split(np.diff([0, *filled]), _BURSTS):
+                stock = steps.stock_scheduler(lab, percentageOfNodesToScore=100)
+                rates["stock"].append(await _trial(lab, sizes, stock, objects.STOCK))
+                await lab.write_telemetry(Air(hall).readings(time.time()))
+                idle = _idle_scheduler(lab)
+                rates["idle extender"].append(await _trial(lab, sizes, idle, objects.COLDAISLE))
+                ours = steps.coldaisle_scheduler(lab, None, model)
+                rates["Coldaisle"].append(await _burst(lab, sizes, ours, objects.COLDAISLE, "kept"))
+        return rates, steps.bound_load(lab, hall.locations)
 
 
-async def _burst(lab: Lab, hall: Hall, scheduler: Scheduler, name: str) -> _Burst:
-    filled = takewhile(lambda cores: cores <= _LOAD * hall.cpus.sum(), accumulate(mixed_cores()))
-    sizes = np.diff([0, *filled])
-    await lab.create(*(objects.pod(f"p{n}", cores, name) for n, cores in enumerate(sizes)))
-    async with scheduler():
-        await lab.wait_for(lab.bindings, "the first binding")
-        started, before = time.perf_counter(), len(lab.bindings())
-        await lab.wait_for(
-            lambda: len(lab.bindings()) == len(sizes), "the last binding", LONG_WAIT_SECONDS
-        )
-        pods_per_second = (len(sizes) - before) / (time.perf_counter() - started)
-    load = steps.bound_load(lab, hall.locations)
-    await lab.delete_workloads()
-    return _Burst(pods_per_second, load)
+async def _trial(
+    lab: Lab, sizes: Floats, scheduler: AbstractAsyncContextManager[None], name: str
+) -> float:
+    before = len(lab.kubelets.pods)
+    pods_per_second = await _burst(lab, sizes, scheduler, name, "trial")
+    await lab.api.delete(objects.PODS, labelSelector="fate=trial", gracePeriodSeconds=0)
+    await lab.wait_for(lambda: len(lab.kubelets.pods) == before, "the pods to go")
+    return pods_per_second
+
+
+async def _burst(
+    lab: Lab, sizes: Floats, scheduler: AbstractAsyncContextManager[None], name: str, fate: str
+) -> float:
+    before = len(lab.bindings())
+    pods = [objects.pod(f"p{before + number}", cores, name) for number, cores in enumerate(sizes)]
+    for pod in pods:
+        pod["metadata"]["labels"] = {"fate": fate}
+    await lab.create(*pods)
+
+    async def reach(share_bound: float) -> tuple[int, float]:
+        bindings = await lab.wait_until_bound(before + round(share_bound * len(pods)))
+        return len(bindings), time.perf_counter()
+
+    async with scheduler:
+        first, last = [await reach(each) for each in (_UNTIMED_SHARE, 1 - _UNTIMED_SHARE)]
+        await reach(1)
+    return (last[0] - first[0]) / (last[1] - first[1])
 
 
 @asynccontextmanager
@@ -100,12 +101,3 @@ async def _idle_scheduler(lab: Lab) -> AsyncIterator[None]:
     yield
     await scheduler.process.stop()
     await extender.stop()
-
-
-@asynccontextmanager
-async def _coldaisle_scheduler(lab: Lab, model: str) -> AsyncIterator[None]:
-    extender = await lab.start_extender(model)
-    scheduler = await lab.start_scheduler()
-    yield
-    await scheduler.process.stop()
-    await extender.process.stop()

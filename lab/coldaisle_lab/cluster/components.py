@@ -83,11 +83,11 @@ class Components:
             "default-scheduler", (), configuration, self.plane.kubeconfig
         )
 
-    async def start_stock_scheduler(self) -> Component:
+    async def start_stock_scheduler(self, **settings: object) -> Component:
         """kube-scheduler's defaults, but with the chart's rate limit, so that races are fair."""
         ours = self.chart.scheduler_configuration()
         configuration = {key: ours[key] for key in ("apiVersion", "kind", "clientConnection")}
-        configuration["leaderElection"] = {"leaderElect": False}
+        configuration |= {"leaderElection": {"leaderElect": False}, **settings}
         return await self._start_kube_scheduler(
             "stock-scheduler", (), configuration, self.plane.kubeconfig
         )

@@ -1,6 +1,5 @@
 """The steps of the whole path, which the demo and the benchmarks share."""
 
-import asyncio
 from collections.abc import AsyncIterator, Sequence
 from contextlib import asynccontextmanager
 
@@ -51,23 +50,22 @@ async def coldaisle_scheduler(
     lab: Lab, version: ModelVersion | None, *extender_args: str
 ) -> AsyncIterator[None]:
     """The chart's scheduler and its extender, once that uses the version."""
-    extender, scheduler = await asyncio.gather(
-        lab.start_extender(*extender_args), lab.start_scheduler()
-    )
+    extender = await lab.start_extender(*extender_args)
 
     async def loaded() -> bool:
         async with aiohttp.request("GET", f"{extender.health_url}/metrics") as reply:
             return version is None or version.version in await reply.text()
 
     await lab.wait_for(loaded, "the extender to load the model")
+    scheduler = await lab.start_scheduler()
     yield
     await scheduler.process.stop()
     await extender.process.stop()
 
 
 @asynccontextmanager
-async def stock_scheduler(lab: Lab) -> AsyncIterator[None]:
-    scheduler = await lab.start_stock_scheduler()
+async def stock_scheduler(lab: Lab, **settings: object) -> AsyncIterator[None]:
+    scheduler = await lab.start_stock_scheduler(**settings)
     yield
     await scheduler.process.stop()
 
