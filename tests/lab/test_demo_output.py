@@ -39,7 +39,7 @@ def test_without_colour_the_maps_fit_80_columns_and_shade_the_hot_inlets(summary
     text = drawn(summary, color_system=None)
 
     assert max(map(len, text.splitlines())) <= 80
-    assert len(re.findall(r"\d\d[ ·░▒▓█]", text.split("in both.")[1].split("row A")[0])) == 120
+    assert len(re.findall(r"2\d[ ·░▒▓█]", text.split("in both.")[1].split("Simulated")[0])) == 120
     assert "27█" in text
     assert "simulated" in text
 

@@ -10,6 +10,8 @@ spec:
     kind: CoolingZone
     plural: coolingzones
     singular: coolingzone
+    shortNames:
+    - cz
     categories:
     - coldaisle
   versions:
@@ -19,13 +21,16 @@ spec:
     subresources:
       status: {}
     additionalPrinterColumns:
+    - name: Nodes
+      type: integer
+      jsonPath: .status.nodes
     - name: Redline
       type: number
       jsonPath: .spec.redlineCelsius
     - name: Hottest
       type: number
       jsonPath: .status.hottestInletCelsius
-    - name: Node
+    - name: At
       type: string
       jsonPath: .status.hottestNode
     - name: Supply
@@ -37,6 +42,29 @@ spec:
     - name: Watts
       type: number
       jsonPath: .status.serverWatts
+    - name: Incident
+      type: string
+      jsonPath: .status.conditions[?(@.type=="CoolingIncident")].status
+    - name: Reporting
+      type: integer
+      jsonPath: .status.reportingInlets
+      priority: 1
+    - name: Cooling
+      type: number
+      jsonPath: .status.coolingWatts
+      priority: 1
+    - name: Rebalancing
+      type: string
+      jsonPath: .spec.rebalancing.mode
+      priority: 1
+    - name: Strict
+      type: boolean
+      jsonPath: .spec.strict
+      priority: 1
+    - name: Paused
+      type: boolean
+      jsonPath: .spec.paused
+      priority: 1
     - name: Age
       type: date
       jsonPath: .metadata.creationTimestamp

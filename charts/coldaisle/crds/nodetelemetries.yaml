@@ -10,6 +10,8 @@ spec:
     kind: NodeTelemetry
     plural: nodetelemetries
     singular: nodetelemetry
+    shortNames:
+    - ntel
     categories:
     - coldaisle
   versions:
@@ -28,6 +30,18 @@ spec:
     - name: CPU
       type: number
       jsonPath: .status.cpuUtilization
+    - name: Supply
+      type: number
+      jsonPath: .status.supplyCelsius
+      priority: 1
+    - name: Memory
+      type: number
+      jsonPath: .status.memoryUtilization
+      priority: 1
+    - name: GPU
+      type: number
+      jsonPath: .status.gpuUtilization
+      priority: 1
     - name: Observed
       type: date
       jsonPath: .status.observedAt

@@ -10,6 +10,8 @@ spec:
     kind: ThermalModel
     plural: thermalmodels
     singular: thermalmodel
+    shortNames:
+    - tmodel
     categories:
     - coldaisle
   versions:
@@ -19,21 +21,33 @@ spec:
     subresources:
       status: {}
     additionalPrinterColumns:
+    - name: Ready
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Ready")].status
     - name: Version
       type: string
       jsonPath: .status.current.version
     - name: Pinned
       type: string
       jsonPath: .spec.pinnedVersion
+    - name: Drifted
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Drifted")].status
+    - name: Outcome
+      type: string
+      jsonPath: .status.conditions[?(@.type=="Trained")].reason
     - name: Inlet
       type: string
       jsonPath: .status.current.inlet.method
+      priority: 1
     - name: Power
       type: string
       jsonPath: .status.current.power.method
+      priority: 1
     - name: Policy
       type: string
       jsonPath: .status.current.policy.method
+      priority: 1
     - name: Trained
       type: date
       jsonPath: .status.current.trainedAt

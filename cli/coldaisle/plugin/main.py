@@ -1,14 +1,21 @@
 """The plugin's entry point."""
 
+import io
 import re
 import sys
 
 from coldaisle.app import new_app, run
 from coldaisle.plugin import topology
 from coldaisle.plugin.cluster import Context, Kubeconfig, Namespace
+from coldaisle.plugin.doctor.command import doctor
+from coldaisle.plugin.explain import explain
+from coldaisle.plugin.map import map_
 from coldaisle.plugin.output import Output
 
 app = new_app()
+app.command("map")(map_)
+app.command()(explain)
+app.command()(doctor)
 app.add_typer(topology.app, name="topology")
 
 
@@ -40,4 +47,7 @@ def _options(
 def main() -> None:
     # kubectl reads -o=json as -o json. Typer would keep the equals sign.
     sys.argv[1:] = [re.sub(r"^(-[no])=(?=.)", r"\1", argument) for argument in sys.argv[1:]]
+    # Maps are drawn with characters that a pipe's default encoding may lack.
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(encoding="utf-8")
     run(app, "kubectl coldaisle")

@@ -11,6 +11,9 @@ from coldaisle_models.errors import InputError
 
 NODES = "/api/v1/nodes"
 
+DEFAULT_LIMITS = "the default limits are assumed"
+NO_READINGS = "no reading is known"
+
 
 class Gap(NamedTuple):
     """Something that could not be read."""

@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
-from coldaisle.plugin.reader import NODES, Gap, Reader
+from coldaisle.plugin.reader import DEFAULT_LIMITS, NO_READINGS, NODES, Gap, Reader
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.model_loader import ModelLoader
 from coldaisle_cluster.pods import UNFINISHED
@@ -12,12 +12,10 @@ from coldaisle_cluster.resources import CoolingZone, ModelVersion, NodeTelemetry
 from coldaisle_cluster.usage import CONFIG_MAP, usage_table
 from coldaisle_cluster.view import ClusterView
 
-DEFAULT_LIMITS = "the default limits are assumed"
-
 
 @dataclass
 class Survey:
-    view: ClusterView = field(default_factory=ClusterView)
+    view: ClusterView
     nodes: dict[str, Json] = field(default_factory=dict)
     telemetry: dict[str, Json] = field(default_factory=dict)
     zones: dict[str, Json] = field(default_factory=dict)
@@ -31,7 +29,7 @@ async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None)
 
     There may be very many pods, so they are not kept: `hear_pod` sees each unfinished one.
     """
-    found = Survey()
+    found = Survey(ClusterView(reader.api.clock))
     view = found.view
     loader = ModelLoader(view)
 
@@ -50,9 +48,7 @@ async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None)
     await asyncio.gather(
         reader.each(NODES, keeping(found.nodes, view.put_node), "no node is known"),
         reader.each(
-            NodeTelemetry.path(),
-            keeping(found.telemetry, view.put_telemetry),
-            "no reading is known",
+            NodeTelemetry.path(), keeping(found.telemetry, view.put_telemetry), NO_READINGS
         ),
         reader.each(CoolingZone.path(), keeping(found.zones, view.put_zone), DEFAULT_LIMITS),
         reader.each(ThermalModel.path(), keeping(found.models, loader.put), "no model is used"),

@@ -24,6 +24,13 @@ class Column(NamedTuple):
     name: str
     type: Literal["string", "number", "integer", "boolean", "date"]
     json_path: str
+    is_wide: bool = False
+    """Shown only with `-o wide`."""
+
+
+def condition_status(type_: str) -> str:
+    """The JSON path of a condition's status."""
+    return f'.status.conditions[?(@.type=="{type_}")].status'
 
 
 class Metadata(Schema):
@@ -51,6 +58,7 @@ class Condition(Schema):
 
 class Resource(Schema):
     plural: ClassVar[str]
+    short_name: ClassVar[str]
     columns: ClassVar[tuple[Column, ...]]
 
     metadata: Metadata

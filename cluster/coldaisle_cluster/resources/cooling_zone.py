@@ -1,6 +1,6 @@
 """CoolingZone: a zone's limits, and how it stands."""
 
-from coldaisle_cluster.resources.base import Column, Condition, Resource
+from coldaisle_cluster.resources.base import Column, Condition, Resource, condition_status
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
 from coldaisle_models.advice.records import Advice, Memory
 from coldaisle_models.policy import ZonePolicy
@@ -53,13 +53,21 @@ class CoolingZone(Resource):
     """The limits of the zone with the same name. A zone without one is placed with the defaults."""
 
     plural = "coolingzones"
+    short_name = "cz"
     columns = (
+        Column("Nodes", "integer", ".status.nodes"),
         Column("Redline", "number", ".spec.redlineCelsius"),
         Column("Hottest", "number", ".status.hottestInletCelsius"),
-        Column("Node", "string", ".status.hottestNode"),
+        Column("At", "string", ".status.hottestNode"),
         Column("Supply", "number", ".status.supplyCelsius"),
         Column("Advised", "number", ".status.advice.supplyCelsius"),
         Column("Watts", "number", ".status.serverWatts"),
+        Column("Incident", "string", condition_status(COOLING_INCIDENT)),
+        Column("Reporting", "integer", ".status.reportingInlets", is_wide=True),
+        Column("Cooling", "number", ".status.coolingWatts", is_wide=True),
+        Column("Rebalancing", "string", ".spec.rebalancing.mode", is_wide=True),
+        Column("Strict", "boolean", ".spec.strict", is_wide=True),
+        Column("Paused", "boolean", ".spec.paused", is_wide=True),
         Column("Age", "date", ".metadata.creationTimestamp"),
     )
 

@@ -59,10 +59,14 @@ class NodeTelemetry(Resource):
     is a sensor on other equipment: it carries the topology annotations, and its inlet counts."""
 
     plural = "nodetelemetries"
+    short_name = "ntel"
     columns = (
         Column("Inlet", "number", ".status.inletCelsius"),
         Column("Watts", "number", ".status.powerWatts"),
         Column("CPU", "number", ".status.cpuUtilization"),
+        Column("Supply", "number", ".status.supplyCelsius", is_wide=True),
+        Column("Memory", "number", ".status.memoryUtilization", is_wide=True),
+        Column("GPU", "number", ".status.gpuUtilization", is_wide=True),
         Column("Observed", "date", ".status.observedAt"),
     )
 

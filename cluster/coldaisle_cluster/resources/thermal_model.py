@@ -2,7 +2,7 @@
 
 from pydantic import AwareDatetime
 
-from coldaisle_cluster.resources.base import Column, Condition, Resource
+from coldaisle_cluster.resources.base import Column, Condition, Resource, condition_status
 from coldaisle_models.history import StaleSpan
 from coldaisle_models.manifest import Contest
 from coldaisle_models.schema import Schema
@@ -80,12 +80,16 @@ class ThermalModel(Resource):
     """The trained models of the zone with the same name. The operator creates it."""
 
     plural = "thermalmodels"
+    short_name = "tmodel"
     columns = (
+        Column("Ready", "string", condition_status("Ready")),
         Column("Version", "string", ".status.current.version"),
         Column("Pinned", "string", ".spec.pinnedVersion"),
-        Column("Inlet", "string", ".status.current.inlet.method"),
-        Column("Power", "string", ".status.current.power.method"),
-        Column("Policy", "string", ".status.current.policy.method"),
+        Column("Drifted", "string", condition_status("Drifted")),
+        Column("Outcome", "string", '.status.conditions[?(@.type=="Trained")].reason'),
+        Column("Inlet", "string", ".status.current.inlet.method", is_wide=True),
+        Column("Power", "string", ".status.current.power.method", is_wide=True),
+        Column("Policy", "string", ".status.current.policy.method", is_wide=True),
         Column("Trained", "date", ".status.current.trainedAt"),
     )
 

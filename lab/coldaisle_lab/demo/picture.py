@@ -1,7 +1,6 @@
 """The demo's summary as rack maps and a table, in 80 columns, with or without colour."""
 
 from collections.abc import Callable, Sequence
-from itertools import groupby
 
 from rich import box
 from rich.console import Console
@@ -9,24 +8,14 @@ from rich.table import Table
 from rich.text import Text
 
 from coldaisle_cluster.api import Json
+from coldaisle_models.rack_map.elevation import elevation
+from coldaisle_models.rack_map.scale import Scale, shows_colour
+from coldaisle_models.topology import Location
 
 Cell = Callable[[Json], Text]
 
 _TITLES = {"stock": "Stock scheduler", "coldaisle": "Coldaisle", "optimum": "Optimum"}
 _WIDTH = 80
-_CELL_WIDTH = 3
-
-# One step per degree, up to the hottest inlet. Lightness differs as well as hue.
-_HEAT_STYLES = (
-    "color(231) on color(25)",
-    "color(231) on color(31)",
-    "color(16) on color(116)",
-    "color(16) on color(229)",
-    "color(16) on color(215)",
-    "color(231) on color(166)",
-    "bold color(231) on color(124)",
-)
-_HEAT_SHADES = "  ·░▒▓█"
 _LOAD_BARS = " ▁▂▃▄▅▆▇█"
 
 
@@ -34,12 +23,10 @@ def draw(summary: Json, console: Console) -> None:
     placements = summary["placements"]
     supply = summary["inlets_at_supply_celsius"]
     hottest = round(placements["stock"]["hottest_inlet_celsius"])
-    in_colour = console.color_system is not None and not console.no_color
+    scale = Scale(top=hottest, step=1, in_colour=shows_colour(console))
 
     def inlet(node: Json) -> Text:
-        degrees = round(node["inlet_celsius"])
-        step = min(max(degrees - hottest - 1, -len(_HEAT_STYLES)), -1)
-        return Text(f"{degrees:2}{' ' if in_colour else _HEAT_SHADES[step]}", _HEAT_STYLES[step])
+        return scale.cell(node["inlet_celsius"])
 
     def load(node: Json) -> Text:
         bar = _LOAD_BARS[round(node["cpu_utilization"] * (len(_LOAD_BARS) - 1))]
@@ -71,13 +58,8 @@ def _maps(placements: Json, title: str, cell: Cell) -> Table:
 
 
 def _rack_map(nodes: Sequence[Json], cell: Cell) -> Text:
-    lines = []
-    for slot in sorted({node["slot"] for node in nodes}, reverse=True):
-        level = (node for node in nodes if node["slot"] == slot)
-        rows = {row: list(members) for row, members in groupby(level, lambda node: node["row"])}
-        lines.append(Text("  ").join(Text().join(map(cell, row)) for row in rows.values()))
-    names = (f"row {row}".center(_CELL_WIDTH * len(racks)) for row, racks in rows.items())
-    return Text("\n").join([*lines, Text("  ".join(names), "dim")])
+    locations = [Location.model_validate(node) for node in nodes]
+    return elevation(locations, {node["node"]: cell(node) for node in nodes}, _WIDTH // 2)
 
 
 def _figures(placements: Json, supply_celsius: float) -> Table:

@@ -1,0 +1,1 @@
+"""What `kubectl coldaisle explain` reads, and how it words it."""

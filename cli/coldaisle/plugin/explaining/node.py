@@ -1,0 +1,48 @@
+"""A node as the extender would see it now."""
+
+from pydantic import AwareDatetime
+
+from coldaisle.plugin.reader import NODES, Reader
+from coldaisle.plugin.report import Report
+from coldaisle.plugin.survey import survey
+from coldaisle_cluster.resources import NodeTelemetry, NodeTelemetryStatus
+from coldaisle_models.errors import InputError
+from coldaisle_models.explanation.node import SHOWN, Standing, explain_node
+from coldaisle_models.schema import moment
+
+
+class NodeExplanation(Report):
+    name: str
+    explained_at: AwareDatetime
+    reading: NodeTelemetryStatus | None = None
+    """The latest, without its impossible values."""
+    is_stale: bool = False
+    version: str | None = None
+    """Of the zone's model."""
+    standing: Standing
+
+    @property
+    def has_problem(self) -> bool:
+        limits = self.standing.limits
+        return limits.is_hot or limits.is_held or limits.in_incident
+
+
+async def read_node(reader: Reader, name: str, shown: int | None) -> NodeExplanation:
+    found = await survey(reader)
+    reader.require(NODES)
+    fleet, now = found.view.fleet(), found.view.clock()
+    if name not in fleet.numbers:
+        raise InputError(f"{name} has just been deleted, or its object is malformed")
+    standing = explain_node(fleet, name, shown or SHOWN)
+    item = found.telemetry.get(name)
+    reading = NodeTelemetry.model_validate(item).status.to_reading() if item else None
+    loaded = found.loaded.get(standing.location.zone)
+    return NodeExplanation(
+        name=name,
+        explained_at=moment(now),
+        reading=reading and NodeTelemetryStatus.from_reading(reading),
+        is_stale=reading is not None and not reading.is_fresh(now),
+        version=loaded and loaded.version,
+        standing=standing,
+        warnings=reader.warnings,
+    )

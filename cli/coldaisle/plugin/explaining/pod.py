@@ -1,0 +1,117 @@
+"""A pod's placement: from the extender's record of it, or decided again."""
+
+from typing import Literal
+
+from pydantic import ValidationError
+
+from coldaisle.plugin.reader import NODES, Gap, Reader
+from coldaisle.plugin.report import Report
+from coldaisle.plugin.survey import survey
+from coldaisle_cluster.api import Json
+from coldaisle_cluster.decisions import EVENT_PREFIX, RECORD_ANNOTATION
+from coldaisle_cluster.needs import Needs
+from coldaisle_cluster.pods import PodFacts
+from coldaisle_extender.shadow.choices import Choices, is_tied_down
+from coldaisle_models.explanation.pod import SHOWN, explain_decision
+from coldaisle_models.explanation.records import Placement
+from coldaisle_models.placement.decide import decide
+
+_NO_RECORD = "the decision is shown as it would be now"
+
+
+class PodExplanation(Report):
+    namespace: str
+    name: str
+    scheduler_name: str
+    node: str | None = None
+    """Absent while the pod is pending."""
+    scheduler_message: str | None = None
+    """Why its scheduler has found no node."""
+    shows: Literal["AsMade", "AsItWouldBeNow"]
+    has_no_record: bool = False
+    """A record of the decision was looked for, and there is none."""
+    has_unchecked_constraints: bool = False
+    """Volumes, devices, host ports or other pods may rule out some of the nodes."""
+    placement: Placement
+
+    @property
+    def has_problem(self) -> bool:
+        placement = self.placement
+        if self.node is None:
+            return placement.favourite is None or placement.basis == "LeastBad"
+        own = (placement.actual, placement.favourite)
+        return any(each.breaks_a_limit for each in own if each and each.node == self.node)
+
+
+async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) -> PodExplanation:
+    node = item["spec"].get("nodeName")
+    recorded = await _recorded(reader, item) if node and not now else None
+    has_no_record = bool(node and not (now or recorded or reader.gaps))
+    placement = recorded or await _decided_now(reader, item, shown or SHOWN)
+    conditions = item.get("status", {}).get("conditions", ())
+    refusals = (
+        each.get("message")
+        for each in conditions
+        if each["type"] == "PodScheduled" and each["status"] == "False"
+    )
+    return PodExplanation(
+        namespace=item["metadata"]["namespace"],
+        name=item["metadata"]["name"],
+        scheduler_name=item["spec"]["schedulerName"],
+        node=node,
+        scheduler_message=next(refusals, None),
+        shows="AsMade" if recorded else "AsItWouldBeNow",
+        has_no_record=has_no_record,
+        has_unchecked_constraints=not recorded and is_tied_down(item, Needs.of(item)),
+        placement=placement,
+        warnings=reader.warnings,
+    )
+
+
+async def _recorded(reader: Reader, item: Json) -> Placement | None:
+    metadata, events = item["metadata"], list[Json]()
+    await reader.each(
+        f"/api/v1/namespaces/{metadata['namespace']}/events",
+        events.append,
+        _NO_RECORD,
+        fieldSelector=f"metadata.name={EVENT_PREFIX}.{metadata['uid']}",
+    )
+    if not events:
+        return None
+    try:
+        annotations = events[0]["metadata"].get("annotations", {})
+        return Placement.model_validate_json(annotations.get(RECORD_ANNOTATION, ""))
+    except ValidationError:
+        cause = "the decision's record is damaged, or newer than this plugin"
+        reader.gaps.append(Gap("events", cause, _NO_RECORD))
+        return None
+
+
+async def _decided_now(reader: Reader, item: Json, shown: int) -> Placement:
+    """On the cluster without the pod, among the nodes that a scheduler would plausibly offer."""
+    choices = Choices()
+
+    def take_room(other: Json) -> None:
+        if node := other["spec"].get("nodeName"):
+            choices.put_pod(other["metadata"]["uid"], node, Needs.of(other))
+
+    found = await survey(reader, take_room)
+    reader.require(NODES)
+    view = found.view
+    for node in found.nodes.values():
+        choices.put_node(node)
+    facts = PodFacts.of(item, view.clock())
+    choices.drop_pod(facts.uid)
+    view.drop_pod(facts.uid)
+
+    fleet, pod = view.fleet(), view.occupancy.to_place(facts)
+    decision = decide(fleet, pod, choices.nodes_for(Needs.of(item)))
+    return explain_decision(
+        fleet,
+        pod.demand,
+        decision,
+        uid=facts.uid,
+        decided_at=view.clock(),
+        actual=facts.node,
+        shown=shown,
+    )

@@ -1,0 +1,106 @@
+"""`map --watch`: in place on a terminal, and as one frame after another anywhere else."""
+
+import asyncio
+import logging
+import time
+from collections.abc import AsyncGenerator
+from contextlib import aclosing
+
+from rich.console import Group
+from rich.live import Live
+from rich.text import Text
+
+from coldaisle.console import stderr
+from coldaisle.plugin.maps import RackMap, Site, draw_maps, read_site
+from coldaisle.plugin.output import Format, serialized, stdout
+from coldaisle.plugin.reader import Reader
+from coldaisle_cluster.api import Api
+from coldaisle_cluster.watch import Watch
+from coldaisle_models.rack_map.picture import Quantity
+from coldaisle_models.schema import moment
+from coldaisle_models.text import printable
+
+_FRAME_SECONDS = 1.0
+_STALENESS_SECONDS = 10.0
+"""Readings go stale and advice expires without any event."""
+
+
+async def follow_maps(api: Api, zone: str | None, by: Quantity, output: Format | None) -> None:
+    """Until interrupted."""
+    # Each frame names the watches that fail. Their retries would fill the screen.
+    logging.disable(logging.WARNING)
+    async with aclosing(_changes(api, zone)) as changes:
+        if output:
+            await _stream(changes, output)
+        elif stdout().is_interactive:
+            await _redraw(changes, by)
+        else:
+            await _append(changes, by)
+
+
+async def _stream(changes: AsyncGenerator[RackMap], output: Format) -> None:
+    async for maps in changes:
+        print("---\n" * (output == "yaml") + serialized(maps, output), end="", flush=True)
+
+
+async def _redraw(changes: AsyncGenerator[RackMap], by: Quantity) -> None:
+    console = stdout()
+    with Live(console=console, auto_refresh=False) as live:
+        async for maps in changes:
+            warnings = (Text(f"warning: {printable(each)}", "yellow") for each in maps.warnings)
+            live.update(Group(_heading(), *warnings, draw_maps(maps, by, console)), refresh=True)
+
+
+async def _append(changes: AsyncGenerator[RackMap], by: Quantity) -> None:
+    console, before, warned = stdout(), None, set[str]()
+    async for maps in changes:
+        for warning in sorted(set(maps.warnings) - warned):
+            stderr.print(f"warning: {printable(warning)}")
+        warned = set(maps.warnings)
+        picture = draw_maps(maps, by, console)
+        if (drawn := list(console.render(picture))) != before:
+            console.print(Group(_heading(), picture, Text()))
+        before = drawn
+
+
+def _heading() -> Text:
+    return Text(f"{moment(time.time()):%Y-%m-%d %H:%M:%S} UTC", "dim")
+
+
+async def _changes(api: Api, zone: str | None) -> AsyncGenerator[RackMap]:
+    """A plain read comes first, as it tells what the user may not see, and fails at once."""
+    reader = Reader(api)
+    listed, watched = await read_site(reader, zone), Site()
+    watches = [
+        Watch(each.path, each.put, each.drop)
+        for each in watched.sources()
+        if not reader.lacks(each.path)
+    ]
+    changed = asyncio.Event()
+    for watch in watches:
+        watch.tell_first(lambda _: changed.set(), lambda _: changed.set())
+    tasks = [asyncio.create_task(watch.run(api)) for watch in watches]
+    try:
+        before, made_at = None, 0.0
+        while True:
+            failures = tuple(
+                f"the map may be out of date: {watch.problem}"
+                for watch in watches
+                if watch.has_failed and watch.problem
+            )[:1]
+            warnings = reader.warnings + failures
+            is_old = time.monotonic() - made_at >= _STALENESS_SECONDS
+            if before is None or changed.is_set() or is_old or warnings != before.warnings:
+                if is_current := all(watch.has_listed for watch in watches):
+                    changed.clear()
+                maps = (watched if is_current else listed).maps(zone, api.clock(), warnings)
+                if maps != before:
+                    yield maps
+                before, made_at = maps, time.monotonic()
+            # A watch only ends by a fault.
+            for task in (await asyncio.wait(tasks, timeout=_FRAME_SECONDS))[0]:
+                task.result()
+    finally:
+        for task in tasks:
+            task.cancel()
+        await asyncio.wait(tasks)

@@ -1,0 +1,1 @@
+"""Racks as they stand, drawn for a terminal. Pure functions from data to Rich renderables."""
