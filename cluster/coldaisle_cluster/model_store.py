@@ -1,20 +1,24 @@
 """Model bundles in immutable ConfigMaps, named by digest and cut into chunks."""
 
+import asyncio
 import base64
 import hashlib
+import re
 from collections.abc import Collection
 from datetime import datetime
 from http import HTTPStatus
 
 from coldaisle_cluster.api import Api, ApiError
+from coldaisle_cluster.model_trial import try_archive
 from coldaisle_cluster.resources import ModelVersion
-from coldaisle_cluster.resources.base import GROUP
+from coldaisle_cluster.resources.base import GROUP, is_object_name
 from coldaisle_models.bundle import Bundle, check_size
 from coldaisle_models.errors import BundleError
 from coldaisle_models.topology import fingerprint
 
 _CHUNK_BYTES = 900_000  # A ConfigMap holds 1 MiB.
 _VERSION_LABEL = f"{GROUP}/model-version"
+_LABEL_VALUE = re.compile(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
 _KEY = "bundle"
 
 
@@ -24,7 +28,7 @@ def _config_maps(namespace: str) -> str:
 
 async def store_bundle(api: Api, namespace: str, bundle: Bundle, now: datetime) -> ModelVersion:
     """Write the chunks. Nothing reads them until a ThermalModel holds the result."""
-    archive = bundle.to_archive()
+    archive = await asyncio.to_thread(bundle.to_archive)
     sha256 = hashlib.sha256(archive).hexdigest()
     version = sha256[:12]
     names = []
@@ -55,19 +59,34 @@ async def store_bundle(api: Api, namespace: str, bundle: Bundle, now: datetime) 
 
 
 async def fetch_bundle(api: Api, version: ModelVersion) -> Bundle:
+    """One that has passed its trial. A `BundleError` means that this version never will."""
+    archive = await _fetch_archive(api, version)
+    await try_archive(archive)
+    return await asyncio.to_thread(Bundle.from_archive, archive)
+
+
+async def _fetch_archive(api: Api, version: ModelVersion) -> bytes:
+    if not all(map(is_object_name, (version.namespace, *version.config_maps))):
+        raise BundleError("no ConfigMap can have the names that it gives")
     archive = bytearray()
     for name in version.config_maps:
-        chunk = await api.get(f"{_config_maps(version.namespace)}/{name}")
+        try:
+            chunk = await api.get(f"{_config_maps(version.namespace)}/{name}")
+        except ApiError as error:
+            if error.status == HTTPStatus.NOT_FOUND:
+                raise BundleError(f"the ConfigMap {name} is missing") from None
+            raise
         archive += base64.b64decode(chunk.get("binaryData", {}).get(_KEY, ""))
         check_size(len(archive))
     if hashlib.sha256(archive).hexdigest() != version.sha256:
         raise BundleError(f"the ConfigMaps of version {version.version} do not match its digest")
-    return Bundle.from_archive(bytes(archive))
+    return bytes(archive)
 
 
 async def delete_bundles(api: Api, namespace: str, keep: Collection[str]) -> None:
     """Delete the chunks of every version but those to keep."""
     selector = _VERSION_LABEL
-    if keep:
-        selector += f",{_VERSION_LABEL} notin ({','.join(sorted(keep))})"
+    # One version that no label could hold would have the whole selector refused.
+    if kept := sorted(filter(_LABEL_VALUE.fullmatch, keep)):
+        selector += f",{_VERSION_LABEL} notin ({','.join(kept)})"
     await api.delete(_config_maps(namespace), labelSelector=selector)

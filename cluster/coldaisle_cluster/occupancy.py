@@ -104,6 +104,9 @@ class Occupancy:
             pod = replace(pod, started_at=before.started_at)
             change = Change(pod.demand - before.demand, now)
         else:
+            if before and pod.started_at is not None:
+                # A kubelet whose clock is behind would date the start too early.
+                pod = replace(pod, started_at=now)
             change = Change(NO_DEMAND if pod.started_at is None else pod.demand, pod.started_at)
         if pod == before:
             return

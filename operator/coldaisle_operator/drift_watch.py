@@ -1,7 +1,6 @@
 """Compares each zone's model with its latest readings, between training runs."""
 
 import asyncio
-import time
 from dataclasses import replace
 
 from coldaisle_cluster.metrics import show
@@ -40,7 +39,8 @@ class DriftWatch:
 
     def _check(self, model: ZoneModel, incidents: tuple[Incident, ...]) -> Fit:
         try:
-            history = load_history(self._settings, model.manifest.locations, (), time.time())
+            now = self._inventory.view.clock()
+            history = load_history(self._settings, model.manifest.locations, (), now)
             return check_fit(model, without_incidents(history, incidents))
         except TooLittleDataError:
             return Fit({}, {})

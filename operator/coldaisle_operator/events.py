@@ -1,7 +1,6 @@
 """Kubernetes Events."""
 
 import logging
-import time
 from typing import Literal
 
 from coldaisle_cluster.api import Api, ApiError, Json
@@ -23,7 +22,7 @@ async def post_event(
     """An Event that cannot be stored is logged, and holds nothing up."""
     item = about.to_object() if isinstance(about, Resource) else about
     metadata = item["metadata"]
-    now = moment(time.time()).isoformat()
+    now = moment(api.clock()).isoformat()
     event = {
         "metadata": {"generateName": f"{metadata['name']}."[:200].rstrip(".") + "-"},
         "involvedObject": {"apiVersion": item["apiVersion"], "kind": item["kind"]}

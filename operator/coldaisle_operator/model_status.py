@@ -75,6 +75,28 @@ def finished(
     return described(model, model.status.model_copy(update=update), now)
 
 
+def withdrawn(
+    model: ThermalModel, version: ModelVersion, message: str, now: float
+) -> ThermalModelStatus:
+    """Without a version that cannot be loaded. The one before takes its place."""
+    status = model.status
+    others = tuple(each for each in model.versions if each != version)
+    if status.current == version:
+        current = others[0].model_copy(update={"outdated": False}) if others else None
+        conditions = merged(
+            status.conditions,
+            condition(TRAINED, False, Outcome.FAILED.value, message, now),
+            condition(DRIFTED, None, "NotCheckedYet", "", now),
+        )
+        status = status.model_copy(
+            update={"current": current, "earlier": others[1:], "conditions": conditions}
+        )
+    else:
+        earlier = tuple(each for each in status.earlier if each != version)
+        status = status.model_copy(update={"earlier": earlier})
+    return described(model, status, now)
+
+
 def checked(model: ThermalModel, version: str, fit: Fit, now: float) -> ThermalModelStatus:
     """With the Drifted condition, unless `version` has gone out of use meanwhile."""
     if model.in_use is None or model.in_use.version != version:

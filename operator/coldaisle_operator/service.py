@@ -48,10 +48,11 @@ class Operator:
         self._collector: Collector | None = None
         self._rebalancer = Rebalancer(api, inventory, settings.namespace, self.metrics)
         folder = settings.webhook_dir
-        self._webhook = Webhook(folder, self.metrics) if folder else None
+        self._webhook = Webhook(folder, self.metrics, api.clock) if folder else None
         self._adviser = Adviser(api, inventory, self.metrics, self._webhook)
         audit = Audit(settings.scheduler_name, api.timing)
         inventory.pod_watch.tell_first(audit.put_pod, audit.drop_pod)
+        self.metrics.shadow_mode.set(not settings.scheduler_name)
         self._bypass = BypassWatch(api, settings.namespace, audit, self.metrics)
         self._feeds = (*inventory.caches, inventory.pod_watch, self._usage_watch)
         self.metrics.health.follow(self._feeds, api.clock)

@@ -1,5 +1,6 @@
 """Trains the zones that are due, one at a time, and publishes their models."""
 
+import asyncio
 import logging
 import time
 from collections.abc import Callable
@@ -7,8 +8,9 @@ from http import HTTPStatus
 
 from pydantic import ValidationError
 
-from coldaisle_cluster.api import Api, ApiError
+from coldaisle_cluster.api import Api, ApiError, OutageError
 from coldaisle_cluster.model_store import delete_bundles, fetch_bundle, store_bundle
+from coldaisle_cluster.model_trial import try_archive
 from coldaisle_cluster.resources import (
     Metadata,
     ModelVersion,
@@ -23,6 +25,7 @@ from coldaisle_models.schema import moment
 from coldaisle_models.topology import Location, fingerprint
 from coldaisle_models.training.online import Kept
 from coldaisle_operator import model_status
+from coldaisle_operator.events import post_event
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.job import Job, Result, run_job
 from coldaisle_operator.metrics import Metrics
@@ -49,18 +52,19 @@ class Trainer:
         self._sweep_at = 0.0
 
     async def train_due(self) -> None:
-        zones = self._trainable_zones()
-        topologies = [(zone, fingerprint(locations)) for zone, locations in zones.items()]
-        self._first_seen = {key: self._first_seen.get(key, time.time()) for key in topologies}
-        for zone, digest in topologies:
-            try:
-                await self._train_if_due(zone, zones[zone], digest)
-            except (ApiError, ValidationError) as error:
-                self._failed(zone, error)
-        # Here no run is between storing its chunks and publishing them.
+        # Here no run is between storing its chunks and publishing them. It comes first, or an
+        # operator that is killed in each run would leave more chunks each time.
         if time.monotonic() >= self._sweep_at:
             await self._delete_orphans()
             self._sweep_at = time.monotonic() + _SWEEP_SECONDS
+        zones = self._trainable_zones()
+        topologies = [(zone, fingerprint(locations)) for zone, locations in zones.items()]
+        self._first_seen = {key: self._first_seen.get(key, self._api.clock()) for key in topologies}
+        for zone, digest in topologies:
+            try:
+                await self._train_if_due(zone, zones[zone], digest)
+            except (OutageError, ValidationError) as error:
+                self._failed(zone, error)
 
     async def describe_models(self) -> None:
         """Answer a pin at once, also while some zone trains."""
@@ -69,16 +73,18 @@ class Trainer:
         for zone, model in models.items():
             if model.in_use:
                 self._metrics.trained_at.labels(zone).set(model.in_use.trained_at.timestamp())
+        for (zone, version), why in list(self._inventory.loader.refused.items()):
+            await self._withdraw(zone, version, why)
         for zone, model in models.items():
-            if _described(model) != model.status:
+            if self._described(model) != model.status:
                 try:
-                    await self._update(zone, _described)
+                    await self._update(zone, self._described)
                 except (ApiError, ValidationError) as error:
                     self._failed(zone, error)
 
     async def report_fit(self, zone: str, version: str, fit: Fit) -> None:
         def checked(model: ThermalModel) -> ThermalModelStatus:
-            return model_status.checked(model, version, fit, time.time())
+            return model_status.checked(model, version, fit, self._api.clock())
 
         model = self._inventory.models.items.get(zone)
         if model and checked(model) != model.status:
@@ -105,7 +111,7 @@ class Trainer:
     async def _train_if_due(self, zone: str, locations: tuple[Location, ...], digest: str) -> None:
         def cause_for(model: ThermalModel) -> Cause | None:
             since = self._first_seen[zone, digest]
-            return cause_to_train(model, digest, since, self._settings, time.time())
+            return cause_to_train(model, digest, since, self._settings, self._api.clock())
 
         watched = self._inventory.models.items.get(zone)
         if watched and not cause_for(watched):
@@ -122,13 +128,16 @@ class Trainer:
         inputs: TrainingInputs,
         cause: Cause,
     ) -> None:
-        zone, now = model.metadata.name, time.time()
-        current = await self._fetch(zone, model.status.current) if model.status.current else None
-        outdated = {
-            each.version: kept
-            for each in model.status.earlier
-            if may_reuse(each, inputs) and (kept := await self._fetch(zone, each))
-        }
+        zone, now = model.metadata.name, self._api.clock()
+        try:
+            current = model.status.current and await self._fetch(zone, model.status.current)
+            outdated = {
+                each.version: kept
+                for each in model.status.earlier
+                if may_reuse(each, inputs) and (kept := await self._fetch(zone, each))
+            }
+        except BundleError:
+            return  # The zone is still due, and the next run starts from the version before.
         logger.info("Training zone %s: %s", zone, cause)
         await self._update(zone, lambda latest: model_status.started(latest, inputs, cause, now))
         machines = self._inventory.machines()
@@ -143,15 +152,18 @@ class Trainer:
             model.metadata.name,
             result.outcome,
             result.message,
-            time.time(),
+            self._api.clock(),
         )
         version = next((each for each in model.versions if each.version == result.reused), None)
         self._sweep_at = 0.0
         if result.bundle:
             try:
+                await try_archive(await asyncio.to_thread(result.bundle.to_archive))
                 namespace = self._settings.namespace
                 version = await store_bundle(self._api, namespace, result.bundle, moment(now))
-            except ApiError as error:
+            except BundleError as error:
+                outcome, message = Outcome.FAILED, f"No extender would load the model: {error}"
+            except OutageError as error:
                 outcome, message = Outcome.FAILED, f"The model could not be stored: {error}"
         if version:
             version = version.model_copy(update={"stale": result.stale, "outdated": False})
@@ -166,15 +178,33 @@ class Trainer:
         logger.log(level, "Zone %s: %s: %s", zone, outcome, message)
 
     async def _fetch(self, zone: str, version: ModelVersion) -> Kept | None:
-        """Any new model is better than one that is lost or damaged."""
+        """None if it is out of reach, as after a move to another namespace."""
         try:
             return Kept(await fetch_bundle(self._api, version), version.stale)
-        except (ApiError, BundleError) as error:
-            lost = (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN)
-            if isinstance(error, ApiError) and error.status not in lost:
+        except BundleError as error:
+            await self._withdraw(zone, version, str(error))
+            raise
+        except ApiError as error:
+            if error.status != HTTPStatus.FORBIDDEN:
                 raise
             logger.warning("Zone %s: version %s is unusable: %s", zone, version.version, error)
             return None
+
+    async def _withdraw(self, zone: str, version: ModelVersion, why: str) -> None:
+        """So that the ThermalModel names what is really in use, and the zone is trained again."""
+        message = f"Version {version.version} cannot be loaded, and is withdrawn: {why}"
+        try:
+            model = ThermalModel.model_validate(await self._api.get(ThermalModel.path(zone)))
+            if version not in model.versions:
+                return
+            status = model_status.withdrawn(model, version, message, self._api.clock())
+            await write_status(self._api, model, status)
+        except (ApiError, ValidationError) as error:
+            self._failed(zone, error)
+            return
+        self._sweep_at = 0.0
+        self._metrics.withdrawn_models.labels(zone).inc()
+        await post_event(self._api, model, "Warning", "ModelWithdrawn", message)
 
     async def _get_or_create(self, zone: str) -> ThermalModel:
         try:
@@ -214,6 +244,5 @@ class Trainer:
         logger.warning("ThermalModel %s is not up to date: %s", zone, error)
         self._metrics.errors.labels("train").inc()
 
-
-def _described(model: ThermalModel) -> ThermalModelStatus:
-    return model_status.described(model, model.status, time.time())
+    def _described(self, model: ThermalModel) -> ThermalModelStatus:
+        return model_status.described(model, model.status, self._api.clock())

@@ -6,9 +6,10 @@ Prometheus. The Deployments are then made anew at full size, through the real sc
 
 import asyncio
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 import numpy as np
@@ -65,10 +66,10 @@ class _Experiment:
         lab.kubelets.backdate_seconds = _SETTLED_SECONDS
 
         async def coldaisle(waves: int) -> float:
-            scheduler = steps.coldaisle_scheduler(lab, None, f"--model={model}")
+            scheduler = partial(steps.coldaisle_scheduler, lab, None, f"--model={model}")
             return await self._fill(scheduler, objects.COLDAISLE, waves)
 
-        stock = await self._fill(steps.stock_scheduler(lab), objects.STOCK, 1)
+        stock = await self._fill(partial(steps.stock_scheduler, lab), objects.STOCK, 1)
         by_requests = [await coldaisle(waves) for waves in _WAVES]
         uses = (await self._learn()).workloads
         by_use = [await coldaisle(waves) for waves in _WAVES]
@@ -103,18 +104,19 @@ class _Experiment:
         return UsageTable.model_validate_json(published["data"]["usage.json"])
 
     async def _fill(
-        self, running: AbstractAsyncContextManager[None], scheduler: str, waves: int
+        self, running: Callable[[], AbstractAsyncContextManager[None]], scheduler: str, waves: int
     ) -> float:
         """Facility watts once all pods run. Between waves, the readings catch up in full."""
         lab, hall = self.lab, self.hall
         room = hall.gpus.sum() or hall.cpus.sum() / _POD_CORES
         replicas = _REQUESTED_LOAD * room / len(_BUSY_SHARES)
         await self._settle()
-        async with running:
-            for wave in range(1, waves + 1):
-                with lab.kubelets.paused():
+        for wave in range(1, waves + 1):
+            # Only an extender that did not see the pods start believes their backdated start.
+            with lab.kubelets.paused():
+                async with running():
                     await self._scale(self._deployments(round(replicas * wave / waves), scheduler))
-                await self._settle()
+            await self._settle()
         watts = outcome(hall, *self._utilization()).facility_watts
         await lab.delete_workloads()
         return watts

@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,9 +25,12 @@ _Topic = tuple[str, bool]
 
 
 class Webhook:
-    def __init__(self, secret_folder: Path, metrics: Metrics) -> None:
+    def __init__(
+        self, secret_folder: Path, metrics: Metrics, clock: Callable[[], float] = time.time
+    ) -> None:
         read_endpoint(secret_folder)  # A Secret that is wrong stops the operator at its start.
         self._folder, self._requests = secret_folder, metrics.webhook_requests
+        self._clock = clock
         self._arrivals: asyncio.Queue[Message] = asyncio.Queue()
         self._newest: dict[_Topic, tuple[Message, asyncio.Event]] = {}
         """What is undelivered, with an event that is set when something newer replaces it."""
@@ -56,7 +60,7 @@ class Webhook:
 
     async def _deliver(self, message: Message, replaced: asyncio.Event) -> None:
         pause_seconds, logged = _FIRST_RETRY_SECONDS, None
-        while not (replaced.is_set() or _has_expired(message)):
+        while not (replaced.is_set() or _has_expired(message, self._clock())):
             problem = await self._post(message)
             self._requests.labels(message.kind, "failed" if problem else "delivered").inc()
             if problem is None:
@@ -93,5 +97,5 @@ class Webhook:
             return f"no answer ({type(error).__name__})"
 
 
-def _has_expired(message: Message) -> bool:
-    return isinstance(message, SetPoint) and message.expires_at.timestamp() <= time.time()
+def _has_expired(message: Message, now: float) -> bool:
+    return isinstance(message, SetPoint) and message.expires_at.timestamp() <= now
