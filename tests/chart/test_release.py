@@ -1,72 +1,134 @@
-"""The chart on a real API server."""
+"""A release's whole life, with the commands of docs/install.md, on a cluster that never had one."""
 
-import asyncio
-import subprocess
+import json
+import shutil
+from datetime import UTC, datetime
+
+import pytest
+import yaml
 
 from coldaisle_cluster.api import connect
-from coldaisle_cluster.resources import CoolingZone, Metadata
-from coldaisle_lab.cluster.chart import NAMESPACE, chart_folder
+from coldaisle_cluster.model_store import fetch_bundle, store_bundle
+from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
+from coldaisle_lab.cluster import objects
+from coldaisle_lab.cluster.chart import NAMESPACE, Chart, chart_folder, path_of
+from coldaisle_lab.cluster.components import Components
+from coldaisle_lab.cluster.lab import open_control_plane
+from tests.builders import bundle, locations
+from tests.chart.support import ROOT, Shell
 
-RESTRICTED = "restricted"
-
-# The container whose account asks, the verb, the resource, the namespace, and the answer.
-ACCESS = [
-    ("operator", "create", "configmaps", NAMESPACE, True),
-    ("operator", "create", "configmaps", "default", False),
-    ("operator", "get", "configmaps", "kube-system", False),
-    ("operator", "get", "secrets", NAMESPACE, False),
-    ("operator", "patch", "nodes", "", False),
-    ("operator", "delete", "pods", "default", False),
-    ("operator", "create", "pods/eviction", "default", False),
-    ("extender", "get", "configmaps", NAMESPACE, True),
-    ("extender", "create", "configmaps", NAMESPACE, False),
-    ("extender", "get", "configmaps", "default", False),
-    ("extender", "get", "secrets", NAMESPACE, False),
-    ("extender", "create", "pods", "default", False),
-    ("extender", "delete", "nodes", "", False),
-]
+PODS = f"/api/v1/namespaces/{NAMESPACE}/pods"
+RELEASE = f"coldaisle --namespace {NAMESPACE}"
+UPGRADE_CRDS = (
+    "helm show crds charts/coldaisle | kubectl apply --server-side --force-conflicts -f -"
+)
 
 
-async def test_each_account_may_do_its_job_and_no_more(lab):
-    answers = []
-    for container, verb, target, namespace, _ in ACCESS:
-        resource, _, subresource = target.partition("/")
-        asked = dict(verb=verb, resource=resource, subresource=subresource, namespace=namespace)  # noqa: C408
-        async with connect(await lab.kubeconfig_of(container)) as api:
-            review = await api.create(
-                "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-                {"spec": {"resourceAttributes": asked}},
-            )
-        answers.append((container, verb, target, namespace, review["status"]["allowed"]))
-    assert answers == ACCESS
+@pytest.fixture
+async def cluster(programs):
+    """Of its own, as other tests need the CRDs to stay."""
+    async with open_control_plane() as plane, connect(plane.kubeconfig) as api:
+        await Shell(plane)(f"""
+            kubectl delete customresourcedefinitions --all
+            kubectl label namespace {NAMESPACE} pod-security.kubernetes.io/enforce=restricted
+        """)
+        yield Components(plane, plane.workspace, api)
 
 
-async def test_a_release_installs_under_restricted_pod_security_upgrades_and_leaves(lab):
-    async def helm(*args):
-        command = [lab.plane.programs / "helm", *args, f"--namespace={RESTRICTED}"]
-        command.append(f"--kubeconfig={lab.plane.kubeconfig}")
-        done = await asyncio.to_thread(subprocess.run, command, capture_output=True, text=True)
-        assert done.returncode == 0, done.stderr
-        return done.stdout
+@pytest.fixture
+def older_chart(tmp_path):
+    """One whose zones have no field `strict` yet."""
+    folder = shutil.copytree(chart_folder(), tmp_path / "older")
+    file = folder / "crds/coolingzones.yaml"
+    definition = yaml.safe_load(file.read_text())
+    schema = definition["spec"]["versions"][0]["schema"]["openAPIV3Schema"]
+    del schema["properties"]["spec"]["properties"]["strict"]
+    file.write_text(yaml.safe_dump(definition))
+    return folder
 
-    async def has_pods(image_tag):
-        pods = await lab.api.items(f"/api/v1/namespaces/{RESTRICTED}/pods")
-        containers = (each for pod in pods for each in pod["spec"]["containers"])
-        names = {each["name"] for each in containers if each["image"].endswith(image_tag)}
-        return names >= {"operator", "extender"}
 
-    labels = {"pod-security.kubernetes.io/enforce": "restricted"}
-    await lab.api.create("/api/v1/namespaces", {"metadata": {"name": RESTRICTED, "labels": labels}})
-    await lab.create(CoolingZone(metadata=Metadata(name="hall")).to_object())
+async def test_a_release_installs_upgrades_and_leaves_what_is_the_users(cluster, older_chart):
+    api, shell, wait_for = cluster.api, Shell(cluster.plane), cluster.workspace.wait_for
 
-    notes = await helm("install", "second", chart_folder(), "--skip-crds", "--set=image.tag=old")
-    await lab.wait_for(lambda: has_pods(":old"), "both pods to be admitted")
-    await helm("upgrade", "second", chart_folder(), "--set=image.tag=new")
-    await lab.wait_for(lambda: has_pods(":new"), "both pods to be replaced")
-    await helm("uninstall", "second")
+    async def installed():
+        manifest = yaml.safe_load_all(await shell(f"helm get manifest {RELEASE}"))
+        return Chart([item for item in manifest if item])
 
+    async def bound_pods(component, count):
+        pods = await api.items(PODS, labelSelector=f"app.kubernetes.io/component={component}")
+        specs = [pod["spec"] for pod in pods if "nodeName" in pod["spec"]]
+        return len(specs) == count and specs
+
+    async def zone(name):
+        return CoolingZone.model_validate(await api.get(CoolingZone.path(name)))
+
+    async def has_status():
+        return (await zone("default")).status.nodes == 2
+
+    # The larger node would take both replicas if nothing spread them.
+    places = locations("ab")
+    for place, cpus in zip(places, (1, 64), strict=True):
+        await api.create(objects.NODES, objects.node(place.model_copy(update={"cpus": cpus})))
+    notes = await shell(
+        f"helm install {RELEASE} {older_chart} --set networkPolicy.enabled=true "
+        "--set zones.default.redlineCelsius=25,zones.default.marginKelvin=1,zones.old.paused=true"
+    )
     assert "schedulerName: coldaisle" in notes
-    assert await lab.api.items(f"/apis/apps/v1/namespaces/{RESTRICTED}/deployments") == []
-    assert await lab.find(CoolingZone.path("hall"))
-    claim = f"/api/v1/namespaces/{RESTRICTED}/persistentvolumeclaims/second-coldaisle-history"
-    assert "deletionTimestamp" not in (await lab.api.get(claim))["metadata"]
+    cluster.chart = await installed()
+    await cluster.start_stock_scheduler()
+    replicas = await wait_for(lambda: bound_pods("scheduler", 2), "both replicas to be bound")
+    assert {(spec["nodeName"], spec["priority"]) for spec in replicas} == {
+        ("a", 1_000_000_000),
+        ("b", 1_000_000_000),
+    }
+    assert await api.items(PODS, labelSelector="app.kubernetes.io/component=operator")
+    budget = await api.get(path_of(cluster.chart.find("PodDisruptionBudget", "scheduler")))
+    selector = ",".join(map("=".join, budget["spec"]["selector"]["matchLabels"].items()))
+    assert len(await api.items(PODS, labelSelector=selector)) == 2
+
+    await api.create(CoolingZone.path(), CoolingZone(metadata=Metadata(name="own")).to_object())
+    operator = await cluster.start_operator()
+    await wait_for(has_status, "the zone's status")
+    operator.process.kill()
+    version = await store_bundle(api, NAMESPACE, bundle(places), datetime.now(UTC))
+    await shell("""kubectl patch coolingzone default --type=merge -p '{"spec":{"paused":true}}'""")
+    before = await zone("default")
+
+    upgrade = (
+        f"helm upgrade {RELEASE} charts/coldaisle --set image.tag=new "
+        "--set zones.default.redlineCelsius=24,zones.default.strict=true"
+    )
+    assert "strict" in (await shell.attempt(upgrade)).stderr
+    assert UPGRADE_CRDS in (ROOT / "docs/install.md").read_text()
+    await shell(UPGRADE_CRDS)
+
+    async def upgraded():
+        return (await shell.attempt(upgrade)).returncode == 0
+
+    await wait_for(upgraded, "the API server to serve the new field")
+    after = await zone("default")
+    assert (after.metadata.uid, after.status) == (before.metadata.uid, before.status)
+    assert after.spec == type(after.spec)(redline_celsius=24, strict=True, paused=True)
+    assert (
+        await api.items(f"/apis/networking.k8s.io/v1/namespaces/{NAMESPACE}/networkpolicies") == []
+    )
+
+    release = await installed()
+    await shell(f"helm uninstall {RELEASE}")
+    kinds = ",".join({item["kind"] for item in release.objects})
+    left = f"kubectl get {kinds} -A -l app.kubernetes.io/instance=coldaisle -o name"
+    assert sorted((await shell(left)).split()) == [
+        "coolingzone.coldaisle.dev/default",
+        "coolingzone.coldaisle.dev/old",
+        "persistentvolumeclaim/coldaisle-history",
+    ]
+    assert (await zone("default")).status == before.status
+    assert await zone("own")
+    assert await api.get(ThermalModel.path("default"))
+    assert await fetch_bundle(api, version)
+    everything = "kubectl get coldaisle,nodes,crds,pods,configmaps,leases -A -o json"
+    items = json.loads(await shell(everything))["items"]
+    assert [item["metadata"]["name"] for item in items if item["metadata"].get("finalizers")] == []
+
+    await shell(f"helm install {RELEASE} charts/coldaisle --set zones.default.redlineCelsius=24")
+    assert (await zone("default")).metadata.uid == before.metadata.uid
