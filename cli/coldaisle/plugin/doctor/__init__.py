@@ -1,0 +1,1 @@
+"""`kubectl coldaisle doctor`: one read of the cluster, and then pure checks."""

@@ -1,0 +1,1 @@
+"""Each check is a pure function from a snapshot to its findings."""

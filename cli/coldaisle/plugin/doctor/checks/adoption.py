@@ -1,0 +1,152 @@
+"""Which pods go through Coldaisle, and whether they get anywhere."""
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    WARNING,
+    Finding,
+    Findings,
+    counted,
+    passed,
+)
+from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
+from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.workloads import PendingPod
+from coldaisle_cluster.resources.base import GROUP
+from coldaisle_extender.verbs import REASONS
+from coldaisle_operator.settings import SCHEDULER_NAME
+
+OPT_IN_LABEL = f"{GROUP}/scheduling"
+ENABLED = "enabled"
+
+_PATIENCE_SECONDS = 30.0
+"""A change of leader takes about half of this."""
+
+
+def opt_in(snapshot: Snapshot) -> Findings:
+    if snapshot.is_shadow:
+        yield passed("In shadow mode no pod needs to opt in.")
+    elif snapshot.is_attached:
+        yield passed("Every pod of the cluster's own scheduler goes through the extender.")
+    elif known(snapshot.has_opted_in_pod):
+        yield passed("Pods name Coldaisle's scheduler.")
+    else:
+        yield _none_opted_in(snapshot)
+
+
+def namespaces(snapshot: Snapshot) -> Findings:
+    labels, shell = known(snapshot.namespace_labels), snapshot.shell
+    if mistyped := [name for name, value in labels.items() if value not in (ENABLED, "disabled")]:
+        yield Finding(
+            WARNING,
+            "UnknownLabelValue",
+            f"Only the value `{ENABLED}` of {OPT_IN_LABEL} opts a namespace in.",
+            "",
+            [
+                shell.kubectl(
+                    "label", "--overwrite", "namespace", name, f"{OPT_IN_LABEL}={ENABLED}"
+                )
+                for name in mistyped
+            ],
+            [f"{name}: {labels[name]!r}" for name in mistyped],
+        )
+    enabled = [name for name, value in labels.items() if value == ENABLED]
+    own = snapshot.found_release and snapshot.found_release.namespace
+    if exempt := [name for name in enabled if name in ("kube-system", own)]:
+        message = "What brings the cluster or Coldaisle up is never opted in, whatever its label."
+        yield Finding(NOTE, "ExemptNamespace", message, objects=exempt)
+    enabled = [name for name in enabled if name not in exempt]
+    if enabled and snapshot.is_shadow:
+        yield passed("In shadow mode no namespace is opted in.")
+    elif enabled and not (known(snapshot.has_policy) or known(snapshot.has_kyverno_rule)):
+        yield Finding(
+            WARNING,
+            "LabelWithoutPolicy",
+            f"{counted(len(enabled), 'namespace', 'is', 'are')} labelled to opt in, but no "
+            "admission policy acts on the label.",
+            "This takes a cluster that serves MutatingAdmissionPolicy. For others, the manual has "
+            "a Kyverno rule.",
+            snapshot.upgrade("namespaceOptIn=true"),
+            enabled,
+        )
+    else:
+        yield passed(f"{counted(len(enabled), 'namespace', 'is', 'are')} opted in by label.")
+
+
+def pending(snapshot: Snapshot) -> Findings:
+    ignored, refused, unfit, misnamed = [], [], [], defaultdict(list)
+    for pod in known(snapshot.pending_pods):
+        if pod.refusal and pod.scheduler == SCHEDULER_NAME:
+            is_ours = any(reason in pod.refusal for reason in REASONS.values())
+            (refused if is_ours else unfit).append(pod)
+        elif pod.refusal or snapshot.now - pod.created_at < _PATIENCE_SECONDS:
+            continue
+        elif pod.scheduler == SCHEDULER_NAME:
+            ignored.append(pod)
+        else:
+            misnamed[pod.scheduler].append(pod)
+
+    if ignored:
+        message = (
+            f"{counted(len(ignored), 'opted-in pod', 'has', 'have')} waited over "
+            f"{_PATIENCE_SECONDS:g} s, and no scheduler has looked."
+        )
+        fix = "Mend what the checks `scheduler` and `wiring` find."
+        yield Finding(ERROR, "PodsIgnored", message, fix, objects=_names(ignored))
+    for name, pods in misnamed.items():
+        message = f"{counted(len(pods), 'pod', 'waits', 'wait')} for a scheduler named {name!r}."
+        fix = f"Coldaisle's is `{SCHEDULER_NAME}`, whatever the release is called. Correct each:"
+        yield Finding(
+            ERROR, "WrongSchedulerName", message, fix, _opting_in(snapshot.shell), _names(pods)
+        )
+    if refused:
+        zones = {} if isinstance(snapshot.zones, UnreadError) else snapshot.zones
+        patch = merge_patch({"spec": {"strict": False}})
+        yield Finding(
+            WARNING,
+            "PodsRefused",
+            f"Strict mode keeps {counted(len(refused), 'pod')} waiting: {refused[0].refusal}",
+            "They bind once there is room. To give them the least bad node now:",
+            [
+                snapshot.shell.kubectl("patch", "coolingzone", name, *patch)
+                for name, zone in zones.items()
+                if zone.spec.strict
+            ],
+            _names(refused),
+        )
+    if unfit:
+        message = (
+            f"{counted(len(unfit), 'opted-in pod', 'fits', 'fit')} no node, as under any "
+            f"scheduler: {unfit[0].refusal}"
+        )
+        yield Finding(NOTE, "PodsUnschedulable", message, objects=_names(unfit))
+    else:
+        yield passed("No opted-in pod is kept waiting.")
+
+
+def _none_opted_in(snapshot: Snapshot) -> Finding:
+    message = "No pod names Coldaisle's scheduler, so it places none."
+    if any(part for part in snapshot.workloads if not isinstance(part, UnreadError)):
+        return Finding(NOTE, "OptedInButIdle", "Workloads have opted in, but none has a pod now.")
+    labels = {} if isinstance(snapshot.namespace_labels, UnreadError) else snapshot.namespace_labels
+    enabled = [name for name, value in labels.items() if value == ENABLED]
+    if enabled and snapshot.has_policy is True:
+        fix = "A namespace's label acts on new pods only. To replace the running ones:"
+        restarts = [
+            snapshot.shell.kubectl("rollout", "restart", "deployment", "-n", n) for n in enabled
+        ]
+        return Finding(WARNING, "NoPodOptedIn", message, fix, restarts)
+    fix = "Opt a workload in. That replaces its pods."
+    return Finding(WARNING, "NoPodOptedIn", message, fix, _opting_in(snapshot.shell))
+
+
+def _opting_in(shell: Shell) -> list[str]:
+    patch = merge_patch({"spec": {"template": {"spec": {"schedulerName": SCHEDULER_NAME}}}})
+    return [shell.kubectl("patch", "deployment", blank("NAME"), "-n", blank("NAMESPACE"), *patch)]
+
+
+def _names(pods: Sequence[PendingPod]) -> list[str]:
+    return [each.name for each in pods]

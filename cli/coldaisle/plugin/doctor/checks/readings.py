@@ -1,0 +1,150 @@
+"""The NodeTelemetry that placement goes by, whoever writes it."""
+
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    WARNING,
+    Finding,
+    Findings,
+    counted,
+    passed,
+)
+from coldaisle.plugin.doctor.members import Member
+from coldaisle.plugin.doctor.shell import blank
+from coldaisle.plugin.doctor.snapshot import Snapshot, known
+from coldaisle_cluster.annotations import SENSOR_ANNOTATIONS
+from coldaisle_cluster.resources import NodeTelemetryStatus
+from coldaisle_models.readings import STALE_SECONDS, Reading
+
+_MINUTES = f"{STALE_SECONDS / 60:g} minutes"
+_NOT_FRESH = {
+    "NoReading": "no reading",
+    "StaleReading": f"no reading from the last {_MINUTES}",
+    "ReadingFromTheFuture": f"a reading from over {_MINUTES} in the future",
+    "UndatedReading": "a reading without observedAt, which is ignored",
+}
+
+
+def readings(snapshot: Snapshot) -> Findings:
+    telemetry = known(snapshot.telemetry)
+    # A node may have been powered off because Coldaisle said that it could be.
+    expected = [each for each in snapshot.members if not each.is_down]
+    fresh: dict[str, Reading] = {}
+    silent = defaultdict(list)
+    for member in expected:
+        item = telemetry.get(member.name)
+        reading = item.status.to_reading() if item else None
+        if reading and reading.is_fresh(snapshot.now):
+            fresh[member.name] = reading
+        else:
+            silent[_why_not_fresh(item and item.status, snapshot.now)].append(member.name)
+
+    for reason, names in silent.items():
+        message = f"{counted(len(names), 'node', 'has', 'have')} {_NOT_FRESH[reason]}."
+        if not fresh:
+            message += " Pods are placed without regard to heat."
+        severity = WARNING if fresh else ERROR
+        yield Finding(severity, reason, message, *_remedy(snapshot, reason, names), names)
+    yield from _impossible({name: telemetry[name].status for name in fresh}, snapshot)
+    yield from _incomplete([each for each in expected if each.name in fresh], fresh, snapshot)
+    yield from _leftovers(snapshot)
+    yield passed(f"{counted(len(fresh), 'node', 'has', 'have')} a fresh reading.")
+
+
+def _why_not_fresh(status: NodeTelemetryStatus | None, now: float) -> str:
+    if status is None or status == NodeTelemetryStatus():
+        return "NoReading"
+    if status.observed_at is None:
+        return "UndatedReading"
+    return "StaleReading" if status.observed_at.timestamp() < now else "ReadingFromTheFuture"
+
+
+def _remedy(snapshot: Snapshot, reason: str, names: Sequence[str]) -> tuple[str, list[str]]:
+    if reason == "ReadingFromTheFuture":
+        return "Set the clock of what samples them, or its time zone.", []
+    if reason == "UndatedReading":
+        return "Have their writer set status.observedAt.", []
+    if snapshot.reads_prometheus is not False:
+        return (
+            "Mend what the checks `operator` and `prometheus` find. If they pass, see whether "
+            "Prometheus scrapes these nodes' exporters.",
+            [],
+        )
+    return (
+        "The operator reads no Prometheus, so something else must write each NodeTelemetry's "
+        "status, through the subresource. See to that writer, or name a Prometheus:",
+        snapshot.upgrade(blank("URL", "prometheus.url=")),
+    )
+
+
+def _impossible(statuses: Mapping[str, NodeTelemetryStatus], snapshot: Snapshot) -> Findings:
+    values = [
+        f"{name}: {field} {getattr(status, field):g}"
+        for name, status in statuses.items()
+        for field in status.impossible_fields()
+    ]
+    if values:
+        yield Finding(
+            WARNING,
+            "ImpossibleValue",
+            f"{counted(len(values), 'value', 'is', 'are')} impossible, and so unknown.",
+            "Write °C, watts, and utilisation from 0 to 1.",
+            [snapshot.shell.kubectl("get", "nodetelemetries")],
+            values,
+        )
+
+
+def _incomplete(
+    members: Sequence[Member], fresh: Mapping[str, Reading], snapshot: Snapshot
+) -> Findings:
+    def lacking(field: str) -> list[Member]:
+        return [
+            each
+            for each in members
+            if getattr(fresh[each.name], field) is None
+            and (each.kind == "node" or field == "inlet_celsius")
+            and dict(each.annotated.sensors).get(field, "").lower() != "none"
+        ]
+
+    has_inlets = any(each.inlet_celsius is not None for each in fresh.values())
+    if blind := lacking("inlet_celsius") if has_inlets else list(members):
+        key, first = SENSOR_ANNOTATIONS["inlet_celsius"], blind[0]
+        effect = "Theirs are estimated" if has_inlets else "Pods are placed without regard to heat"
+        yield Finding(
+            WARNING if has_inlets else ERROR,
+            "NoInlet",
+            f"{counted(len(blind), 'node', 'reports', 'report')} no inlet temperature. {effect}.",
+            "Mend what the check `prometheus` finds. If the sensor's name is an unusual one, give "
+            "it; for a node that has no sensor, give `none`:",
+            snapshot.shell.annotate(first.kind, [first.name], blank("SENSOR", f"{key}=")),
+            [each.name for each in blind],
+        )
+    if names := [each.name for each in lacking("cpu_utilization")]:
+        yield Finding(
+            WARNING,
+            "NoCpuUtilization",
+            f"{counted(len(names), 'node', 'reports', 'report')} no CPU utilisation, so no power "
+            "curve is learned there.",
+            "Run node_exporter on each, and scrape it at least once a minute.",
+            objects=names,
+        )
+    if names := [each.name for each in lacking("power_watts")]:
+        message = (
+            f"{counted(len(names), 'node', 'reports', 'report')} no power, so it is estimated."
+        )
+        yield Finding(NOTE, "NoPower", message, objects=names)
+
+
+def _leftovers(snapshot: Snapshot) -> Findings:
+    used = known(snapshot.nodes).keys() | {each.name for each in snapshot.members}
+    if names := sorted(known(snapshot.telemetry).keys() - used):
+        yield Finding(
+            NOTE,
+            "TelemetryWithoutNode",
+            f"{counted(len(names), 'reading', 'has', 'have')} the name of no Node, and no rack.",
+            "Name each NodeTelemetry after its Node. Give a sensor on other equipment a rack.",
+            objects=names,
+        )

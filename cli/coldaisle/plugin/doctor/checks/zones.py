@@ -1,0 +1,146 @@
+"""What each CoolingZone asks for, and what stands in its way."""
+
+import json
+import shlex
+from difflib import get_close_matches
+
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    WARNING,
+    Finding,
+    Findings,
+    counted,
+    passed,
+)
+from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
+from coldaisle.plugin.doctor.snapshot import Snapshot, known
+from coldaisle_cluster.annotations import annotation_key
+from coldaisle_cluster.resources import CoolingZone, Metadata
+from coldaisle_cluster.resources.base import is_object_name
+from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT, SUPPLY_ADVISED
+from coldaisle_models.advice.reasons import Reason
+from coldaisle_operator.conditions import find
+
+_SETTINGS = {
+    Reason.SUPPLY_UNKNOWN: (
+        "fixedSupplyCelsius",
+        "Give the chart a query for supply_celsius, or name the cooling units' set point:",
+    ),
+    Reason.BELOW_LIMITS: ("minSupplyCelsius", "Lower it to the supply air as it is today."),
+}
+_HELD = (Reason.NOT_FOLLOWED, Reason.HOT_INLET_SILENT, Reason.TOO_FEW_INLETS)
+
+
+def zones(snapshot: Snapshot) -> Findings:
+    declared, shell = known(snapshot.zones), snapshot.shell
+    bare = [
+        name
+        for name in filter(is_object_name, snapshot.zone_names)
+        if name not in declared and f"{CoolingZone.plural}/{name}" not in snapshot.malformed
+    ]
+    for name, zone in declared.items():
+        if name not in snapshot.zone_names:
+            yield _without_nodes(name, bare, shell)
+            continue
+        yield from _standing(zone, shell)
+        yield from _rack_caps(zone, snapshot)
+    if bare:
+        yield Finding(
+            NOTE,
+            "NoCoolingZone",
+            f"{counted(len(bare), 'zone', 'has', 'have')} no CoolingZone, and so the default "
+            "limits, no advice and no rebalancing.",
+            "",
+            [_create(name, shell) for name in bare],
+            bare,
+        )
+    if declared:
+        yield passed(f"{counted(len(declared), 'CoolingZone', 'is', 'are')} in force.")
+
+
+def advice(snapshot: Snapshot) -> Findings:
+    """The reasons that another check gives are left to it."""
+    advised = 0
+    for name, zone in known(snapshot.zones).items():
+        given, why = zone.status.advice, find(zone.status.conditions, SUPPLY_ADVISED)
+        if given and not given.is_valid(snapshot.now):
+            yield Finding(
+                WARNING,
+                "AdviceExpired",
+                f"The advice for zone {name} expired at {given.expires_at:%Y-%m-%d %H:%M} UTC.",
+                "The operator renews it while it runs and can write the zone's status.",
+                snapshot.logs("operator"),
+            )
+        elif why and why.reason in _SETTINGS:
+            field, fix = _SETTINGS[Reason(why.reason)]
+            patch = blank("CELSIUS", f'{{"spec":{{"{field}":', "}}")
+            command = snapshot.shell.kubectl(
+                "patch", "coolingzone", name, "--type=merge", "-p", patch
+            )
+            yield Finding(WARNING, why.reason, f"Zone {name}: {why.message}", fix, [command])
+        elif why and why.reason == Reason.NOT_FOLLOWED and snapshot.operator_flags("--webhook-dir"):
+            fix = "See whether the cooling controller gets the set points, and obeys them."
+            message = f"Zone {name}: {why.message}"
+            yield Finding(WARNING, why.reason, message, fix, snapshot.logs("operator"))
+        elif why and why.reason in _HELD:
+            yield Finding(NOTE, why.reason, f"Zone {name}: {why.message}")
+        elif given:
+            advised += 1
+    yield passed(f"{counted(advised, 'zone', 'has', 'have')} advice in force.")
+
+
+def _without_nodes(name: str, bare: list[str], shell: Shell) -> Finding:
+    key = annotation_key("zone")
+    fix = "Put each of its nodes in it, or delete it."
+    if meant := get_close_matches(name, bare, 1, 0.0):
+        fix = f"Was it meant for zone {meant[0]}? If not, put each of its nodes in it:"
+    return Finding(
+        WARNING,
+        "ZoneWithoutNodes",
+        f"CoolingZone {name} applies to nothing: no node has {key}={name}.",
+        fix,
+        shell.annotate("node", [blank("NODE")], f"{key}={name}"),
+    )
+
+
+def _standing(zone: CoolingZone, shell: Shell) -> Findings:
+    name, conditions = zone.metadata.name, zone.status.conditions
+    if zone.spec.paused:
+        command = shell.kubectl(
+            "patch", "coolingzone", name, *merge_patch({"spec": {"paused": False}})
+        )
+        message = f"Zone {name} is paused: it moves no pod and gives no advice."
+        yield Finding(WARNING, "Paused", message, "To resume:", [command])
+    show = [shell.kubectl("coldaisle", "map", "--zone", name)]
+    if (incident := find(conditions, COOLING_INCIDENT)) and incident.status == "True":
+        message = f"Cooling has failed in zone {name}. {incident.message}"
+        yield Finding(ERROR, COOLING_INCIDENT, message, "It ends once the air has cooled.", show)
+    elif (hot := find(conditions, "OverRedline")) and hot.status == "True":
+        message = f"Zone {name} is over its redline. {hot.message}"
+        fix = "Cool the supply air, or see what heats those inlets."
+        yield Finding(WARNING, "OverRedline", message, fix, show)
+
+
+def _rack_caps(zone: CoolingZone, snapshot: Snapshot) -> Findings:
+    name, caps = zone.metadata.name, zone.spec.rack_power_caps_watts
+    if not caps:
+        return
+    racks = {each.annotated.location.rack for each in snapshot.members if each.zone == name}
+    if unknown := sorted(caps.keys() - racks):
+        patch = merge_patch({"spec": {"rackPowerCapsWatts": dict.fromkeys(unknown)}})
+        yield Finding(
+            WARNING,
+            "CapWithoutRack",
+            f"Zone {name} caps the power of {counted(len(unknown), 'rack')} that it does not have.",
+            "Spell each as the nodes' annotations do, or remove its cap:",
+            [snapshot.shell.kubectl("patch", "coolingzone", name, *patch)],
+            unknown,
+        )
+
+
+def _create(name: str, shell: Shell) -> str:
+    whole = CoolingZone(metadata=Metadata(name=name)).to_object()
+    item = {key: whole[key] for key in ("apiVersion", "kind")} | {"metadata": {"name": name}}
+    text = json.dumps(item, separators=(",", ":"))
+    return f"echo {shlex.quote(text)} | {shell.kubectl('create', '-f', '-')}"

@@ -1,0 +1,53 @@
+"""What a check can find."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from enum import StrEnum
+
+
+class Severity(StrEnum):
+    """From the best to the worst."""
+
+    OK = "ok"
+    NOTE = "note"
+    """Worth knowing, and possibly meant."""
+    UNKNOWN = "unknown"
+    """The check could not be made."""
+    WARNING = "warning"
+    """Coldaisle does less than it could."""
+    ERROR = "error"
+    """A part of it does nothing, or pods wait."""
+
+    @property
+    def rank(self) -> int:
+        return list(Severity).index(self)
+
+
+OK, NOTE, UNKNOWN, WARNING, ERROR = Severity
+
+
+@dataclass(frozen=True)
+class Finding:
+    severity: Severity
+    reason: str
+    """One CamelCase word, for scripts."""
+    message: str
+    fix: str = ""
+    commands: Sequence[str] = ()
+    """For a POSIX shell, in order."""
+    objects: Sequence[str] = ()
+    """All that the message is about."""
+
+
+Findings = Iterator[Finding]
+
+
+def passed(message: str) -> Finding:
+    """It is shown only if its check has found nothing worse than a note."""
+    return Finding(OK, "Passed", message)
+
+
+def counted(count: int, noun: str, singular: str = "", plural: str = "") -> str:
+    """As in "No node has", "1 node has" and "2,000 nodes have"."""
+    words = f"{count:,} {noun}s {plural}" if count > 1 else f"{count or 'No'} {noun} {singular}"
+    return words.rstrip()
