@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from importlib.metadata import version
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple, SupportsFloat, TypeVar
 
 import prometheus_client
 from prometheus_client import CollectorRegistry, Counter, Gauge, Histogram, Metric, ProcessCollector
@@ -67,12 +67,12 @@ class Registry(CollectorRegistry):
         return metric
 
 
-def show(metric: Counter | Gauge, series: Mapping[Any, float | None]) -> None:
+def show(metric: Counter | Gauge, series: Mapping[Any, SupportsFloat | None]) -> None:
     """Replace all series. A key is a label's value, or a tuple of them. None is unknown."""
     metric.clear()
     for key, value in series.items():
         if value is not None:
-            metric.labels(*key if isinstance(key, tuple) else (key,)).inc(value)
+            metric.labels(*key if isinstance(key, tuple) else (key,)).inc(float(value))
 
 
 def start_at_zero(counter: Counter, values: Iterable[str], *before: str) -> None:

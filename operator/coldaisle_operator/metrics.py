@@ -32,9 +32,11 @@ class Metrics:
         )
         self.bypassed = gauge(
             "bypassed",
-            "Whether the latest were bypassed, and no extender has placed a pod or started since.",
+            "Whether the latest pods were bypassed, and no extender has placed or started since.",
         )
-        self.shadow_mode = gauge("shadow_mode", "Whether no pod is meant to go by the extender.")
+        self.shadow_mode = gauge(
+            "shadow_mode", "Whether Coldaisle only watches, and places no pod."
+        )
         self.health = HealthMetrics(registry)
         self.errors = counter("operator_errors", "Steps that failed, and are repeated.", "loop")
 

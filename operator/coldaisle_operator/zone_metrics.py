@@ -17,8 +17,8 @@ class ZoneMetrics:
             return registry.gauge(f"zone_{name}", meaning, "zone", *labels)
 
         self._nodes = gauge("nodes", "The nodes and sensors in the zone.")
-        self._reporting = gauge("reporting_inlets", "Those with a fresh inlet reading.")
-        self._silent = gauge("silent_inlets", "Those that had an inlet reading, and have no more.")
+        self._reporting = gauge("reporting_inlets", "Inlets with a fresh reading.")
+        self._silent = gauge("silent_inlets", "Inlets that had a reading, and have no fresh one.")
         self._hottest = gauge("hottest_inlet_celsius", "The highest fresh inlet reading.")
         self._headroom = gauge(
             "redline_headroom_kelvin",

@@ -24,7 +24,7 @@ class RebalancingMetrics:
             "source",
         )
         self._batch_kelvin = gauge(
-            "batch_gain_kelvin", "How far that batch cooled the hottest inlets.", "zone", "source"
+            "batch_gain_kelvin", "How far the last one cooled the hottest inlets.", "zone", "source"
         )
 
     def show(self, zone: str, status: RebalancingStatus) -> None:

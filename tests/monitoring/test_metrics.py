@@ -1,0 +1,143 @@
+"""The operator's figures of each zone, and the conventions that all metrics keep."""
+
+import re
+
+import pytest
+from prometheus_client import generate_latest
+
+from coldaisle_cluster.resources.rebalancing import RebalancingStatus
+from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.metrics import Metrics as ExtenderMetrics
+from coldaisle_models.advice.advise import advise
+from coldaisle_models.advice.standing import Standing
+from coldaisle_models.readings import STALE_SECONDS
+from coldaisle_operator.inventory import Inventory
+from coldaisle_operator.metrics import Metrics
+from tests import builders
+from tests.builders import NOW
+
+
+class Rig:
+    def __init__(self, nodes="abc"):
+        self.now = NOW
+        self.inventory = Inventory(lambda: self.now)
+        self.inventory.is_informed = True
+        for name in nodes:
+            self.put("nodes", builders.node_object(name))
+        self.restart()
+
+    def restart(self):
+        self.metrics = Metrics()
+        self.metrics.follow(self.inventory)
+
+    def put(self, kind, item, event="ADDED"):
+        item["metadata"]["uid"] = item["metadata"]["name"]
+        getattr(self.inventory, kind).observe(event, item)
+
+    def read(self, **inlets):
+        for name, inlet in inlets.items():
+            self.put("telemetry", builders.telemetry_object(name, inlet, at=self.now))
+
+    def figures(self, *names):
+        value = self.metrics.registry.get_sample_value
+        return [value(f"coldaisle_{name}", {"zone": "default"}) for name in names]
+
+    def series(self):
+        lines = generate_latest(self.metrics.registry).decode().splitlines()
+        return [line for line in lines if not line.startswith("#")]
+
+
+AIR = ("zone_hottest_inlet_celsius", "zone_redline_headroom_kelvin", "zone_hot_inlets")
+COUNTS = ("zone_nodes", "zone_reporting_inlets", "zone_silent_inlets")
+
+
+def test_each_inlet_is_judged_by_its_own_redline():
+    rig = Rig()
+    rig.put("nodes", builders.node_object("a", redline_celsius="40"))
+    rig.put("nodes", builders.node_object("b", redline_celsius="22"))
+    rig.read(a=35, b=24, c=27)
+    assert rig.figures(*AIR) == [35, -2, 1]
+
+
+def test_what_is_unknown_has_no_series():
+    rig = Rig()
+    rig.put("cooling_zones", {"metadata": {"name": "default"}, "status": {"serverWatts": 900}})
+    rig.read(a=20)
+    assert rig.figures("zone_server_watts", "zone_supply_celsius") == [900, None]
+
+    rig.now += STALE_SECONDS + 1
+    standing = advise(rig.inventory.view.states()["default"], Standing(), rig.now, is_placing=True)
+    rig.metrics.advice.show({"default": standing}, {}, rig.now)
+    assert rig.figures(*AIR, "zone_server_watts", "cooling_incident") == [None] * 5
+
+
+def loses_its_inlet(rig):
+    rig.read(a=20)
+    rig.figures("zone_nodes")
+    rig.read(a=None)
+
+
+def went_stale_before_a_restart(rig):
+    rig.read(a=20)
+    rig.now += STALE_SECONDS + 1
+    rig.restart()
+
+
+def is_known_to_the_model(rig):
+    rig.inventory.view.use_model("default", builders.model(builders.locations("abc")))
+
+
+def never_had_a_sensor(rig):
+    rig.read(a=None)
+
+
+@pytest.mark.parametrize(
+    ("story", "silent"),
+    [
+        (loses_its_inlet, 1),
+        (went_stale_before_a_restart, 1),
+        (is_known_to_the_model, 1),
+        (never_had_a_sensor, 0),
+    ],
+)
+def test_a_node_is_silent_only_if_it_had_an_inlet_reading(story, silent):
+    rig = Rig()
+    story(rig)
+    rig.read(b=20, c=20)
+    assert rig.figures(*COUNTS) == [3, 2, silent]
+
+
+def test_a_zones_series_end_with_its_last_node_and_its_cooling_zone():
+    rig, zone = Rig("a"), {"metadata": {"name": "default"}}
+    rig.put("cooling_zones", zone)
+    rig.put("models", {"metadata": {"name": "default"}})
+    rig.metrics.training_runs.labels("default", "Failed").inc()
+    rig.metrics.drifted_inlets.labels("default").set(2)
+    rig.metrics.rebalancing.show("default", RebalancingStatus())
+
+    rig.put("nodes", builders.node_object("a", zone="other"))
+    assert rig.figures("drifted_inlets", "zone_nodes") == [2, None]
+    rig.put("cooling_zones", zone, "DELETED")
+    assert [line for line in rig.series() if 'zone="default"' in line] == []
+    assert [line for line in rig.series() if 'zone="other"' in line]
+
+
+def test_more_nodes_make_no_more_series():
+    def series(nodes):
+        rig = Rig(names := [f"node-{number}" for number in range(nodes)])
+        rig.read(**dict.fromkeys(names, 20))
+        return len(rig.series())
+
+    assert series(3) == series(300)
+
+
+def test_names_keep_the_conventions_and_the_programs_share_none():
+    registries = Metrics().registry, ExtenderMetrics(ClusterView()).registry
+    definitions = [each for registry in registries for each in registry.definitions]
+    assert len({each.name for each in definitions}) == len(definitions)
+    for each in definitions:
+        assert re.fullmatch(r"coldaisle(_[a-z]+)+", each.name)
+        assert not re.search(r"_(ms|milliseconds|minutes|hours|percent|kilowatts)(_|$)", each.name)
+        assert each.name.endswith("_total") == (each.type == "counter")
+        assert not {"instance", "job", "namespace", "pod"} & {*each.labels}
+    assert not any(b"_created" in generate_latest(registry) for registry in registries)
