@@ -27,6 +27,7 @@ bench: $(VENV)/.installed
 generate: $(VENV)/.installed
 	$(BIN)/python -m coldaisle_cluster.crds charts/coldaisle/crds
 	$(BIN)/python -m coldaisle_cluster.values_schema charts/coldaisle/values.schema.json
+	$(BIN)/python -m coldaisle.reference charts/coldaisle docs/reference
 
 kind-up:
 	docker build --tag $(KIND_IMAGE) .

@@ -5,6 +5,7 @@ image:
   # Defaults to the chart's appVersion.
   tag: ""
   pullPolicy: IfNotPresent
+# For all pods, as in a pod's spec.
 imagePullSecrets: []
 
 # Record where Coldaisle would have put each pod, of any scheduler, and change nothing. Pods that
@@ -57,9 +58,13 @@ advice:
   webhookSecret: ""
 
 operator:
+  # Options of `coldaisle operator`.
   extraArgs: []
+  # As in a container's spec. For example, a proxy's address.
   extraEnv: []
+  # As in a pod's spec.
   extraVolumes: []
+  # As in a container's spec.
   extraVolumeMounts: []
   # Training runs in this container, and takes most of the memory.
   resources:
@@ -86,6 +91,7 @@ scheduler:
     # Defaults to the cluster's version.
     tag: ""
     pullPolicy: IfNotPresent
+  # Options of kube-scheduler.
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 256Mi}
@@ -95,6 +101,7 @@ scheduler:
   affinity: {}
 
 extender:
+  # Options of `coldaisle extender`.
   extraArgs: []
   # No CPU limit: the scheduler waits for every answer, so throttling would slow all placement.
   resources:
@@ -160,6 +167,7 @@ networkPolicy:
 # A PriorityClass of yours for all pods. By default the chart makes one above every workload's.
 priorityClassName: ""
 
+# For all pods. With the next, it meets the `restricted` Pod Security Standard.
 podSecurityContext:
   runAsNonRoot: true
   runAsUser: 65532
@@ -167,6 +175,7 @@ podSecurityContext:
   fsGroup: 65532
   seccompProfile: {type: RuntimeDefault}
 
+# For all containers.
 securityContext:
   allowPrivilegeEscalation: false
   readOnlyRootFilesystem: true

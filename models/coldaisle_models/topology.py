@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import re
 from collections import defaultdict
 from collections.abc import Iterable
 
@@ -17,17 +18,21 @@ class Location(Schema):
 
     node: str
     zone: str = DEFAULT_ZONE
-    """Zones share no air."""
+    """Zones share no air, and each has its own model. It names the zone's CoolingZone and
+    ThermalModel, so it takes a to z, digits, `-` and `.`."""
     row: str | None = None
+    """The row of racks."""
     rack: str | None = None
+    """The rack. Names of rows, racks and chassis are per zone."""
     position: int | None = Field(default=None, ge=0, le=10_000)
     """The rack's place along its row: 1, 2, 3 and so on."""
     slot: float | None = Field(default=None, ge=0, le=10_000)
     """Height in the rack, growing upward."""
     chassis: str | None = None
-    """Blades with the same chassis share an inlet, and may share a meter."""
+    """Blades with the same chassis share an inlet. A meter that they share counts once."""
     hardware: str | None = None
-    """Nodes with the same hardware are of one type."""
+    """Nodes with the same hardware are of one type. One without a meter borrows its power curve
+    from the others."""
     cpus: float | None = Field(default=None, gt=0)
     """Logical CPUs."""
     gpus: float | None = Field(default=None, ge=0)
@@ -53,6 +58,11 @@ def by_zone(locations: Iterable[Location]) -> dict[str, tuple[Location, ...]]:
     for location in sorted(locations, key=lambda location: (location.zone, location.node)):
         zones[location.zone].append(location)
     return {zone: tuple(members) for zone, members in zones.items()}
+
+
+def natural_key(name: str | None) -> tuple[str, str]:
+    """Sorts r2 before r10."""
+    return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name or ""), name or ""
 
 
 def fingerprint(locations: Iterable[Location]) -> str:
