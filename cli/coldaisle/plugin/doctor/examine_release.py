@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Sequence
 
 from coldaisle.plugin.doctor.reads import attempt, by_name, listed, unless_absent, whole
-from coldaisle.plugin.doctor.release import SELECTOR, Release, releases
+from coldaisle.plugin.doctor.release import CONTROL_PLANE_SELECTOR, SELECTOR, Release, releases
 from coldaisle.plugin.doctor.rights import EVICTION, Right, needed, review_of
 from coldaisle.plugin.doctor.snapshot import Installation, UnreadError
 from coldaisle_cluster.api import Api, Json
@@ -21,8 +21,8 @@ async def read_installation(api: Api, namespaces: Sequence[str]) -> Installation
         return Installation.unread(found, found)
     if not found:
         return await _without_release(api)
-    rank = {name: -index for index, name in enumerate(reversed(namespaces), 1)}
-    release = min(found, key=lambda each: rank.get(each.namespace, 0))
+    preferred = (each for name in namespaces for each in found if each.namespace == name)
+    release = next(preferred, found[0])
     namespace = release.namespace
     leases = await listed(api, f"{_LEASES}/namespaces/{namespace}/leases", whole)
     return Installation(
@@ -76,7 +76,7 @@ async def _configuration(api: Api, release: Release) -> str | None:
 
 async def _control_plane_schedulers(api: Api) -> list[Json] | UnreadError:
     path = "/api/v1/namespaces/kube-system/pods"
-    return await listed(api, path, whole, labelSelector="component=kube-scheduler")
+    return await listed(api, path, whole, labelSelector=CONTROL_PLANE_SELECTOR)
 
 
 async def _denied(api: Api, release: Release) -> list[Right]:

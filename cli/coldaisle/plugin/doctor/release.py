@@ -8,6 +8,8 @@ from coldaisle_cluster.api import Json
 
 USUAL_NAMESPACE = "coldaisle-system"
 SELECTOR = "app.kubernetes.io/name=coldaisle"
+CONTROL_PLANE_SELECTOR = "component=kube-scheduler"
+"""The pods of the cluster's own scheduler, as kubeadm labels them."""
 
 _LABEL = "app.kubernetes.io/"
 _FLUX_LABEL = "helm.toolkit.fluxcd.io/name"

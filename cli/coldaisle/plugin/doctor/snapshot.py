@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 from coldaisle.plugin.doctor.members import Member
-from coldaisle.plugin.doctor.release import Release
+from coldaisle.plugin.doctor.release import CONTROL_PLANE_SELECTOR, Release
 from coldaisle.plugin.doctor.rights import Right
 from coldaisle.plugin.doctor.shell import Quoted, Shell
 from coldaisle.plugin.doctor.workloads import PendingPod, Workload
@@ -136,6 +136,8 @@ class Snapshot:
         return self.found_release.flags("operator", flag) if self.found_release else []
 
     def logs(self, container: str) -> list[str]:
+        if container == "kube-scheduler" and self.is_attached:
+            return [self.shell.kubectl("logs", "-n", "kube-system", "-l", CONTROL_PLANE_SELECTOR)]
         release = self.found_release
         if not (release and (deployment := release.deployment_of(container))):
             return []

@@ -77,47 +77,22 @@ def namespaces(snapshot: Snapshot) -> Findings:
 
 
 def pending(snapshot: Snapshot) -> Findings:
-    ignored, refused, unfit, misnamed = [], [], [], defaultdict(list)
-    for pod in known(snapshot.pending_pods):
-        if pod.refusal and pod.scheduler == SCHEDULER_NAME:
-            is_ours = any(reason in pod.refusal for reason in REASONS.values())
-            (refused if is_ours else unfit).append(pod)
-        elif pod.refusal or snapshot.now - pod.created_at < _PATIENCE_SECONDS:
-            continue
-        elif pod.scheduler == SCHEDULER_NAME:
-            ignored.append(pod)
-        else:
-            misnamed[pod.scheduler].append(pod)
-
-    if ignored:
-        message = (
-            f"{counted(len(ignored), 'opted-in pod', 'has', 'have')} waited over "
-            f"{_PATIENCE_SECONDS:g} s, and no scheduler has looked."
-        )
-        fix = "Mend what the checks `scheduler` and `wiring` find."
-        yield Finding(ERROR, "PodsIgnored", message, fix, objects=_names(ignored))
-    for name, pods in misnamed.items():
-        message = f"{counted(len(pods), 'pod', 'waits', 'wait')} for a scheduler named {name!r}."
-        fix = f"Coldaisle's is `{SCHEDULER_NAME}`, whatever the release is called. Correct each:"
-        yield Finding(
-            ERROR, "WrongSchedulerName", message, fix, _opting_in(snapshot.shell), _names(pods)
-        )
-    if refused:
+    pods = known(snapshot.pending_pods)
+    yield from _not_looked_at(pods, snapshot)
+    tried = [each for each in pods if each.refusal and each.scheduler == SCHEDULER_NAME]
+    if refused := [each for each in tried if _is_refused_by_extender(each)]:
         zones = {} if isinstance(snapshot.zones, UnreadError) else snapshot.zones
+        strict = [name for name, zone in zones.items() if zone.spec.strict]
         patch = merge_patch({"spec": {"strict": False}})
         yield Finding(
             WARNING,
             "PodsRefused",
             f"Strict mode keeps {counted(len(refused), 'pod')} waiting: {refused[0].refusal}",
             "They bind once there is room. To give them the least bad node now:",
-            [
-                snapshot.shell.kubectl("patch", "coolingzone", name, *patch)
-                for name, zone in zones.items()
-                if zone.spec.strict
-            ],
+            [snapshot.shell.kubectl("patch", "coolingzone", name, *patch) for name in strict],
             _names(refused),
         )
-    if unfit:
+    if unfit := [each for each in tried if not _is_refused_by_extender(each)]:
         message = (
             f"{counted(len(unfit), 'opted-in pod', 'fits', 'fit')} no node, as under any "
             f"scheduler: {unfit[0].refusal}"
@@ -125,6 +100,28 @@ def pending(snapshot: Snapshot) -> Findings:
         yield Finding(NOTE, "PodsUnschedulable", message, objects=_names(unfit))
     else:
         yield passed("No opted-in pod is kept waiting.")
+
+
+def _not_looked_at(pods: Sequence[PendingPod], snapshot: Snapshot) -> Findings:
+    by_scheduler = defaultdict(list)
+    for pod in pods:
+        if pod.refusal is None and snapshot.now - pod.created_at >= _PATIENCE_SECONDS:
+            by_scheduler[pod.scheduler].append(pod.name)
+    if names := by_scheduler.pop(SCHEDULER_NAME, None):
+        message = (
+            f"{counted(len(names), 'opted-in pod', 'has', 'have')} waited over "
+            f"{_PATIENCE_SECONDS:g} s, and no scheduler has looked."
+        )
+        fix = "Mend what the checks `scheduler` and `wiring` find."
+        yield Finding(ERROR, "PodsIgnored", message, fix, objects=names)
+    for wrong, names in by_scheduler.items():
+        message = f"{counted(len(names), 'pod', 'waits', 'wait')} for a scheduler named {wrong!r}."
+        fix = f"Coldaisle's is `{SCHEDULER_NAME}`, whatever the release is called. Correct each:"
+        yield Finding(ERROR, "WrongSchedulerName", message, fix, _opting_in(snapshot.shell), names)
+
+
+def _is_refused_by_extender(pod: PendingPod) -> bool:
+    return any(reason in (pod.refusal or "") for reason in REASONS.values())
 
 
 def _none_opted_in(snapshot: Snapshot) -> Finding:

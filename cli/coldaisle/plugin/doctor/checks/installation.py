@@ -111,16 +111,17 @@ def crds(snapshot: Snapshot) -> Findings:
 
 
 def _differences(wanted: Json, installed: Json) -> Iterator[str]:
-    ours, theirs = (
-        next((each for each in item["spec"]["versions"] if each["name"] == VERSION), {})
-        for item in (wanted, installed)
-    )
+    ours, theirs = _our_version(wanted), _our_version(installed)
     if "status" not in theirs.get("subresources", {}):
         yield "lacks the status subresource"
     schemas = (each.get("schema", {}).get("openAPIV3Schema", {}) for each in (ours, theirs))
     yield from _schema_differences(*schemas, path="")
     if ours["additionalPrinterColumns"] != theirs.get("additionalPrinterColumns"):
         yield "has other columns"
+
+
+def _our_version(definition: Json) -> Json:
+    return next((each for each in definition["spec"]["versions"] if each["name"] == VERSION), {})
 
 
 def _schema_differences(wanted: Json, installed: Json, *, path: str) -> Iterator[str]:

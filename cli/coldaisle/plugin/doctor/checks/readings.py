@@ -19,6 +19,7 @@ from coldaisle_cluster.annotations import SENSOR_ANNOTATIONS
 from coldaisle_cluster.resources import NodeTelemetryStatus
 from coldaisle_models.readings import STALE_SECONDS, Reading
 
+_EMPTY = NodeTelemetryStatus()
 _MINUTES = f"{STALE_SECONDS / 60:g} minutes"
 _NOT_FRESH = {
     "NoReading": "no reading",
@@ -35,12 +36,12 @@ def readings(snapshot: Snapshot) -> Findings:
     fresh: dict[str, Reading] = {}
     silent = defaultdict(list)
     for member in expected:
-        item = telemetry.get(member.name)
-        reading = item.status.to_reading() if item else None
+        status = telemetry[member.name].status if member.name in telemetry else _EMPTY
+        reading = status.to_reading()
         if reading and reading.is_fresh(snapshot.now):
             fresh[member.name] = reading
         else:
-            silent[_why_not_fresh(item and item.status, snapshot.now)].append(member.name)
+            silent[_why_not_fresh(status, snapshot.now)].append(member.name)
 
     for reason, names in silent.items():
         message = f"{counted(len(names), 'node', 'has', 'have')} {_NOT_FRESH[reason]}."
@@ -54,8 +55,8 @@ def readings(snapshot: Snapshot) -> Findings:
     yield passed(f"{counted(len(fresh), 'node', 'has', 'have')} a fresh reading.")
 
 
-def _why_not_fresh(status: NodeTelemetryStatus | None, now: float) -> str:
-    if status is None or status == NodeTelemetryStatus():
+def _why_not_fresh(status: NodeTelemetryStatus, now: float) -> str:
+    if status == _EMPTY:
         return "NoReading"
     if status.observed_at is None:
         return "UndatedReading"

@@ -127,6 +127,6 @@ def _annotating(changes: Iterable[tuple[Member, tuple[str, ...]]], shell: Shell)
 def _through_a_file(shell: Shell) -> list[str]:
     return [
         f"{shell.kubectl('coldaisle', 'topology', 'export')} > coldaisle-topology.csv",
-        '"${EDITOR:-vi}" coldaisle-topology.csv',
+        "${EDITOR:-vi} coldaisle-topology.csv",
         shell.kubectl("coldaisle", "topology", "import", "coldaisle-topology.csv"),
     ]

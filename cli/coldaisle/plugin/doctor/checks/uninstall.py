@@ -54,6 +54,9 @@ def before_uninstall(snapshot: Snapshot) -> Findings:
         message = "A Kyverno rule opts new pods in, and an uninstall leaves it behind."
         command = shell.kubectl("delete", "clusterpolicy.kyverno.io", KYVERNO_RULE)
         yield Finding(ERROR, "RuleNamesScheduler", message, "", [command])
+    if snapshot.is_attached:
+        message = "The cluster's own scheduler would keep calling an extender that is gone."
+        yield Finding(NOTE, "StillAttached", message, "Take it out of its configuration first.")
     yield from _rest(snapshot, is_clear=True)
 
 

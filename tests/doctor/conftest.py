@@ -1,0 +1,8 @@
+import pytest
+
+from tests.doctor.support import Patient
+
+
+@pytest.fixture
+def patient(lab):
+    return Patient(lab)
