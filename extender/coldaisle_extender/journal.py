@@ -22,7 +22,7 @@ from coldaisle_models.placement.fleet import Fleet
 
 logger = logging.getLogger(__name__)
 
-PAUSE_SECONDS = 0.25
+PAUSE_SECONDS = 1 / 3
 """Between two summaries, and between two Events."""
 
 MAX_HELD_NODES = 12_000

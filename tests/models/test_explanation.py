@@ -11,12 +11,12 @@ from coldaisle_models.explanation.pod import explain_decision
 from coldaisle_models.explanation.records import Placement
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.demand import Demand
-from tests.builders import NOW, locations, model, node_object, telemetry_object
+from tests.builders import NOW, locations, model, node_object, telemetry_object, timestamp
 
 NODES = list("abcd")
 
 
-def fleet_of(inlets=None, cpu=None, spec=None, ages=None, has_model=True, **physics):
+def view_of(inlets=None, cpu=None, spec=None, ages=None, has_model=True, **physics):
     view = ClusterView(lambda: NOW)
     inlets = dict.fromkeys(NODES, 20) | (inlets or {})
     if has_model:
@@ -27,7 +27,11 @@ def fleet_of(inlets=None, cpu=None, spec=None, ages=None, has_model=True, **phys
         view.put_node(node_object(name))
         at = NOW - (ages or {}).get(name, 0)
         view.put_telemetry(telemetry_object(name, inlet, (cpu or {}).get(name, 0.0), at))
-    return view.fleet()
+    return view
+
+
+def fleet_of(*arguments, **options):
+    return view_of(*arguments, **options).fleet()
 
 
 def explained(fleet, cores=5, siblings=(), nodes=NODES, gpus=0, **options):
@@ -77,6 +81,33 @@ BARRED = {
 def test_a_barred_node_says_by_how_much(hall, reason):
     barred = {each.node: each for each in explained(fleet_of(**hall)).barred}
     assert words.breaches(barred["a"]) == [reason]
+
+
+def test_a_node_that_hysteresis_still_bars_says_that_it_was_over():
+    view = view_of({"a": 29}, {"a": 1.0}, {"rackPowerCapsWatts": {"a": 460}}, busy_watts={"a": 400})
+    view.refresh()
+    view.put_telemetry(telemetry_object("a", 26.7, 0.87))
+    view.refresh()
+    (barred,) = explained(view.fleet(), cores=0.1).barred
+    assert words.breaches(barred) == [
+        "its own inlet was over its 27 °C redline and is only 0.20 K under it",
+        "rack a was over its 460 W cap and would be only 8 W under",
+        "it was over the 90% ceiling and would still be 88.0% taken",
+    ]
+
+
+def test_a_zone_whose_cooling_failed_is_set_back_and_a_borrowed_cost_is_not_split():
+    view = view_of()
+    view.put_node(node_object("e", zone="other"))
+    view.put_telemetry(telemetry_object("e"))
+    incident = {"type": "CoolingIncident", "status": "True", "reason": "InletsRose"}
+    status = {"conditions": [incident | {"lastTransitionTime": timestamp(NOW)}]}
+    view.put_zone({"metadata": {"name": "default"}, "status": status})
+    placement = explained(view.fleet(), nodes=["a", "e"])
+    assert placement.runners_up[0].setback == "CoolingIncident"
+    assert "e ranks first of 2 nodes within limits. There the pod adds an assumed" in words.choice(
+        placement
+    )
 
 
 def test_a_node_without_the_gpus_says_so():

@@ -32,7 +32,7 @@ class RackMap(Report):
 class Source(NamedTuple):
     path: str
     put: Callable[[Json], None]
-    drop: Callable[[str], object]
+    drop: Callable[[str], None]
     lost: str
 
 
@@ -47,14 +47,9 @@ class Site:
 
     def sources(self) -> list[Source]:
         return [
-            Source(NODES, self._put_node, lambda name: self._nodes.pop(name, None), ""),
+            Source(NODES, self._put_node, self._drop_node, ""),
             Source(NodeTelemetry.path(), self._put_telemetry, self._drop_telemetry, NO_READINGS),
-            Source(
-                CoolingZone.path(),
-                self._put_zone,
-                lambda name: self._zones.pop(name, None),
-                DEFAULT_LIMITS,
-            ),
+            Source(CoolingZone.path(), self._put_zone, self._drop_zone, DEFAULT_LIMITS),
         ]
 
     def maps(self, only: str | None, now: float, warnings: tuple[str, ...]) -> RackMap:
@@ -82,6 +77,9 @@ class Site:
     def _put_node(self, item: Json) -> None:
         self._nodes[item["metadata"]["name"]] = read_annotations(item)
 
+    def _drop_node(self, name: str) -> None:
+        self._nodes.pop(name, None)
+
     def _put_telemetry(self, item: Json) -> None:
         name = item["metadata"]["name"]
         self._drop_telemetry(name)
@@ -96,6 +94,9 @@ class Site:
 
     def _put_zone(self, item: Json) -> None:
         self._zones[item["metadata"]["name"]] = CoolingZone.model_validate(item)
+
+    def _drop_zone(self, name: str) -> None:
+        self._zones.pop(name, None)
 
 
 async def read_site(reader: Reader, zone: str | None) -> Site:

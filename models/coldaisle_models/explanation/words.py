@@ -55,20 +55,21 @@ def overruled(placement: Placement, actual: str) -> str:
 
 def breaches(candidate: Candidate) -> list[str]:
     found = (
-        candidate.redline and _redline(candidate.redline),
+        candidate.redline and _redline(candidate.redline, candidate.node),
         candidate.rack_cap and _rack_cap(candidate.rack_cap),
         candidate.ceiling and _ceiling(candidate.ceiling),
     )
     return [each for each in found if each]
 
 
-def _redline(breach: RedlineBreach) -> str:
+def _redline(breach: RedlineBreach, node: str) -> str:
+    inlet = "its own inlet" if breach.inlet == node else f"the inlet of {breach.inlet}"
     redline = f"its {breach.redline_celsius:g} °C redline"
     if breach.cause == "SensorSilent":
         return f"its inlet was over {redline} when its sensor went silent"
     if breach.cause == "PushesOver":
         return (
-            f"the pod would add {_kelvin(breach.added_kelvin)} to the inlet of {breach.inlet}, "
+            f"the pod would add {_kelvin(breach.added_kelvin)} to {inlet}, "
             f"and put it {_kelvin(breach.over_kelvin)} over {redline}"
         )
     already_kelvin = breach.over_kelvin - breach.added_kelvin
@@ -76,9 +77,8 @@ def _redline(breach: RedlineBreach) -> str:
     if already_kelvin <= 0:
         state = f"was over {redline} and is only {_kelvin(-already_kelvin)} under it"
     if breach.cause == "OwnInletHot":
-        return f"its own inlet {state}"
-    added = _kelvin(breach.added_kelvin)
-    return f"the pod would add {added} to the inlet of {breach.inlet}, which {state}"
+        return f"{inlet} {state}"
+    return f"the pod would add {_kelvin(breach.added_kelvin)} to {inlet}, which {state}"
 
 
 def _rack_cap(breach: RackCapBreach) -> str:

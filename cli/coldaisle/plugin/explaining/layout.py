@@ -33,6 +33,10 @@ def paragraph(text: str) -> Text:
     return Text(f"\n{printable(text)}")
 
 
+def aside(text: str) -> Text:
+    return Text(printable(text), "dim")
+
+
 def fields(rows: Iterable[tuple[str, str]]) -> Table:
     grid = Table.grid(
         Column(style="bold", overflow="fold"), Column(overflow="fold"), padding=(0, 2)

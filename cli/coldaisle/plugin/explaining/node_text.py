@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
-from coldaisle.plugin.explaining.layout import Trimmed, fields, heading, paragraph, table
+from coldaisle.plugin.explaining.layout import Trimmed, aside, fields, heading, paragraph, table
 from coldaisle.plugin.explaining.node import NodeExplanation
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.node import Influence, Standing
@@ -133,4 +133,4 @@ def _influence(title: str, influence: Influence, name: str) -> Iterator[Renderab
         ),
     )
     if influence.others:
-        yield fields([("", f"and {counted(influence.others, 'other node')}. --all lists them.")])
+        yield aside(f"and {counted(influence.others, 'other node')}. --all lists them.")

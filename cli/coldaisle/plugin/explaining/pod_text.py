@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
-from coldaisle.plugin.explaining.layout import Trimmed, fields, heading, paragraph, table
+from coldaisle.plugin.explaining.layout import Trimmed, aside, fields, heading, paragraph, table
 from coldaisle.plugin.explaining.pod import PodExplanation
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.records import Candidate, Placement
@@ -46,7 +46,7 @@ def _parts(found: PodExplanation) -> Iterator[RenderableType]:
         yield heading(f"Barred: {words.barred(counts)}")
         yield fields((each.node, "; ".join(words.breaches(each))) for each in placement.barred)
         if more := counts.total - len(placement.barred):
-            yield fields([("", f"and {more:,} more. --all lists every node, as it would be now.")])
+            yield aside(f"and {more:,} more. --all lists every node, as it would be now.")
     if found.has_unchecked_constraints:
         yield paragraph(
             "The pod's volumes, devices, host ports or required ties to other pods may rule out "
