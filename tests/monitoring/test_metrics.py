@@ -5,6 +5,7 @@ import re
 import pytest
 from prometheus_client import generate_latest
 
+from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
 from coldaisle_cluster.view import ClusterView
 from coldaisle_extender.metrics import Metrics as ExtenderMetrics
@@ -69,6 +70,21 @@ def test_what_is_unknown_has_no_series():
     standing = advise(rig.inventory.view.states()["default"], Standing(), rig.now, is_placing=True)
     rig.metrics.advice.show({"default": standing}, {}, rig.now)
     assert rig.figures(*AIR, "zone_server_watts", "cooling_incident") == [None] * 5
+
+
+def test_advice_that_was_not_renewed_keeps_only_its_expiry():
+    rig = Rig()
+    rig.inventory.view.use_model("default", builders.model(builders.locations("abc")))
+    rig.put("cooling_zones", {"metadata": {"name": "default"}, "spec": {"fixedSupplyCelsius": 18}})
+    rig.read(a=20, b=20, c=20)
+    standing = advise(rig.inventory.view.states()["default"], Standing(), NOW, is_placing=True)
+    zone = CoolingZone(metadata={"name": "default"}, status={"advice": standing.advice})
+    expiry = standing.advice.expires_at.timestamp()
+
+    for now, set_point in ((expiry - 1, standing.advice.supply_celsius), (expiry, None)):
+        rig.metrics.advice.show({"default": standing}, {"default": zone}, now)
+        figures = rig.figures("advice_supply_celsius", "advice_expiry_timestamp_seconds")
+        assert figures == [set_point, expiry]
 
 
 def loses_its_inlet(rig):
