@@ -4,18 +4,19 @@ import asyncio
 import logging
 import math
 import time
-from collections import Counter
-from collections.abc import Mapping
+from collections import Counter, deque
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 
 from coldaisle_cluster.api import Api, ApiError
 from coldaisle_cluster.resources import Metadata, NodeTelemetry, NodeTelemetryStatus
 from coldaisle_cluster.source_report import FieldReport, Names, SourceReport, write_report
+from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.readings import HEARTBEAT_SECONDS, Reading
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.samples import is_worth_writing, to_reading
+from coldaisle_operator.samples import Changes, Due, to_reading
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.frozen import FrozenSensors
@@ -23,6 +24,9 @@ from coldaisle_operator.sources.latest import LatestReader
 from coldaisle_operator.sources.source import MAIN_FIELDS, Source
 
 logger = logging.getLogger(__name__)
+
+_WRITERS = 8
+"""Requests in flight, so that the cap sets the pace even when the API server is slow."""
 
 
 class Collector:
@@ -34,6 +38,7 @@ class Collector:
         self._api, self._inventory = api, inventory
         self._settings, self._metrics = settings, metrics
         self._reader, self._frozen = LatestReader(source), FrozenSensors()
+        self._changes: dict[str, Changes] = {}
         self._errors: set[str] = set()
         self._report: SourceReport | None = None
         self._report_again_at = 0.0
@@ -42,7 +47,7 @@ class Collector:
     async def collect(self) -> None:
         machines = self._inventory.machines()
         zones = {machine.node: machine.zone for machine in machines}
-        samples, findings = await asyncio.to_thread(self._reader.read, machines, time.time())
+        samples, findings = await asyncio.to_thread(self._reader.read, machines, self._api.clock())
         frozen = self._frozen.observe(samples, zones)
         for field, nodes in frozen.items():
             for node in nodes:
@@ -59,7 +64,8 @@ class Collector:
             field: self._take_stock(field, findings, frozen.get(field, set()), set(zones))
             for field in self._reader.fields
         }
-        await self._write_due({node: to_reading(own) for node, own in samples.items()})
+        readings = {node: to_reading(own) for node, own in samples.items()}
+        await self._write_all(self._due(readings), readings)
         await self._publish(SourceReport(fields=reports))
 
     def _take_stock(
@@ -92,24 +98,38 @@ class Collector:
             await write_report(self._api, self._settings.namespace, report)
             self._report, self._report_again_at = report, time.monotonic() + HEARTBEAT_SECONDS
 
-    async def _write_due(self, readings: Mapping[str, Reading]) -> None:
-        """Longest unwritten first. The next round writes the rest, from newer samples."""
-        written = {name: self._inventory.reading_of(name) for name in readings}
-        due = [name for name in readings if is_worth_writing(readings[name], written[name])]
-        due.sort(key=lambda name: last.observed_at if (last := written[name]) else -math.inf)
+    def _due(self, readings: Mapping[str, Reading]) -> list[str]:
+        """Longest unwritten first. News has a head start, but too short to let others go stale."""
+        inventory, members = self._inventory, self._inventory.members()
+        policies = {name: zone.spec for name, zone in inventory.cooling_zones.items.items()}
+        self._changes = {name: self._changes.get(name) or Changes() for name in readings}
+        default, order = ZonePolicy(), {}
+        for name in readings.keys() & members.keys():
+            member, written = members[name], inventory.reading_of(name)
+            policy = policies.get(member.location.zone, default)
+            redline_celsius = member.redline_celsius or policy.redline_celsius
+            if due := self._changes[name].due(readings[name], written, redline_celsius):
+                at = written.observed_at if written else -math.inf
+                order[name] = at - HEARTBEAT_SECONDS * (due is Due.NOW), name
+        return sorted(order, key=order.__getitem__)
+
+    async def _write_all(self, names: Sequence[str], readings: Mapping[str, Reading]) -> None:
+        """For one interval. The next round writes the rest, from newer samples."""
         deadline = time.monotonic() + self._settings.collect_interval_seconds
-        failures = []
-        for name in due:
-            try:
-                await self._write(name, readings[name])
-                self._metrics.writes.labels("ok").inc()
-            except ApiError as error:
-                self._metrics.writes.labels("error").inc()
-                failures.append(error)
-            del written[name]
-            if time.monotonic() > deadline:
-                break
-        self._metrics.backlog.set(len(failures) + sum(name in written for name in due))
+        waiting, failures = deque(names), []
+
+        async def work() -> None:
+            while waiting and max(time.monotonic(), self._next_request_at) <= deadline:
+                name = waiting.popleft()
+                try:
+                    await self._write(name, readings[name])
+                    self._metrics.writes.labels("ok").inc()
+                except ApiError as error:
+                    self._metrics.writes.labels("error").inc()
+                    failures.append(error)
+
+        await asyncio.gather(*(work() for _ in range(_WRITERS)))
+        self._metrics.backlog.set(len(failures) + len(waiting))
         if failures:
             logger.warning("%d NodeTelemetry were not written: %s", len(failures), failures[0])
 
@@ -135,5 +155,6 @@ class Collector:
                 raise
 
     async def _pace(self) -> None:
-        await asyncio.sleep(self._next_request_at - time.monotonic())
-        self._next_request_at = time.monotonic() + 1 / self._settings.max_writes_per_second
+        turn = max(self._next_request_at, time.monotonic())
+        self._next_request_at = turn + 1 / self._settings.max_writes_per_second
+        await asyncio.sleep(turn - time.monotonic())

@@ -13,7 +13,6 @@ from coldaisle_models.conflicts import conflicts
 from coldaisle_models.meters import SharedMeters
 from coldaisle_models.readings import Reading
 from coldaisle_operator.conditions import condition, listing, merged
-from coldaisle_operator.samples import has_changed
 
 _REAL_CHANGE = {
     "hottest_inlet_celsius": {"abs_tol": 0.1},
@@ -80,11 +79,17 @@ def zone_status(
 
 def is_real_change(before: CoolingZoneStatus, after: CoolingZoneStatus) -> bool:
     return any(
-        has_changed(getattr(before, field), value, **_REAL_CHANGE[field])
+        _has_changed(getattr(before, field), value, **_REAL_CHANGE[field])
         if field in _REAL_CHANGE
         else getattr(before, field) != value
         for field, value in after
     )
+
+
+def _has_changed(before: float | None, after: float | None, **tolerance: float) -> bool:
+    if before is None or after is None:
+        return before != after
+    return not math.isclose(before, after, **tolerance)
 
 
 def _steady(
