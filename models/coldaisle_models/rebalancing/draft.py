@@ -59,13 +59,15 @@ class Draft:
             early = self._landings(pod, self.crowded, lingering=True)
             landings = early and early + landings
         moves = [Move(pod, node, purpose) for node in dict.fromkeys(landings)]
-        fleets = [arrive(without, move) for move in moves]
-        if not moves or not all(
-            self._is_safe(after, move) and serves(self.fleet, after, move)
-            for move, after in zip(moves, fleets, strict=True)
-        ):
+        if not moves:
             return None
-        draft = replace(self, fleet=fleets[0], moves=(*self.moves, moves[0]))
+        # Hundreds of nodes can tie, and the dearest is the likeliest to fail. A move past the
+        # batch is planned again before it is made, so there the two ends stand for all.
+        for move in reversed(moves if batched else moves[:1] + moves[1:][-1:]):
+            after = arrive(without, move)
+            if not (self._is_safe(after, move) and serves(self.fleet, after, move)):
+                return None
+        draft = replace(self, fleet=after, moves=(*self.moves, moves[0]))
         if not batched:
             return draft
         crowded = self.crowded.with_pod(moves[0].destination, pod.demand)
@@ -90,10 +92,16 @@ class Draft:
         least bad of them may still be far better than where the pod is."""
         if move.destination == move.pod.node or not self.rules.may_land_on(move.destination):
             return False
-        number = after.numbers[move.destination]
-        return not self.fleet.per_node(lambda zone: zone.hot | zone.held)[number] and not any(
+        return not is_hot(self.fleet, move.destination) and not any(
             _overheats(*pair) for pair in changed_zones(self.fleet, after)
         )
+
+
+def is_hot(fleet: Fleet, node: str) -> bool:
+    """Its own inlet is over the redline, or was when last heard of."""
+    zone = fleet.zones[fleet.zone_of[fleet.numbers[node]]]
+    index = zone.response.indexes[node]
+    return bool(zone.hot[index] or zone.held[index])
 
 
 def leave(fleet: Fleet, pod: RunningPod) -> Fleet:

@@ -23,7 +23,9 @@ _STANDARD_ERRORS = 2.0
 
 def smooth_peak(kelvin: Floats) -> Floats:
     """The smooth maximum that placement ranks by, along the last axis."""
-    return SMOOTHING_KELVIN * np.logaddexp.reduce(kelvin / SMOOTHING_KELVIN, axis=-1)
+    peak = kelvin.max(axis=-1, keepdims=True)
+    weights = np.exp((kelvin - peak) / SMOOTHING_KELVIN)
+    return peak[..., 0] + SMOOTHING_KELVIN * np.log(weights.sum(axis=-1))
 
 
 def excess_kelvin(state: ZoneState) -> Floats:

@@ -7,17 +7,23 @@ from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
+import numpy as np
+
 from coldaisle_cluster.api import Api, Json
 from coldaisle_cluster.needs import PodTerm
 from coldaisle_cluster.pods import UNFINISHED
 from coldaisle_cluster.selectors import Labels, Selector, selects
+from coldaisle_models.arrays import Floats
 from coldaisle_operator.rebalancing.evictable import can_migrate
+from coldaisle_operator.rebalancing.node_table import NodeTable
 from coldaisle_operator.rebalancing.records import Budget, NodeRecord, PodRecord, Volume
 
 KUBEVIRT = "/apis/kubevirt.io/v1"
 
 Claim = tuple[str, str]
 """A namespace and a name."""
+
+TermWithPods = tuple[PodTerm, Sequence[PodRecord]]
 
 
 @dataclass(frozen=True)
@@ -33,10 +39,16 @@ class Census:
     migratable: Collection[str] = ()
     """The UIDs of the virtual machines that can migrate."""
     _selected: dict[Hashable, list[PodRecord]] = field(default_factory=dict, init=False)
+    _budgets: dict[Hashable, list[Budget]] = field(default_factory=dict, init=False)
+    _terms: dict[str, list[TermWithPods]] = field(default_factory=dict, init=False)
 
     def replicas(self, pod: PodRecord) -> Sequence[PodRecord]:
         """The pods of its owner, itself among them."""
         return self._by_owner[pod.facts.owner] if pod.facts.owner else [pod]
+
+    def is_alone(self, pod: PodRecord) -> bool:
+        """Nothing would serve while it is replaced, and it has not agreed to that."""
+        return len(self.replicas(pod)) == 1 and not (pod.opts_in or pod.is_virtual_machine)
 
     def is_short_of_a_pod(self, pod: PodRecord) -> bool:
         """Its workload has a pod that is not ready. In a rollout, that has another owner."""
@@ -44,8 +56,12 @@ class Census:
 
     def budgets_of(self, pod: PodRecord) -> list[Budget]:
         """KubeVirt turns an eviction into a migration before any budget is asked."""
-        budgets = () if pod.is_virtual_machine else self._budgets_by_namespace[pod.namespace]
-        return [each for each in budgets if selects(each.selector, pod.labels)]
+        if pod.is_virtual_machine:
+            return []
+        if (key := (pod.namespace, *pod.labels.items())) not in self._budgets:
+            budgets = self._budgets_by_namespace[pod.namespace]
+            self._budgets[key] = [each for each in budgets if selects(each.selector, pod.labels)]
+        return self._budgets[key]
 
     def selected(self, namespace: str, selector: Selector) -> Sequence[PodRecord]:
         if (key := (namespace, selector)) not in self._selected:
@@ -57,6 +73,13 @@ class Census:
         namespaces = [each for each in self._by_namespace if self.covers(term, each)]
         return [pod for each in namespaces for pod in self.selected(each, term.selector)]
 
+    def terms_about(self, pod: PodRecord) -> list[TermWithPods]:
+        """The terms of affinity that select the pod, and so bind it, each with its holders."""
+        if (namespace := pod.namespace) not in self._terms:
+            held = self._holders.items()
+            self._terms[namespace] = [each for each in held if self.covers(each[0], namespace)]
+        return [each for each in self._terms[namespace] if selects(each[0].selector, pod.labels)]
+
     def covers(self, term: PodTerm, namespace: str) -> bool:
         labels = self.namespaces.get(namespace, {})
         return namespace in term.namespaces or selects(term.namespace_selector, labels)
@@ -66,26 +89,29 @@ class Census:
 
     def requests(self, pod: PodRecord) -> Mapping[str, float]:
         """An attached volume counts like any other resource."""
+        if not pod.claims:
+            return dict(pod.needs.requests)
         drivers = (each.driver for each in self.volumes_of(pod) if each and each.driver)
         return dict(pod.needs.requests) | Counter(map(_attachments, drivers))
 
     @cached_property
-    def free(self) -> Mapping[str, Mapping[str, float]]:
-        """By node and resource."""
-        free = {name: defaultdict(float, node.allocatable) for name, node in self.nodes.items()}
-        for name, amounts in free.items():
-            limits = self.volume_limits.get(name, {})
-            amounts |= {_attachments(driver): count for driver, count in limits.items()}
-        for pod in self.pods.values():
-            if pod.node in free:
-                for resource, amount in self.requests(pod).items():
-                    free[pod.node][resource] -= amount
-        return free
+    def table(self) -> NodeTable:
+        return NodeTable(self.nodes)
 
     @cached_property
-    def holders(self) -> Mapping[PodTerm, Sequence[PodRecord]]:
-        """The pods that have each term of affinity, which also binds the pods that it selects."""
-        return _group((term, pod) for pod in self.pods.values() for term in pod.needs.pod_terms)
+    def free(self) -> Mapping[str, Floats]:
+        """By resource, for the nodes of `table`."""
+        free: dict[str, Floats] = defaultdict(lambda: np.zeros(len(self.nodes)))
+        for number, (name, node) in enumerate(self.nodes.items()):
+            for resource, amount in node.allocatable.items():
+                free[resource][number] = amount
+            for driver, count in self.volume_limits.get(name, {}).items():
+                free[_attachments(driver)][number] = count
+        for pod in self.pods.values():
+            if pod.node in self.nodes:
+                for resource, amount in self.requests(pod).items():
+                    free[resource][self.table.numbers[pod.node]] -= amount
+        return free
 
     @cached_property
     def with_host_ports(self) -> Sequence[PodRecord]:
@@ -94,6 +120,10 @@ class Census:
     @cached_property
     def claim_users(self) -> Counter[Claim]:
         return Counter((pod.namespace, claim) for pod in self.pods.values() for claim in pod.claims)
+
+    @cached_property
+    def _holders(self) -> Mapping[PodTerm, Sequence[PodRecord]]:
+        return _group((term, pod) for pod in self.pods.values() for term in pod.needs.pod_terms)
 
     @cached_property
     def _unsettled(self) -> Collection[str | None]:
@@ -146,6 +176,21 @@ async def take_census(api: Api, nodes: Mapping[str, NodeRecord], now: float) -> 
         volume_limits=await _volume_limits(api) if has_claims else {},
         migratable=await _migratable(api) if has_machines else (),
     )
+
+
+async def take_small_census(api: Api, namespace: str, node: NodeRecord, now: float) -> Census:
+    """Of one node, with the pods on it and those of one namespace. It knows no volumes."""
+    shared: dict[Hashable, Any] = {}
+    lists = {
+        f"/api/v1/namespaces/{namespace}/pods": UNFINISHED,
+        "/api/v1/pods": f"spec.nodeName={node.name},{UNFINISHED}",
+    }
+    pods = {
+        item["metadata"]["uid"]: PodRecord.of(item, now, shared)
+        for path, selector in lists.items()
+        async for item in each_of(api, path, fieldSelector=selector)
+    }
+    return Census({node.name: node}, pods)
 
 
 async def each_of(api: Api, path: str, **query: str) -> AsyncIterator[Json]:

@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Callable, Mapping
+from datetime import datetime
 
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.resources.base import GROUP
@@ -24,6 +25,9 @@ _UNDERSTOOD_VOLUMES = _LOCAL_VOLUMES | {
     "secret",
 }
 _GPU = re.compile(r"gpu|^nvidia\.com/|^habana\.ai/")
+_SECONDS = {"h": 3600, "m": 60, "s": 1}
+_DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)([hms])")
+_DURATION = re.compile(f"(?:{_DURATION_PART.pattern})+")
 
 
 def controller(pod: Json) -> Json:
@@ -50,15 +54,24 @@ def opts_in(pod: Json) -> bool:
     )
 
 
-def opts_out(pod: Json) -> bool:
-    """Karpenter's duration, and a mistyped value, count as a no."""
+def opts_out(pod: Json, now: float) -> bool:
+    """A mistyped value counts as a no."""
     annotations = _annotations(pod)
     return (
         annotations.get(EVICT_ANNOTATION, "true") != "true"
         or "descheduler.alpha.kubernetes.io/prefer-no-eviction" in annotations
         or annotations.get("cluster-autoscaler.kubernetes.io/safe-to-evict") == "false"
-        or annotations.get("karpenter.sh/do-not-disrupt", "false") != "false"
+        or _is_protected(pod, annotations.get("karpenter.sh/do-not-disrupt", "false"), now)
     )
+
+
+def _is_protected(pod: Json, value: str, now: float) -> bool:
+    """Karpenter's value may be a Go duration, which runs from the pod's start."""
+    started = (pod.get("status") or {}).get("startTime")
+    if not (started and _DURATION.fullmatch(value)):
+        return value != "false"
+    seconds = sum(float(count) * _SECONDS[unit] for count, unit in _DURATION_PART.findall(value))
+    return now < datetime.fromisoformat(started).timestamp() + seconds
 
 
 def can_migrate(instance: Json) -> bool:
@@ -110,7 +123,6 @@ _NEVER: dict[str, Callable[[Json], bool]] = {
     "DaemonSet": lambda pod: controller(pod).get("kind") == "DaemonSet",
     "MirrorPod": lambda pod: "kubernetes.io/config.mirror" in _annotations(pod),
     "Critical": lambda pod: (pod["spec"].get("priority") or 0) >= _CRITICAL_PRIORITY,
-    "OptedOut": opts_out,
     "NotReady": lambda pod: not is_ready(pod),
     "NamesItsNode": _names_its_node,
     "UnknownConstraint": _has_unknown_constraint,
@@ -123,6 +135,7 @@ _UNLESS_OPTED_IN: dict[str, Callable[[Json], bool]] = {
 }
 
 
-def objections(pod: Json) -> tuple[str, ...]:
+def objections(pod: Json, now: float) -> tuple[str, ...]:
     predicates = _NEVER if opts_in(pod) else _NEVER | _UNLESS_OPTED_IN
-    return tuple(reason for reason, applies in predicates.items() if applies(pod))
+    reasons = tuple(reason for reason, applies in predicates.items() if applies(pod))
+    return ("OptedOut", *reasons) if opts_out(pod, now) else reasons

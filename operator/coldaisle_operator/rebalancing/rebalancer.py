@@ -46,7 +46,7 @@ class Rebalancer:
         self._errors = metrics.errors.labels("rebalance")
         self._metrics = metrics.rebalancing
         self._reports = Reports(api, metrics.rebalancing)
-        self._gateway = Gateway(api, self._look, self._reports)
+        self._gateway = Gateway(api, self._look, inventory.view.occupancy.expected, self._reports)
         self._planned: dict[str, tuple[object, float]] = {}
         """What each zone's plan depends on, and when it was made."""
         self._census: Census | None = None
@@ -117,7 +117,7 @@ class Rebalancer:
         self._metrics.show(name, status)
         if batch and state:
             self._census = None
-            moves = [await self._gateway.evict(zone, move) for move in batch]
+            moves = await self._gateway.evict(zone, batch)
             now = self._inventory.view.clock()
             await self._store(zone, progress.advanced(status, moves, settling_seconds(state), now))
         return zone is not as_found

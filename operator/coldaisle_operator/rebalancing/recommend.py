@@ -70,10 +70,9 @@ class ClusterRules(Rules):
             yield "TooYoung"
         if pod.facts.owner in self._backed_off or self._lacks_a_replacement(pod):
             yield "BackedOff"
-        if pod.is_virtual_machine:
-            if pod.facts.owner not in census.migratable:
-                yield "CannotMigrate"
-        elif len(census.replicas(pod)) == 1 and not pod.opts_in:
+        if pod.is_virtual_machine and pod.facts.owner not in census.migratable:
+            yield "CannotMigrate"
+        if census.is_alone(pod):
             yield "SingleReplica"
         budgets = census.budgets_of(pod)
         # The API server refuses to evict a pod that several budgets select.

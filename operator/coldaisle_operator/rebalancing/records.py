@@ -65,7 +65,7 @@ class PodRecord:
             is_ready=evictable.is_ready(pod),
             is_virtual_machine=evictable.is_virtual_machine(pod),
             opts_in=evictable.opts_in(pod),
-            objections=evictable.objections(pod),
+            objections=evictable.objections(pod, now),
         )
 
 

@@ -136,14 +136,24 @@ def test_a_node_that_took_a_pod_gives_none_up_for_a_day():
 class Answering:
     """Stands in for KubeVirt, which the lab cannot run, and for changes within a batch."""
 
-    def __init__(self, item, refusal=None, strategy="LiveMigrate"):
+    def __init__(self, item, refusal=None, strategy="LiveMigrate", others=WEB[1:]):
+        self.others = others
         self.item, self.refusal, self.strategy = item, refusal, strategy
         self.evictions, self.events = [], []
+
+    def clock(self):
+        return NOW
+
+    async def pages(self, path, **_):
+        yield {"items": [self.item, *self.others]}
 
     async def get(self, path):
         status = {"conditions": [{"type": "LiveMigratable", "status": "True"}]}
         instance = {"spec": {"evictionStrategy": self.strategy}, "status": status}
-        return instance if "virtualmachineinstances" in path else self.item
+        if "virtualmachineinstances" in path:
+            return instance
+        name = path.rpartition("/")[2]
+        return next(each for each in (self.item, *self.others) if each["metadata"]["name"] == name)
 
     async def create(self, path, body):
         if path.endswith("/events"):
@@ -155,14 +165,20 @@ class Answering:
 
 
 async def evict(api, **fields):
-    (move,) = Cluster(WEB).plan().next_batch
+    (phase,) = await evict_all(api, Cluster(WEB).plan().next_batch, **fields)
+    return phase
+
+
+async def evict_all(api, batch, **fields):
     cluster = Cluster(WEB, **{"spec": EVICT} | fields)
 
     async def look():
         return cluster.scene
 
-    gateway = Gateway(api, look, Reports(api, Metrics().rebalancing))
-    return (await gateway.evict(cluster.zone, move)).phase
+    gateway = Gateway(
+        api, look, cluster.view.occupancy.expected, Reports(api, Metrics().rebalancing)
+    )
+    return [move.phase for move in await gateway.evict(cluster.zone, batch)]
 
 
 MACHINE = pod("web-1", kind="VirtualMachineInstance")
@@ -203,6 +219,21 @@ CHANGED = {
         Answering(WEB[0]),
         {"node_records": nodes(b={"unschedulable": True})},
     ),
+    "the destination was tainted": (
+        Answering(WEB[0]),
+        {"node_records": nodes(b={"taints": [{"key": "team", "effect": "NoSchedule"}]})},
+    ),
+    "the destination's room was taken": (
+        Answering(WEB[0], others=[WEB[1], pod("db", "b", 9.5)]),
+        {},
+    ),
+    "the destination got busy": (Answering(WEB[0]), {"b": Reading(NOW, 20.0, cpu_utilization=0.9)}),
+    "the destination got hot": (Answering(WEB[0]), {"b": Reading(NOW, 29.0)}),
+    "a sibling is no longer ready": (
+        Answering(WEB[0], others=[WEB[1] | {"status": {"phase": "Running"}}]),
+        {},
+    ),
+    "the sibling is gone": (Answering(WEB[0], others=[]), {}),
 }
 
 
@@ -211,3 +242,28 @@ async def test_the_gateway_checks_again_and_records_its_refusal(case):
     api, fields = CHANGED[case]
     assert await evict(api, **fields) == Phase.REFUSED
     assert (api.evictions, api.events) == ([], ["MoveRefused"])
+
+
+@pytest.mark.parametrize(
+    ("others", "phase"),
+    [
+        pytest.param([pod("db", "b", 8)], Phase.EVICTED, id="room for both"),
+        pytest.param([pod("db", "b", 8.5)], Phase.REFUSED, id="room for one"),
+        pytest.param(
+            [pod("db", "b", 8), pod("web-3", "b", since=NOW)], Phase.EVICTED, id="one has landed"
+        ),
+    ],
+)
+async def test_room_that_a_batch_has_promised_is_not_given_twice(others, phase):
+    (first,) = Cluster(WEB).plan().next_batch
+    second = first.model_copy(update={"pod": "api-1", "uid": "api-1", "owner_uid": "api"})
+    api = Answering(WEB[0], others=[WEB[1], *pair("api"), *others])
+    assert await evict_all(api, [first, second]) == [Phase.EVICTED, phase]
+
+
+@pytest.mark.parametrize("status", [0, 502, 504])
+async def test_an_eviction_that_may_have_happened_is_not_called_refused(status):
+    api = Answering(WEB[0], ApiError(status, "timed out"))
+    with pytest.raises(ApiError):
+        await evict(api)
+    assert api.events == []

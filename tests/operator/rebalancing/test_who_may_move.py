@@ -36,7 +36,8 @@ NEVER = [
     ("OptedOut", annotated({"descheduler.alpha.kubernetes.io/prefer-no-eviction": ""})),
     ("OptedOut", annotated({"cluster-autoscaler.kubernetes.io/safe-to-evict": "false"})),
     ("OptedOut", annotated({"karpenter.sh/do-not-disrupt": "true"})),
-    ("OptedOut", annotated({"karpenter.sh/do-not-disrupt": "30m"})),
+    ("OptedOut", annotated({"karpenter.sh/do-not-disrupt": "24h30m"})),
+    ("OptedOut", annotated({"karpenter.sh/do-not-disrupt": "2 hours"})),
     ("NotReady", {"metadata": {"deletionTimestamp": "2027-01-01T00:00:00Z"}}),
     (
         "NamesItsNode",
@@ -57,18 +58,23 @@ UNLESS_OPTED_IN = [
 
 @pytest.mark.parametrize(("reason", "fields"), NEVER)
 def test_some_pods_never_move_even_if_they_opt_in(reason, fields):
-    assert objections(pod("web", **opted_in(fields))) == (reason,)
+    assert objections(pod("web", **opted_in(fields)), NOW) == (reason,)
     assert names(Cluster(pair("web", **opted_in(fields))).plan()) == []
 
 
 @pytest.mark.parametrize(("reason", "fields"), UNLESS_OPTED_IN)
 def test_some_pods_move_only_if_they_opt_in(reason, fields):
-    assert objections(pod("web", **fields)) == (reason,)
-    assert objections(pod("web", **opted_in(fields))) == ()
+    assert objections(pod("web", **fields), NOW) == (reason,)
+    assert objections(pod("web", **opted_in(fields)), NOW) == ()
+
+
+def test_karpenters_protection_ends_when_its_duration_has_passed():
+    protected = pod("web", since=NOW - 5000, **annotated({"karpenter.sh/do-not-disrupt": "1.5h"}))
+    assert [objections(protected, at) for at in (NOW, NOW + 400)] == [("OptedOut",), ()]
 
 
 def test_every_reason_is_collected():
-    assert objections(pod("web", kind="Job", scheduler="other")) == ("OtherScheduler", "Job")
+    assert objections(pod("web", kind="Job", scheduler="other"), NOW) == ("OtherScheduler", "Job")
 
 
 def test_a_replica_of_a_plain_deployment_moves_away_from_its_sibling():
