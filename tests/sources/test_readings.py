@@ -90,6 +90,7 @@ CASES = {
     "two supplies": (watts(*zip(INTEL, (180, 120), strict=True)), POWER, 300),
     "a supply that stands by": (watts(*zip(INTEL, (300, 0), strict=True)), POWER, 300),
     "a silent supply": (watts(*zip(INTEL, (150, "NaN"), strict=True)), POWER, None),
+    "one supply fitted": (watts((INTEL[0], 300)), POWER, 300),
     "HP G7": (watts(("Power Supply 1", 160), ("Power Supply 2", 140)), POWER, 300),
     "HPE": (watts(("Power Supply 1", 160), ("Power Meter", 300)), POWER, 300),
     "DCMI alone": (dcmi(300), POWER, 300),
@@ -118,9 +119,16 @@ CASES = {
     "a chosen inlet": (air(("Temp (1)", 19), ("Inlet Temp", 30)), INLET, 19, "Temp (1)"),
     "a chosen namesake": (R510, INLET, 31, "Ambient Temp@2"),
     "a chosen sum": (watts(("A", 200), ("B", 100), ("Power", 5)), POWER, 300, "A + B"),
+    "half of a chosen sum": (watts(("A", 200), ("Power", 5)), POWER, None, "A + B"),
     "DCMI chosen": (watts(("Sys Power", 3000)) + dcmi(300), POWER, 300, "DCMI"),
     "none chosen": (dcmi(300), POWER, None, "none"),
     "PromQL chosen": (air(("Inlet Temp", 21)), INLET, None, '"} or vector(20) #\\'),
+}
+SUPPLIES = {
+    f"halved-{number}": CASES[case]
+    for number, case in enumerate(
+        ("two supplies", "idrac_exporter's supplies", "Kepler's supplies")
+    )
 }
 NODES = {case: f"case-{number}" for number, case in enumerate(CASES)}
 MACHINES = [
@@ -189,6 +197,9 @@ def samples(now):
         for ago in agos:
             labels = {"instance": "replicated", "name": "Inlet Temp", "replica": replica}
             yield sample("ipmi_temperature_celsius", 25 - ago / 60, now - ago - 5, **labels)
+    for node, (series, *_) in SUPPLIES.items():
+        for (metric, labels, value), agos in zip(series, ((400, 340, 0), (400, 340)), strict=True):
+            yield from (sample(metric, value, now - ago, node=node, **labels) for ago in agos)
     yield sample("ipmi_dcmi_power_consumption_watts", 300, now - 250, node="dead")
     # The host came up only 30 s ago.
     for ago in (30, 15, 0):
@@ -332,6 +343,17 @@ def test_a_namesake_does_not_stand_in_for_an_inlet_that_fails(server):
     one_by_one = [reader.read(steps[n : n + 1])[INLET].item() for n in range(len(steps))]
 
     assert one_by_one == reader.read(steps)[INLET].to_list() == [21, 21, None, None, 22]
+
+
+@pytest.mark.parametrize("node", SUPPLIES)
+def test_a_supply_whose_series_vanishes_leaves_the_power_unknown(server, node, monkeypatch):
+    machines, live = [Machine(node)], LatestReader(Source(server.url))
+    past = server.reader(machines, range(server.now - 400, server.now + 1, 60))
+    for ago, expected in ((340, 300), (0, None)):
+        at = server.now - ago
+        monkeypatch.setitem(_PARAMETERS, "time", str(at))
+        assert live.read(machines, at)[0][node][POWER].value == expected
+        assert past.read(range(at, at + 1))[POWER].to_list() == [expected]
 
 
 def test_history_goes_on_when_the_exporter_gets_a_new_pod(server):

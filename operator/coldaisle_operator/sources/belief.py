@@ -22,7 +22,10 @@ SET_ASIDE = np.inf
 _AGREEMENT = 0.1
 """Two reports of one thing differ by less than this share of it, or of a whole utilisation."""
 
-_SENSOR_LABELS = ("id", "sensor_id", "power_voltage_id", "chassis_id", "chip", "sensor")
+_SENSOR_LABELS = (
+    *("id", "sensor_id", "power_voltage_id", "source_id", "source_name"),
+    *("chassis_id", "chip", "sensor"),
+)
 """What tells one of a server's sensors from another. Other labels are about the scrape."""
 
 _Identity = tuple[str | None, ...]
@@ -57,10 +60,12 @@ class Belief(NamedTuple):
 
 
 class Sorter:
-    """Hands each feed's series to their nodes. It remembers which of several namesakes it took."""
+    """Hands each feed's series to their nodes. It remembers which of several namesakes it took,
+    and how many power supplies each node has."""
 
     def __init__(self) -> None:
         self._taken: dict[tuple[str, str, str], _Identity] = {}
+        self._supplies: dict[tuple[str, str, str | None], int] = {}
 
     def offers(
         self,
@@ -100,17 +105,47 @@ class Sorter:
             by_key[key_of(name)].append(series)
         chosen = machine.sensors.get(feed.field)
         for place, name in enumerate([chosen] if chosen else feed.preferred + feed.preset.sensors):
+            wanted = parts_of(name, feed.field)
             parts = [
                 namesakes
-                for part in parts_of(name, feed.field)
+                for part in wanted
                 if (namesakes := _with_id(by_key.get(part.key, ()), part))
             ]
             if parts:
                 rank = 0 if chosen else min(place, len(feed.preferred))
                 if not label:
-                    return rank, own
-                return rank, [_total([self._lowest(feed, machine, each) for each in parts])]
+                    return rank, self._sums(feed, machine, own) if feed.preset.is_summed else own
+                found = [self._lowest(feed, machine, each) for each in parts]
+                if len(wanted) == 1:
+                    return rank, found
+                # A vendor's second supply need not be fitted, but the user's choice is exact.
+                least = len(wanted) if chosen else 1
+                return rank, [self._total(feed, machine, name, found, least)]
         return None
+
+    def _sums(self, feed: PresetFeed, machine: Machine, own: list[Series]) -> list[Series]:
+        """A BMC may list the same supplies under several chassis."""
+        by_chassis = defaultdict(list)
+        for series in _one_for_each_sensor(feed.field, own):
+            by_chassis[series.labels.get("chassis_id")].append(series)
+        return [self._total(feed, machine, name, each) for name, each in by_chassis.items()]
+
+    def _total(
+        self,
+        feed: PresetFeed,
+        machine: Machine,
+        group: str | None,
+        supplies: Sequence[Series],
+        least: int = 1,
+    ) -> Series:
+        """A supply that stands by draws nothing. One that says nothing, or whose series has
+        vanished, leaves the sum unknown."""
+        key = machine.node, feed.preset.metric, group
+        fitted = self._supplies[key] = max(self._supplies.get(key, 0), len(supplies))
+        values = np.array([each.values for each in supplies])
+        is_whole = len(supplies) >= max(fitted, least)
+        total = np.where(is_whole & (values >= 0), values, SET_ASIDE).sum(axis=0)
+        return supplies[0]._replace(values=np.where(np.isnan(values).all(axis=0), np.nan, total))
 
     def _lowest(self, feed: PresetFeed, machine: Machine, namesakes: list[Series]) -> Series:
         """A power supply's air is warmer than the inlet, and an enclosure draws more than a blade.
@@ -226,12 +261,3 @@ def _level(field: str, values: Floats) -> float:
     low, high = POSSIBLE[field]
     possible = values[(low <= values) & (values <= high)]
     return float(np.median(possible)) if len(possible) else SET_ASIDE
-
-
-def _total(parts: Sequence[Series]) -> Series:
-    """A supply that stands by draws nothing, but one that says nothing leaves the sum unknown."""
-    if len(parts) == 1:
-        return parts[0]
-    values = np.array([part.values for part in parts])
-    total = np.where(values >= 0, values, SET_ASIDE).sum(axis=0)
-    return parts[0]._replace(values=np.where(np.isnan(values).all(axis=0), np.nan, total))

@@ -31,8 +31,11 @@ class OwnFeed:
     def latest(self) -> str:
         return self.promql
 
+    def latest_times(self) -> str | None:
+        return sample_times(self.promql)
+
     def no_older_than(self, seconds: int) -> str:
-        times = sample_times(self.promql)
+        times = self.latest_times()
         if times is None:
             return self.promql
         # The line break ends any comment.
@@ -57,6 +60,10 @@ class PresetFeed:
 
     def latest(self) -> str:
         return self._promql(self._selector(""), "")
+
+    def latest_times(self) -> str | None:
+        """A host's CPUs are scraped together, so one of them tells the time for all."""
+        return sample_times(self._promql(self.listing(), self.preset.one_per_node or ""))
 
     def no_older_than(self, seconds: int, only: str = "") -> str:
         return self._promql(f"last_over_time({self._selector(only)}[{seconds}s])", only)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from coldaisle_models.readings import HEARTBEAT_SECONDS, STALE_SECONDS
 from coldaisle_operator.sources.belief import Offer, Series, Sorter, believe, to_samples
-from coldaisle_operator.sources.feeds import Feed, PresetFeed, build_feeds, sample_times
+from coldaisle_operator.sources.feeds import Feed, PresetFeed, build_feeds
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.names import Directory, Machine, Origin
 from coldaisle_operator.sources.presets import Preset
@@ -71,7 +71,7 @@ class LatestReader:
             try:
                 if outage:
                     raise outage
-                self._answers[key] = self._query(feed.latest(), directory)
+                self._answers[key] = self._query(feed, directory)
             except PrometheusError as error:
                 findings.errors[feed.field] = str(error)
                 outage = error if isinstance(error, UnreachableError) else None
@@ -81,11 +81,11 @@ class LatestReader:
             answers.append(self._answers[key])
         return answers
 
-    def _query(self, promql: str, directory: Directory) -> list[Series]:
+    def _query(self, feed: Feed, directory: Directory) -> list[Series]:
         """A value whose age cannot be told has the time NaN, and so is never fresh."""
         times: dict[Origin, float] = {}
         # Times come first: a scrape between the two queries then makes a value look older.
-        if times_query := sample_times(promql):
+        if times_query := feed.latest_times():
             for series in self._prometheus.instant(times_query):
                 origin = directory.origin(series["metric"])
                 times[origin] = min(float(series["value"][1]), times.get(origin, math.inf))
@@ -99,5 +99,5 @@ class LatestReader:
                 if times
                 else each["value"][0],
             )
-            for each in self._prometheus.instant(promql)
+            for each in self._prometheus.instant(feed.latest())
         ]

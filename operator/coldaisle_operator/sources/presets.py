@@ -19,7 +19,9 @@ class Preset:
     sensor_label: str | None = None
     """Without one, every series is the first of `sensors`."""
     one_per_node: str | None = None
-    """A matcher that keeps a listing of the series short."""
+    """A matcher that keeps a listing of the series, or of their times, short."""
+    is_summed: bool = False
+    """Each series is one power supply. PromQL's own sum would hide that one has vanished."""
 
     @property
     def is_listed_exactly(self) -> bool:
@@ -74,8 +76,8 @@ PRESETS = (
         "power_watts",
         "idrac_exporter",
         "idrac_power_supply_input_watts",
-        "sum without (id) ($series)",
         sensors=("Supplies",),
+        is_summed=True,
     ),
     Preset(
         "power_watts",
@@ -88,9 +90,9 @@ PRESETS = (
         "power_watts",
         "kepler",
         "kepler_platform_watts",
-        "sum without (source_id, source_name) ($series)",
         matchers=('source_type="PowerSupply"',),
         sensors=("Kepler",),
+        is_summed=True,
     ),
     Preset(
         "power_watts",
