@@ -39,6 +39,7 @@ def train(
     from coldaisle_models.bundle import Bundle
     from coldaisle_models.files.grid import to_history
     from coldaisle_models.files.model_dir import check_writable, write_model_dir
+    from coldaisle_models.frozen_inlets import frozen_inlets
     from coldaisle_models.topology import by_zone
 
     check_writable(out)
@@ -53,6 +54,7 @@ def train(
     for zone, locations in by_zone(listed).items():
         history = to_history(readings.frame, locations)
         stderr.print(f"Training zone {zone}: {_extent(history)}")
+        warn("inlets that never changed while the others did, so left out", frozen_inlets(history))
         try:
             if not history.columns:
                 raise TooLittleDataError(f"zone {zone} has no usable reading")
@@ -88,6 +90,8 @@ def _topology_only(history: History) -> Manifest:
 
 
 def _report(manifest: Manifest) -> None:
+    from coldaisle_models.manifest import Q_NETWORK_NEEDS
+
     if manifest.inlet:
         _report_contest(
             "Inlet", manifest.inlet.contest, "K", "Mean absolute error on later, unseen time"
@@ -104,7 +108,7 @@ def _report(manifest: Manifest) -> None:
         measure = "Mean facility power on unseen, simulated episodes"
         _report_contest("Policy", manifest.policy.contest, "W", measure)
     else:
-        stderr.print("  Policy: greedy, as a Q network needs an inlet model and the nodes' cpus")
+        stderr.print(f"  Policy: greedy, as {Q_NETWORK_NEEDS}")
 
 
 def _report_contest(

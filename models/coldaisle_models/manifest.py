@@ -11,6 +11,7 @@ FORMAT_VERSION: Literal[1] = 1
 
 GREEDY = "greedy"
 Q_NETWORK = "q-network"
+Q_NETWORK_NEEDS = "a Q network needs an inlet model and the nodes' cpus"
 Q_FEATURES = 4
 
 

@@ -6,7 +6,7 @@ from coldaisle_cluster.resources import TrainingInputs
 from coldaisle_models.advice.incident import without_incidents
 from coldaisle_models.bundle import check_size
 from coldaisle_models.errors import InputError, TooLittleDataError
-from coldaisle_models.manifest import Manifest
+from coldaisle_models.manifest import Q_NETWORK, Q_NETWORK_NEEDS, Manifest
 from coldaisle_models.runtime import ZoneModel
 from coldaisle_models.training.online import (
     find_changes,
@@ -63,6 +63,8 @@ def _train(job: Job) -> Result:
         message = f"Only power was learned from {source}: {bundle.manifest.no_inlet_reason}."
     elif changes:
         message += f" Changed, so learned from recent readings alone: {listing(changes)}."
+    if job.inputs.policy_method == Q_NETWORK and bundle.manifest.policy is None:
+        message += f" The policy is greedy, not {Q_NETWORK}, as {Q_NETWORK_NEEDS}."
     return Result(outcome, message, bundle, stale=stale, has_changed=has_changed)
 
 

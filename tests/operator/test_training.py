@@ -34,3 +34,16 @@ def test_only_a_switch_of_method_lets_a_worse_run_through(monkeypatch, current, 
     inputs = TrainingInputs(topology_fingerprint="same", **methods)
     job = Job(Settings(), HISTORY.locations, inputs, current, (), HISTORY.times[-1])
     assert training.train(job).outcome == outcome
+
+
+@pytest.mark.parametrize(("policy", "is_said"), [("q-network", True), (None, False)])
+def test_a_run_says_when_it_cannot_use_the_q_network_that_was_asked_for(
+    monkeypatch, policy, is_said
+):
+    columns = {name: each for name, each in HISTORY.columns.items() if name != "inlet_celsius"}
+    monkeypatch.setattr(training, "load_history", lambda *_: replace(HISTORY, columns=columns))
+    inputs = TrainingInputs(
+        topology_fingerprint="same", power_method="linear", policy_method=policy
+    )
+    job = Job(Settings(), HISTORY.locations, inputs, None, (), HISTORY.times[-1])
+    assert ("greedy, not q-network" in training.train(job).message) == is_said
