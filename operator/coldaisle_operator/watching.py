@@ -11,7 +11,7 @@ from typing import Any, cast
 import aiohttp
 import kopf
 
-from coldaisle_cluster.api import Api, Json
+from coldaisle_cluster.api import PAGE_SIZE, Api, Json
 from coldaisle_cluster.resources.base import GROUP, VERSION
 from coldaisle_cluster.timing import Timing
 from coldaisle_cluster.watch import PROBE_SECONDS
@@ -20,15 +20,22 @@ from coldaisle_operator.inventory import Cache, Inventory
 
 _RETRY_SECONDS = 2.0
 
+_LISTED_IN_PAGES = "nodes"
+"""Kopf would hold them all whole, which takes hundreds of MiB. So its list only gives it a version
+to watch from, and `relist` follows."""
 
-async def relist(api: Api, inventory: Inventory) -> None:
+
+async def relist(api: Api, inventory: Inventory, *, only_gaps: bool = False) -> None:
     for cache in inventory.caches:
-        names: set[str] = set()
-        cache.start_list()
-        async for page in api.pages(cache.path):
-            cache.put_listed(page["items"])
-            names.update(item["metadata"]["name"] for item in page["items"])
-        cache.finish_list(names)
+        if cache.gaps or not only_gaps:
+            names: set[str] = set()
+            gaps = cache.gaps
+            cache.start_list()
+            async for page in api.pages(cache.path):
+                cache.put_listed(page["items"])
+                names.update(item["metadata"]["name"] for item in page["items"])
+            cache.finish_list(names)
+            cache.gaps -= gaps
 
 
 async def watch(
@@ -73,6 +80,7 @@ def _settings(timing: Timing) -> kopf.OperatorSettings:
     settings.networking.connect_timeout = 10
     settings.networking.request_timeout = 60
     settings.networking.error_backoffs = itertools.repeat(_RETRY_SECONDS)  # Else it gives up.
+    settings.watching.chunk_size = PAGE_SIZE
     settings.watching.server_timeout = timing.watch_seconds
     settings.watching.inactivity_timeout = timing.silence_seconds
     settings.watching.client_timeout = 2 * timing.silence_seconds
@@ -129,6 +137,8 @@ class _Witness:
         if not is_watch:
             self._listing.add(cache.kind)
             cache.problem = cache.problem or "listing again"
+            if cache.kind == _LISTED_IN_PAGES:
+                request.url = request.url.update_query(fieldSelector="metadata.name=-")
         elif cache.problem and cache.kind not in self._listing:
             request.url = request.url.update_query(timeoutSeconds=PROBE_SECONDS)
         try:
@@ -152,7 +162,8 @@ class _Witness:
 
         if cache.kind in self._listing:
             self._listing.remove(cache.kind)
-            cache.has_gap, cache.problem = cache.kind in self._watched, None
+            cache.gaps += cache.kind in self._watched or cache.kind == _LISTED_IN_PAGES
+            cache.problem = None
         self._watched.add(cache.kind)
         self._unended.add(cache.kind)
         reply.content.on_eof(ended)
