@@ -8,6 +8,7 @@ from threadpoolctl import threadpool_limits
 from coldaisle_models.bundle import Bundle
 from coldaisle_models.drift import own_watts
 from coldaisle_models.errors import TooLittleDataError
+from coldaisle_models.frozen_inlets import without_frozen_inlets
 from coldaisle_models.history import History
 from coldaisle_models.manifest import Manifest, WarmStart
 from coldaisle_models.runtime import Graph, PowerModel, ZoneModel
@@ -38,6 +39,7 @@ def train_zone(
     """
     check_method("inlet", inlet_method, INLET_METHODS)
     check_method("policy", policy_method, POLICY_METHODS)
+    history = without_frozen_inlets(history)
     # The matrices are small, so more threads would mostly spin while they wait for each other.
     with threadpool_limits(1):
         bundle = _train_models(history, inlet_method, power_method, _start(current, history))
