@@ -1,21 +1,16 @@
 """`coldaisle export`."""
 
 import gzip
-import os
-import shutil
-import sys
-import tempfile
-from collections.abc import Iterator
-from contextlib import contextmanager, nullcontext
+from contextlib import nullcontext
 from pathlib import Path
-from typing import IO, Annotated, cast
+from typing import Annotated
 
 from typer import Option
 
 from coldaisle import source_options as options
 from coldaisle.console import stderr
 from coldaisle.options import TopologyFile
-from coldaisle_models.errors import InputError
+from coldaisle.outputs import whole_file
 from coldaisle_operator.sources.source import STEP_SECONDS
 
 
@@ -46,45 +41,13 @@ def export(
     from coldaisle.past import Past, parse_steps
 
     steps, rows = parse_steps(since, until, step_seconds), 0
-    for given in filter(None, (topology, names)):
-        if out and out.resolve() == given.resolve():
-            raise InputError(f"--out would replace {given}, which is an input")
-    try:
-        with _whole_file(out) as file:
-            for part, frame in enumerate(Past(source, steps, topology, names).frames()):
-                text = frame.cast({"time": int}).write_csv(include_header=part == 0)
-                file.write(text.encode())
-                rows += frame.height
-    except BrokenPipeError:
-        raise  # Typer ends quietly when the reader has had enough.
-    except OSError as error:
-        raise InputError(f"{out or 'standard output'}: cannot write: {error.strerror}") from None
+    with (
+        whole_file(out, "--out", (topology, names)) as plain,
+        gzip.GzipFile(out.stem, "wb", compresslevel=6, fileobj=plain)
+        if out and out.suffix == ".gz"
+        else nullcontext(plain) as file,
+    ):
+        for part, frame in enumerate(Past(source, steps, topology, names).frames()):
+            file.write(frame.cast({"time": int}).write_csv(include_header=part == 0).encode())
+            rows += frame.height
     stderr.print(f"Wrote {rows:,} rows" + (f" to {out}" if out else ""))
-
-
-@contextmanager
-def _whole_file(out: Path | None) -> Iterator[IO[bytes]]:
-    """Nothing reaches its destination unless the block ends well."""
-    if out is None or out.is_char_device() or out.is_fifo():
-        with tempfile.TemporaryFile() as spool:
-            yield spool
-            spool.seek(0)
-            with out.open("wb") if out else nullcontext(sys.stdout.buffer) as stream:
-                shutil.copyfileobj(spool, stream)
-        return
-    if out.is_dir():
-        raise InputError(f"{out}: this is a folder, and --out needs a file")
-    target = out.resolve()
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            if out.suffix == ".gz":
-                with gzip.GzipFile(out.stem, "wb", compresslevel=6, fileobj=file) as packed:
-                    yield cast(IO[bytes], packed)
-            else:
-                yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)
