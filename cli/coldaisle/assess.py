@@ -1,15 +1,28 @@
 """`coldaisle assess`."""
 
+from __future__ import annotations
+
+from contextlib import nullcontext
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 from typer import Argument, Option
 
-from coldaisle import source_options
+from coldaisle import energy_options, source_options
 from coldaisle.console import stderr
 from coldaisle.options import Ceiling, Margin, Redline, TopologyFile, zone_policy
+from coldaisle.outputs import whole_file
 from coldaisle_models.errors import InputError
 from coldaisle_operator.sources.source import STEP_SECONDS
+
+if TYPE_CHECKING:
+    from coldaisle_models.assessment.assumptions import Assumptions
+    from coldaisle_models.assessment.findings import Assessment
+    from coldaisle_models.files.telemetry import Telemetry
+    from coldaisle_models.policy import ZonePolicy
+    from coldaisle_models.topology import Location
+
+_DOCTYPE = b"<!doctype html"
 
 
 def assess(
@@ -19,9 +32,20 @@ def assess(
     ] = None,
     topology: TopologyFile = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
+    html: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write one self-contained page for a facilities team."),
+    ] = None,
     redline: Redline = None,
     margin: Margin = None,
     ceiling: Ceiling = None,
+    price: energy_options.Price = None,
+    currency: energy_options.Currency = None,
+    cop_curve: energy_options.CopCurve = None,
+    fan_watts: energy_options.FanWatts = None,
+    supply: energy_options.Supply = None,
+    max_supply: energy_options.MaxSupply = None,
+    node_watts: energy_options.NodeWatts = None,
     prometheus: Annotated[
         str | None, Option(metavar="URL", help="Read its history, in place of a file.")
     ] = None,
@@ -37,44 +61,85 @@ def assess(
     power_sensor: source_options.PowerSensors = None,
 ) -> None:
     """Say how much warmer the air could be, and what placement adds."""
-    from coldaisle.inputs import load_hall, warn
-    from coldaisle_models.assessment.findings import Assessment
-    from coldaisle_models.assessment.words import in_words
-    from coldaisle_models.topology import DEFAULT_ZONE, Location, by_zone
-
     policy = zone_policy(redline=redline, margin=margin, ceiling=ceiling)
+    assumptions = energy_options.assumptions_of(
+        price, currency, cop_curve, fan_watts, supply, max_supply, node_watts
+    )
     source = source_options.source_of(
         prometheus, credentials, header, query, node_label, inlet_sensor, power_sensor
     )
-    if telemetry and not source:
-        if until or names or (since, step_seconds) != (source_options.DEFAULT_SINCE, STEP_SECONDS):
-            raise InputError("--since, --until, --step-seconds and --names need --prometheus")
-        readings, listed, unlisted = load_hall(telemetry, topology)
-    elif source and not telemetry:
-        from coldaisle.past import Past, parse_steps
-
-        past = Past(source, parse_steps(since, until, step_seconds), topology, names)
-        readings, listed, unlisted = past.telemetry(), past.locations, []
-    else:
+    if bool(telemetry) == bool(source):
         raise InputError("give either a telemetry file or --prometheus URL")
+    has_range = until or (since, step_seconds) != (source_options.DEFAULT_SINCE, STEP_SECONDS)
+    if telemetry and (has_range or names):
+        raise InputError("--since, --until, --step-seconds and --names need --prometheus")
+
+    with (
+        whole_file(html, "--html", (telemetry, topology, names)) if html else nullcontext() as page
+    ):
+        if html:
+            _check_page_path(html)
+        if source:
+            from coldaisle.past import Past, parse_steps
+
+            past = Past(source, parse_steps(since, until, step_seconds), topology, names)
+            readings, locations = past.telemetry(), past.locations
+        elif telemetry:
+            readings, locations = _read_files(telemetry, topology)
+        assessment = _assess_zones(readings, locations, policy, assumptions)
+        if page:
+            from coldaisle_models.assessment.page import as_page
+
+            # The page is passed on, and a URL or a folder's name may hold a secret.
+            origin = telemetry.name if telemetry else "Prometheus"
+            page.write(as_page(assessment, origin).encode(errors="replace"))
+    if html:
+        stderr.print(f"Wrote {html}")
+
+    from coldaisle_models.assessment.words import in_words
+
+    print(assessment.model_dump_json(indent=2) if as_json else in_words(assessment))
+
+
+def _check_page_path(path: Path) -> None:
+    """`--html --json` and `--html *.csv` are easy slips, and the second would destroy readings."""
+    if str(path).startswith("-"):
+        raise InputError(f"--html needs the name of a file, not {path}")
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        with path.open("rb") as file:
+            if file.read(len(_DOCTYPE)).lower() not in (b"", _DOCTYPE):
+                raise InputError(f"--html would replace {path}, which is not a page")
+
+
+def _read_files(telemetry: Path, topology: Path | None) -> tuple[Telemetry, list[Location]]:
+    from coldaisle.inputs import load_hall, warn
+    from coldaisle_models.topology import DEFAULT_ZONE, Location, by_zone
+
+    readings, listed, unlisted = load_hall(telemetry, topology)
     # Leaving these out, as training does, could hide the hottest inlet.
     listed_zones = list(by_zone(listed))
     home = listed_zones[0] if len(listed_zones) == 1 else DEFAULT_ZONE
     warn(f"not in {topology}, so counted in zone {home}", unlisted)
-    listed += [Location(node=node, zone=home) for node in unlisted]
+    return readings, listed + [Location(node=node, zone=home) for node in unlisted]
 
+
+def _assess_zones(
+    readings: Telemetry, locations: list[Location], policy: ZonePolicy, assumptions: Assumptions
+) -> Assessment:
+    from coldaisle_models.assessment.findings import Assessment
     from coldaisle_models.assessment.zone import assess_zone
+    from coldaisle_models.topology import by_zone
 
     zones = []
-    for zone, locations in by_zone(listed).items():
+    for zone, members in by_zone(locations).items():
         stderr.print(f"Assessing zone {zone}")
         with stderr.status("Learning how load heats the inlets"):
-            zones.append(assess_zone(readings.frame, locations, policy))
-    assessment = Assessment(
+            zones.append(assess_zone(readings.frame, members, policy, assumptions))
+    return Assessment(
         redline_celsius=policy.redline_celsius,
         margin_kelvin=policy.margin_kelvin,
         utilization_ceiling=policy.utilization_ceiling,
+        assumptions=assumptions,
         impossible_values=dict(readings.set_aside),
         zones=tuple(zones),
     )
-    print(assessment.model_dump_json(indent=2) if as_json else in_words(assessment))

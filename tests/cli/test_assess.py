@@ -76,3 +76,26 @@ def test_the_second_line_is_about_placement(tmp_path, capsys, recirculation_kelv
     write_telemetry(simulate_history(hall, hours, step_seconds=300), tmp_path / "t.csv")
     assess(tmp_path / "t.csv")
     assert answer in capsys.readouterr().out.splitlines()[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"price": -1}, "--price: -1 should be greater"),
+        ({"price": float("nan")}, "--price: nan should be"),
+        ({"currency": "JPY"}, "--currency needs --price"),
+        ({"cop_curve": "3.5"}, "--cop-curve: '3.5' should be three numbers"),
+        ({"cop_curve": "0,x,1"}, "--cop-curve: 'x' should be a valid number"),
+        ({"cop_curve": "0,0,0"}, "--cop-curve: '0' should be greater"),
+        ({"supply": 65}, "--supply: 65 should be less"),
+    ],
+)
+def test_an_impossible_assumption_is_refused(assessed, options, message):
+    with pytest.raises(InputError, match=message):
+        assessed("0,a,20\n", **options)
+
+
+def test_the_year_is_given_in_words_too(assessed):
+    printed = assessed("0,a,10\n", redline=17, cop_curve="0,0.1,1", node_watts=10_000, price=0.2)
+    assert "Today: supply 10.0 °C, 131.4 MWh, 26,280 USD\n" in printed
+    assert "At the limit: supply 15.0 °C, 122.6 MWh, 24,528 USD (1,752 less)" in printed

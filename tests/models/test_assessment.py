@@ -1,15 +1,19 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import numpy as np
 import polars as pl
 import pytest
 
 from coldaisle_lab.halls import Shape, even_spread, generate_hall, optimum, simulate_history
+from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.assessment.detail import who_heats_whom
 from coldaisle_models.assessment.load import movable_load
 from coldaisle_models.assessment.zone import assess_zone
 from coldaisle_models.history import History
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.topology import Location
+from coldaisle_models.training.zone import train_zone
 
 SMALL = Shape(racks=(3,), slots=4)
 HALL = generate_hall(11, SMALL)
@@ -24,7 +28,7 @@ def frame(history):
 
 
 def assessed(rows, locations=HALL.locations, **policy):
-    return assess_zone(rows, locations, ZonePolicy(**policy))
+    return assess_zone(rows, locations, ZonePolicy(**policy), Assumptions())
 
 
 def hottest_rise(utilization):
@@ -54,11 +58,32 @@ def test_headroom_with_placement_is_for_the_peak_and_is_not_overstated(zone):
     assert truth - 1 < zone.headroom_with_placement_kelvin < truth + 0.1
 
 
+def test_the_heat_that_reaches_each_racks_hottest_inlet_is_near_the_truth(zone):
+    truth = HALL.rise_kelvin(np.ones(len(HALL.nodes))) - HALL.rise_kelvin(np.zeros(len(HALL.nodes)))
+    found = {inlet.node: inlet.total_kelvin for inlet in zone.detail.heat.inlets}
+    assert len(found) == 3
+    assert found == pytest.approx({n: truth[HALL.nodes.index(n)] for n in found}, rel=0.25)
+
+
+def test_who_heats_whom_adds_up_a_racks_nodes():
+    locations = [Location(node=node, rack=rack) for node, rack in zip("abc", "AAB", strict=True)]
+    hottest_first = [SimpleNamespace(node=node) for node in "cba"]
+    heat = who_heats_whom(locations, np.array([[1, 2, 3], [4, 5, 6], [7, 8, 9.0]]), hottest_first)
+    assert heat.sources == ("A", "B")
+    assert [(each.node, each.kelvin) for each in heat.inlets] == [("b", (7, 8)), ("c", (9, 9))]
+
+
+def test_the_model_beats_the_last_reading_and_gains_from_knowing_the_load(zone):
+    error = zone.model_error
+    assert error.model_kelvin < error.without_load_kelvin < error.last_reading_kelvin
+
+
 def test_a_contained_hall_has_nothing_to_gain():
     hall = generate_hall(12, replace(SMALL, recirculation_kelvin=0.0))
     zone = assessed(frame(simulate_history(hall, 24, step_seconds=300)), hall.locations)
     assert zone.placement_verdict == "nothing-to-gain"
     assert 0 <= zone.placement_gain_kelvin < 0.05
+    assert zone.yearly_energy.with_placement is None
     assert zone.headroom_with_placement_kelvin == pytest.approx(
         zone.supply_headroom_kelvin, abs=0.1
     )
@@ -78,6 +103,7 @@ def test_one_hot_reading_between_steps_sets_both_headrooms():
     assert (zone.supply_headroom_kelvin, zone.inlets_over_redline) == (-16, 1)
     assert zone.limiting_inlets[0].node == hot["node"].item()
     assert zone.headroom_with_placement_kelvin < -13
+    assert max(period.hottest_celsius for period in zone.detail.periods) == 41
     assert zone.estimated_savings.cooling_share_from_headroom == 0
 
 
@@ -129,3 +155,14 @@ def test_an_inlet_that_stands_still_is_frozen_only_if_the_others_move(swing, exp
     ]
     zone = assessed(pl.DataFrame(rows), [Location(node=node) for node in "abc"])
     assert zone.coverage.frozen_inlets == expected
+
+
+def test_no_model_learns_from_a_frozen_inlet_but_its_reading_still_counts():
+    inlets = HISTORY.columns["inlet_celsius"].copy()
+    inlets[:, 0] = 30.0
+    history = replace(HISTORY, columns={**HISTORY.columns, "inlet_celsius": inlets})
+    sensed = train_zone(history, "physical", "linear", "greedy").manifest.inlet.sensed
+    assert sensed == (False, *[True] * (len(HALL.nodes) - 1))
+    zone = assessed(frame(history))
+    assert HALL.nodes[0] not in [inlet.node for inlet in zone.detail.heat.inlets]
+    assert zone.headroom_with_placement_kelvin <= zone.supply_headroom_kelvin == -5

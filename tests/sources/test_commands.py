@@ -82,12 +82,15 @@ def test_assess_finds_the_same_in_prometheus_as_in_its_export(source, names, top
 
     direct, from_file = (
         json.loads(run("assess", *given, topology, "--json").stdout)
-        for given in ([*source, names], [tmp_path / "out.csv"])
+        for given in ([*source, names, "--html", tmp_path / "page.html"], [tmp_path / "out.csv"])
     )
 
     assert direct["zones"] == from_file["zones"]
     assert direct["zones"][0]["supply_headroom_kelvin"] is not None
     assert direct["impossible_values"]["inlet_celsius"] > 0
+    page = (tmp_path / "page.html").read_text(encoding="utf-8")
+    assert direct["zones"][0]["limiting_inlets"][0]["node"] in page
+    assert "127.0.0.1" not in page
 
 
 def test_bmcs_known_only_by_address_are_kept_and_said_not_to_be_joined(source):

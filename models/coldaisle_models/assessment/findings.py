@@ -2,7 +2,10 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+
+from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.topology import Location
 
 FORMAT_VERSION: Literal[1] = 1
 
@@ -10,6 +13,15 @@ Figure = Annotated[float, PlainSerializer(lambda value: round(value, 3) + 0.0)]
 """Adding zero turns −0.0 into 0.0."""
 
 Verdict = Literal["gain", "nothing-to-gain", "unclear", "too-little-data"]
+Standing = Literal["over-redline", "in-margin", "at-limit", "has-headroom", "unknown"]
+SupplySource = Literal["measured", "given", "coolest-inlet"]
+
+MATERIAL_SHARE = 0.01
+"""A smaller saving is within the models' error."""
+_CLEAR_LEAD = 0.95
+"""Errors nearer than this ratio are a tie."""
+_VISIBLE_KELVIN = 0.05
+"""Less would be shown as 0.0 K."""
 
 
 class Finding(BaseModel):
@@ -32,6 +44,8 @@ class Coverage(Finding):
     """How much of the zone, and of the time, the telemetry shows."""
 
     nodes: int
+    since: Figure | None
+    """The first step, in Unix seconds."""
     hours: Figure
     """From the first row to the last."""
     known_share: dict[str, Figure]
@@ -52,6 +66,97 @@ class Savings(Finding):
     """Of server power, by preferring the nodes that draw less for the same work."""
 
 
+class ServerPower(Finding):
+    """The zone's mean, without cooling."""
+
+    metered_nodes: int
+    metered_watts: Figure
+    assumed_nodes: int
+    assumed_watts: Figure
+
+    @property
+    def watts(self) -> float:
+        return self.metered_watts + self.assumed_watts
+
+
+class Year(Finding):
+    """A whole year at the mean load, with one supply temperature."""
+
+    supply_celsius: Figure
+    server_kwh: Figure
+    cooling_kwh: Figure
+    cost: Figure
+    saved_kwh: Figure
+    saved_cost: Figure
+    """Against today. Negative where keeping the margin costs more."""
+
+
+class YearlyEnergy(Finding):
+    """Estimates of three alternatives. One is absent if it needs impossibly cold air."""
+
+    servers: ServerPower
+    today: Year
+    with_headroom: Year | None
+    with_placement: Year | None
+    """Also absent unless placement surely gains something. It replaces `with_headroom`."""
+
+
+class ModelError(Finding):
+    """Mean absolute errors of forecasts, on later time that the model had not seen."""
+
+    ahead_seconds: Figure
+    readings: int
+    model_kelvin: Figure
+    without_load_kelvin: Figure
+    """Of the same model when it is not told the load. Only the difference speaks for placement."""
+    last_reading_kelvin: Figure
+    """Of taking each inlet to stay as it was."""
+
+    def beats(self, rival_kelvin: float) -> bool:
+        return self.model_kelvin < _CLEAR_LEAD * rival_kelvin
+
+
+class Period(Finding):
+    """All of a zone's readings in a short time."""
+
+    start: float
+    hottest_celsius: float
+    mean_celsius: float
+    coolest_celsius: float
+    supply_celsius: float | None
+    load: float | None
+
+
+class HeatedInlet(Finding):
+    """The hottest inlet of a group."""
+
+    group: str
+    node: str
+    kelvin: tuple[float, ...]
+    """What each of the sources adds by going from idle to full load."""
+    total_kelvin: float
+    """What all groups add, listed as sources or not."""
+
+
+class Heat(Finding):
+    """The groups of nodes with the hottest inlets, and those that warm them most."""
+
+    by: Literal["rack", "node"]
+    groups: int
+    sources: tuple[str, ...]
+    inlets: tuple[HeatedInlet, ...]
+
+
+class Detail(Finding):
+    """What only pictures can show."""
+
+    locations: tuple[Location, ...] = ()
+    inlets: tuple[Inlet, ...] = ()
+    period_seconds: float = 0.0
+    periods: tuple[Period, ...] = ()
+    heat: Heat | None = None
+
+
 class ZoneAssessment(Finding):
     zone: str
     supply_headroom_kelvin: Figure | None
@@ -68,12 +173,27 @@ class ZoneAssessment(Finding):
     mean_load: Figure | None
     peak_load: Figure | None
     supply_celsius: Figure | None
-    """The mean supply air or, if `coverage` has none, the median of the coolest inlet."""
+    """The mean supply air or, where that is neither measured nor given, the coolest inlet."""
+    supply_source: SupplySource | None
     estimated_savings: Savings
+    yearly_energy: YearlyEnergy | None
+    model_error: ModelError | None
     limiting_inlets: tuple[Inlet, ...]
     """The hottest first."""
     inlets_over_redline: int
     coverage: Coverage
+    detail: Detail = Field(default=Detail(), exclude=True)
+
+    @property
+    def standing(self) -> Standing:
+        headroom = self.supply_headroom_kelvin
+        if headroom is None:
+            return "unknown"
+        if self.inlets_over_redline:
+            return "over-redline"
+        if abs(headroom) < _VISIBLE_KELVIN:
+            return "at-limit"
+        return "in-margin" if headroom < 0 else "has-headroom"
 
 
 class Assessment(Finding):
@@ -81,6 +201,11 @@ class Assessment(Finding):
     redline_celsius: Figure
     margin_kelvin: Figure
     utilization_ceiling: Figure
+    assumptions: Assumptions
     impossible_values: dict[str, int]
     """How many of each field were set aside."""
     zones: tuple[ZoneAssessment, ...]
+
+    @property
+    def limit_celsius(self) -> float:
+        return self.redline_celsius - self.margin_kelvin

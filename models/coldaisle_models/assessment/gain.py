@@ -12,7 +12,7 @@ from itertools import permutations
 import numpy as np
 
 from coldaisle_models.arrays import Floats
-from coldaisle_models.assessment.findings import Inlet, Verdict
+from coldaisle_models.assessment.findings import Inlet, ModelError, Verdict
 from coldaisle_models.assessment.load import Load, movable_load
 from coldaisle_models.assessment.what_if import WhatIf
 from coldaisle_models.errors import TooLittleDataError
@@ -20,6 +20,7 @@ from coldaisle_models.history import History
 from coldaisle_models.meters import generic_watts
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.series import held, lagged
+from coldaisle_models.training.inlet.score import AHEAD_SECONDS, Trial
 from coldaisle_models.training.power import train_power
 from coldaisle_models.training.power.methods import LINEAR
 
@@ -42,6 +43,10 @@ class Gain:
     hottest_at_peak_celsius: float
     server_share_saved: float | None
     """None without meters."""
+    warming_kelvin: Floats
+    """[source, inlet], from idle to full load. NaN for an inlet that was not learned."""
+    model_error: ModelError | None
+    """Of the first half's model on the second half. None if no load changed in that."""
 
     @property
     def verdict(self) -> Verdict:
@@ -89,7 +94,27 @@ def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy
 
     hottest = _hottest_celsius(whole, history, watts, inlets, at_peak) + max(claimed - reported, 0)
     saved = 1 - whole.watts(at_mean).sum() / whole.watts(whole.even(load.mean)).sum()
-    return Gain(load, reported, (low, high), hottest, float(saved) if power else None)
+    return Gain(
+        load=load,
+        kelvin=reported,
+        range_kelvin=(low, high),
+        hottest_at_peak_celsius=hottest,
+        server_share_saved=float(saved) if power else None,
+        warming_kelvin=whole.warming_kelvin(),
+        model_error=_model_error(halves[0], Trial(history, watts, middle)),
+    )
+
+
+def _model_error(model: WhatIf, trial: Trial) -> ModelError | None:
+    if not trial.cases.any():
+        return None
+    return ModelError(
+        ahead_seconds=AHEAD_SECONDS,
+        readings=int(trial.cases.sum()),
+        model_kelvin=trial.error_kelvin(model.inlet),
+        without_load_kelvin=trial.error_without_load_kelvin(model.inlet),
+        last_reading_kelvin=trial.last_reading_error_kelvin(),
+    )
 
 
 def _hottest_celsius(

@@ -5,13 +5,11 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from coldaisle_models.assessment.findings import Coverage, Inlet
+from coldaisle_models.assessment.findings import Coverage, Inlet, SupplySource
+from coldaisle_models.frozen_inlets import frozen_inlets
 from coldaisle_models.history import History
 from coldaisle_models.readings import POSSIBLE
 from coldaisle_models.topology import Location
-
-_MOVED_KELVIN = 2.0
-"""Rounding alone moves a whole-degree reading by 1 K, and in calm air it may not move at all."""
 
 
 def hottest_inlets(
@@ -52,29 +50,25 @@ def coverage(history: History, inlets: Sequence[Inlet]) -> Coverage:
     cells = len(nodes) * (round(seconds / history.step_seconds) + 1)
     return Coverage(
         nodes=len(nodes),
+        since=history.times[0] if len(history.times) else None,
         hours=seconds / 3600,
         known_share={
             field: np.count_nonzero(~np.isnan(values)) / cells
             for field, values in history.columns.items()
         },
         nodes_without_inlet=tuple(sorted(nodes.difference(inlet.node for inlet in inlets))),
-        frozen_inlets=_frozen_inlets(history),
+        frozen_inlets=frozen_inlets(history),
     )
 
 
-def _frozen_inlets(history: History) -> tuple[str, ...]:
-    celsius = history.columns.get("inlet_celsius")
-    if celsius is None:
-        return ()
-    enough = np.flatnonzero(np.isfinite(celsius).sum(axis=0) >= len(celsius) / 2)
-    spans = np.nanmax(celsius[:, enough], axis=0) - np.nanmin(celsius[:, enough], axis=0)
-    if not len(enough) or np.median(spans) < _MOVED_KELVIN:
-        return ()
-    return tuple(sorted(history.locations[node].node for node in enough[spans == 0]))
-
-
-def usual_supply_celsius(history: History, inlets: Sequence[Inlet]) -> float | None:
-    """Where it is not measured, the coolest inlet stands in: that takes in the least exhaust."""
+def usual_supply(
+    history: History, inlets: Sequence[Inlet], given_celsius: float | None
+) -> tuple[float, SupplySource] | tuple[None, None]:
+    """As a last resort the coolest inlet stands in: that takes in the least exhaust."""
     if "supply_celsius" in history.columns:
-        return float(np.nanmean(history.columns["supply_celsius"]))
-    return min((inlet.median_celsius for inlet in inlets), default=None)
+        return float(np.nanmean(history.columns["supply_celsius"])), "measured"
+    if given_celsius is not None:
+        return given_celsius, "given"
+    if inlets:
+        return min(inlet.median_celsius for inlet in inlets), "coolest-inlet"
+    return None, None

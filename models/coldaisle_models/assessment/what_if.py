@@ -46,7 +46,10 @@ class WhatIf:
             else Reading(0.0, supply_celsius=supply, power_watts=usual)
             for location, usual in zip(history.locations, inlet.manifest.typical_watts, strict=True)
         }
-        self._fleet = settled_fleet([ZoneModel(Bundle(manifest, graphs))], idle, policy)
+        model = ZoneModel(Bundle(manifest, graphs))
+        assert model.inlet
+        self.inlet = model.inlet
+        self._fleet = settled_fleet([model], idle, policy)
         (self._idle,) = self._fleet.zones
         self._cpus = np.nan_to_num(self._idle.response.cpus)
         self.response = self._idle.response
@@ -78,6 +81,12 @@ class WhatIf:
     def rise_kelvin(self, utilization: Floats) -> Floats:
         """NaN for an inlet that was not learned."""
         return self.response.rise_kelvin(self.watts(utilization)[None])[0]
+
+    def warming_kelvin(self) -> Floats:
+        """[source, inlet]: what a node adds to an inlet by going from idle to full load."""
+        idle, full = self.watts(self.even(0.0)), self.watts(self.even(1.0))
+        rise = self.response.rise_kelvin
+        return (rise(idle + np.diag(full - idle)) - rise(idle[None])).clip(min=0)
 
     def gain_kelvin(self, utilization: Floats, load: float) -> float:
         """How much cooler the hottest inlet is than under an even spread."""

@@ -3,12 +3,11 @@
 from collections.abc import Iterator
 from datetime import UTC, datetime
 
-from coldaisle_models.assessment.findings import Assessment, Inlet, ZoneAssessment
+from coldaisle_models.assessment.findings import MATERIAL_SHARE, Assessment, Inlet, ZoneAssessment
 from coldaisle_models.files.table import quoted, some_of
 
-_LITTLE_KELVIN = 0.5
-_MATERIAL_SHARE = 0.01
-_DAY_HOURS = 23.0
+LITTLE_KELVIN = 0.5
+DAY_HOURS = 23.0
 """A day's file lacks its last step."""
 _RELEVANT_FIELDS = ("inlet_celsius", "supply_celsius", "power_watts", "cpu_utilization")
 
@@ -22,11 +21,14 @@ def in_words(assessment: Assessment) -> str:
 
 def _zone(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
     yield f"Zone {quoted(zone.zone)}: {_answer(assessment, zone)}"
+    usual = assessment.assumptions.is_default("cop_curve")
+    curve = "a typical cooling curve" if usual else "the given cooling curve"
     if zone.limiting_inlets:
         for heading, lines in (
             ("Today (measured)", _today(assessment, zone)),
             ("With placement (modelled)", _placement(assessment, zone)),
-            ("Savings (estimates, from a typical cooling curve)", _savings(zone)),
+            (f"Savings (estimates, from {curve})", _savings(zone)),
+            ("A year (estimates; each line is an alternative)", _year(assessment, zone)),
             ("Limiting inlets", map(_inlet, zone.limiting_inlets)),
             ("Data", _data(zone)),
         ):
@@ -43,22 +45,22 @@ def _answer(assessment: Assessment, zone: ZoneAssessment) -> str:
             f"{count:,} of its inlets went over the redline of {assessment.redline_celsius:g} °C. "
             f"Do not raise the supply air: it would have to be {-headroom:.1f} K colder."
         )
-    elif headroom < 0:
+    elif zone.standing == "in-margin":
         today = (
             f"do not raise the supply air. Keeping the margin needs it {-headroom:.1f} K colder."
         )
-    elif headroom == 0:
+    elif zone.standing == "at-limit":
         today = "the supply air is as warm as it can be today."
     else:
         today = f"the supply air could be {headroom:.1f} K warmer today."
-        if zone.coverage.hours < _DAY_HOURS:
+        if zone.coverage.hours < DAY_HOURS:
             today += " But less than a day of data may have missed the hottest hour."
     if frozen := zone.coverage.frozen_inlets:
         today += (
             f" Check first the inlets that never changed, and may be hotter: {some_of(frozen)}."
         )
     gain = zone.placement_gain_kelvin or 0.0
-    only = "only " * (gain < _LITTLE_KELVIN)
+    only = "only " * (gain < LITTLE_KELVIN)
     placement = {
         "gain": f"Placement would take {only}{gain:.1f} K off the hottest inlet at the mean load.",
         "nothing-to-gain": "Placement would not cool the hottest inlet: nothing to gain there.",
@@ -92,6 +94,11 @@ def _placement(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
         f"Headroom at the peak load of {zone.peak_load:.0%}: "
         f"{zone.headroom_with_placement_kelvin:.1f} K. It replaces today's, and is not added."
     )
+    if error := zone.model_error:
+        yield (
+            f"Error {error.ahead_seconds / 60:g} minutes ahead, on unseen time: "
+            f"{error.model_kelvin:.2f} K, and {error.last_reading_kelvin:.2f} K by the last reading"
+        )
 
 
 def _savings(zone: ZoneAssessment) -> Iterator[str]:
@@ -105,8 +112,32 @@ def _savings(zone: ZoneAssessment) -> Iterator[str]:
         ),
         (savings.server_share_from_placement, "server power, by preferring efficient nodes"),
     ):
-        if share is not None and share >= _MATERIAL_SHARE:
+        if share is not None and share >= MATERIAL_SHARE:
             yield f"About {share:.0%} of {of_what}"
+
+
+def _year(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
+    energy, assumed = zone.yearly_energy, assessment.assumptions
+    if energy is None:
+        return
+    for name, year in (
+        ("Today", energy.today),
+        ("At the limit", energy.with_headroom),
+        ("At the limit, with placement", energy.with_placement),
+    ):
+        if year:
+            saved = f"{abs(year.saved_cost):,.0f} {'less' if year.saved_cost > 0 else 'more'}"
+            yield (
+                f"{name}: supply {year.supply_celsius:.1f} °C, "
+                f"{(year.server_kwh + year.cooling_kwh) / 1000:,.1f} MWh, "
+                f"{year.cost:,.0f} {assumed.currency}"
+                + f" ({saved})"
+                * bool(round(year.saved_cost))
+            )
+    whose = "a placeholder: set --price" if assumed.is_default("price_per_kwh") else "as given"
+    yield f"A kWh costs {assumed.price_per_kwh:g} {assumed.currency}, {whose}."
+    if count := energy.servers.assumed_nodes:
+        yield f"Nodes whose power is assumed, not metered: {count:,}. See --node-watts."
 
 
 def _inlet(inlet: Inlet) -> str:

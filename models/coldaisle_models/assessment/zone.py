@@ -4,11 +4,15 @@ from collections.abc import Sequence
 
 import polars as pl
 
-from coldaisle_models.assessment.findings import Savings, ZoneAssessment
-from coldaisle_models.assessment.gain import Gain, placement_gain
-from coldaisle_models.assessment.measured import coverage, hottest_inlets, usual_supply_celsius
+from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.assessment.detail import period_seconds, periods, who_heats_whom
+from coldaisle_models.assessment.energy import savings, server_power, worth_placing, yearly_energy
+from coldaisle_models.assessment.findings import Detail, Savings, ZoneAssessment
+from coldaisle_models.assessment.gain import placement_gain
+from coldaisle_models.assessment.measured import coverage, hottest_inlets, usual_supply
 from coldaisle_models.errors import TooLittleDataError
 from coldaisle_models.files.grid import to_history
+from coldaisle_models.frozen_inlets import without_frozen_inlets
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.topology import Location
 
@@ -16,21 +20,34 @@ _LIMITING_INLETS = 5
 
 
 def assess_zone(
-    frame: pl.DataFrame, locations: Sequence[Location], policy: ZonePolicy
+    frame: pl.DataFrame, locations: Sequence[Location], policy: ZonePolicy, assumptions: Assumptions
 ) -> ZoneAssessment:
     """`frame` has telemetry rows, as for `to_history`. Those of other zones are ignored."""
     # The question is what the inlets allow. Whether the cooling units can follow is another.
-    policy = policy.model_copy(update={"max_supply_celsius": policy.redline_celsius})
+    policy = policy.model_copy(
+        update={"max_supply_celsius": policy.redline_celsius, "cooling": assumptions.cooling}
+    )
     history = to_history(frame, locations)
     inlets = hottest_inlets(frame, locations, policy.redline_celsius)
-    supply = usual_supply_celsius(history, inlets)
+    covered = coverage(history, inlets)
+    measuring = [inlet for inlet in inlets if inlet.node not in covered.frozen_inlets]
+    supply, supply_source = usual_supply(history, measuring, assumptions.supply_celsius)
     limit = policy.redline_celsius - policy.margin_kelvin
     headroom = limit - inlets[0].highest_celsius if inlets else None
     gain, reason = None, None
     try:
-        gain = placement_gain(history, inlets, policy)
+        gain = placement_gain(without_frozen_inlets(history), inlets, policy)
     except TooLittleDataError as error:
         reason = str(error)
+
+    shares, energy = Savings(), None
+    if supply is not None and headroom is not None:
+        servers = server_power(history, assumptions.node_watts)
+        shares = savings(assumptions, servers, supply, headroom, gain)
+        placed = (
+            worth_placing(gain, headroom, limit - gain.hottest_at_peak_celsius) if gain else None
+        )
+        energy = yearly_energy(assumptions, servers, supply, headroom, placed) if servers else None
     return ZoneAssessment(
         zone=locations[0].zone,
         supply_headroom_kelvin=headroom,
@@ -42,30 +59,18 @@ def assess_zone(
         mean_load=gain.load.mean if gain else None,
         peak_load=gain.load.peak if gain else None,
         supply_celsius=supply,
-        estimated_savings=_savings(policy, supply, headroom, gain),
+        supply_source=supply_source,
+        estimated_savings=shares,
+        yearly_energy=energy,
+        model_error=gain.model_error if gain else None,
         limiting_inlets=tuple(inlets[:_LIMITING_INLETS]),
         inlets_over_redline=sum(inlet.readings_over_redline > 0 for inlet in inlets),
-        coverage=coverage(history, inlets),
-    )
-
-
-def _savings(
-    policy: ZonePolicy, supply: float | None, headroom: float | None, gain: Gain | None
-) -> Savings:
-    if supply is None or headroom is None:
-        return Savings()
-
-    def cooling(celsius: float) -> float:
-        """For each watt of the servers. Below freezing the curve turns around."""
-        return policy.cooling.watts(1.0, max(celsius, 0.0))
-
-    safe = supply + headroom
-    from_headroom = 1 - cooling(max(safe, supply)) / cooling(supply)
-    if gain is None:
-        return Savings(cooling_share_from_headroom=from_headroom)
-    servers = 1 - (gain.server_share_saved or 0.0)
-    return Savings(
-        cooling_share_from_headroom=from_headroom,
-        cooling_share_from_placement=1 - servers * cooling(safe + gain.kelvin) / cooling(safe),
-        server_share_from_placement=gain.server_share_saved,
+        coverage=covered,
+        detail=Detail(
+            locations=tuple(locations),
+            inlets=tuple(inlets),
+            period_seconds=period_seconds(history),
+            periods=tuple(periods(frame, history)),
+            heat=who_heats_whom(locations, gain.warming_kelvin, inlets) if gain else None,
+        ),
     )

@@ -4,7 +4,6 @@ Nothing here says where heat goes. It offers likenesses, and the readings weigh 
 safe to guess a missing position or slot from the order of names: a wrong guess gets no weight.
 """
 
-import re
 from collections import defaultdict
 from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
@@ -12,7 +11,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.topology import Location
+from coldaisle_models.topology import Location, natural_key
 
 _RACK_HEIGHT = 3.0
 _ROW_PITCH = 4.0
@@ -124,12 +123,9 @@ def _name_order(groups: Sequence[Hashable], names: Sequence[str | None]) -> Floa
     for group, name in zip(groups, names, strict=True):
         members[group].add(name)
 
-    def padded(name: str | None) -> tuple[str, str]:
-        return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name or ""), name or ""
-
     ranks = {
         (group, name): rank
         for group, each in members.items()
-        for rank, name in enumerate(sorted(each, key=padded))
+        for rank, name in enumerate(sorted(each, key=natural_key))
     }
     return np.array([ranks[key] for key in zip(groups, names, strict=True)], float)

@@ -34,6 +34,11 @@ class Trial:
     def error_kelvin(self, model: InletModel) -> float:
         return self._error(forecast_inlets(model, self._history, self._watts, AHEAD_SECONDS))
 
+    def error_without_load_kelvin(self, model: InletModel) -> float:
+        """What is left of the model's skill when it is not told the load."""
+        unknown = np.full(self._watts.shape, np.nan)
+        return self._error(forecast_inlets(model, self._history, unknown, AHEAD_SECONDS))
+
     def last_reading_error_kelvin(self) -> float:
         return self._error(self._last)
 
