@@ -24,6 +24,8 @@ KEYS = (*_KEYS.values(), BMC_ANNOTATION, *SENSOR_ANNOTATIONS.values())
 
 
 class _Annotations(Location):
+    rack: str | None = Field(default=None, max_length=100)
+    """It becomes a key in its zone's status, and the API server refuses a long one."""
     redline_celsius: float | None = Field(default=None, ge=10, le=60)
 
 

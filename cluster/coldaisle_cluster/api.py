@@ -1,6 +1,8 @@
 """The API server as plain JSON, which is many times cheaper than the client's typed models."""
 
+import json
 import os
+import re
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
@@ -21,7 +23,9 @@ Json = dict[str, Any]
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30)
 _MAX_EVENT_BYTES = 16 * 2**20  # etcd holds 1.5 MiB, and JSON may need six bytes for each.
-_PAGE_SIZE = 500
+PAGE_SIZE = 500
+_APPLY = "application/apply-patch+yaml; charset=utf-8"  # The client passes this on unchanged.
+_NOT_PLAIN = re.compile(r"[^ -~]")
 _POD_NAMESPACE_FILE = Path("/var/run/secrets/kubernetes.io/serviceaccount/namespace")
 
 
@@ -62,14 +66,14 @@ class Api:
     async def apply(self, path: str, body: Json, manager: str) -> Json:
         """A server-side apply: fields that `manager` set before and now omits are removed."""
         query = {"fieldManager": manager, "force": "true"}
-        return await self._call("PATCH", path, body, "application/apply-patch+yaml", query)
+        return await self._call("PATCH", path, _as_yaml(body), _APPLY, query)
 
     async def delete(self, path: str, **query: str | int) -> Json:
         return await self._call("DELETE", path, query=query)
 
     async def pages(self, path: str, **query: str | int) -> AsyncIterator[Json]:
         """A collection, one list object at a time."""
-        query["limit"] = _PAGE_SIZE
+        query["limit"] = PAGE_SIZE
         while True:
             page = await self.get(path, **query)
             yield page
@@ -103,7 +107,7 @@ class Api:
         self,
         method: str,
         path: str,
-        body: Json | None = None,
+        body: Json | str | None = None,
         content_type: str = "application/json",
         query: Mapping[str, str | int] | None = None,
     ) -> Json:
@@ -115,7 +119,7 @@ class Api:
         self,
         method: str,
         path: str,
-        body: Json | None = None,
+        body: Json | str | None = None,
         content_type: str = "application/json",
         query: Mapping[str, str | int] | None = None,
         timeout: aiohttp.ClientTimeout = _TIMEOUT,  # noqa: ASYNC109
@@ -140,6 +144,12 @@ class Api:
                 yield reply
         except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as error:
             raise ApiError(0, f"{method} {path}: {str(error) or 'timed out'}") from error
+
+
+def _as_yaml(body: Json) -> str:
+    """JSON is YAML, but for the surrogate pairs in which it escapes an emoji."""
+    text = json.dumps(body, ensure_ascii=False)
+    return _NOT_PLAIN.sub(lambda found: f"\\U{ord(found[0]):08x}", text)
 
 
 async def _refusal(reply: aiohttp.ClientResponse) -> str:

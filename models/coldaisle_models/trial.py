@@ -31,7 +31,8 @@ def main() -> None:
     try:
         _try(sys.stdin.buffer.read())
     except Exception as error:  # Those of onnxruntime and zipfile have no narrower base.
-        sys.stdout.write(str(error) or type(error).__name__)
+        is_too_large = isinstance(error, MemoryError) or "alloc" in str(error).lower()
+        sys.stdout.write("it needs too much memory" if is_too_large else str(error) or repr(error))
 
 
 def _try(archive: bytes) -> None:

@@ -40,8 +40,8 @@ class Cache(Feed, Generic[T]):
         super().__init__(path, self._keep, drop, keeps_last_good=keeps_last_good)
         self.items: dict[str, T] = {}
         self.uids: dict[str, str] = {}
-        self.has_gap = False
-        """Kopf has had to list again, and so may have missed a deletion."""
+        self.gaps = 0
+        """How often Kopf may have missed a change since the last list began."""
         self._parse, self._pass_on = parse, put
         self._newer_than_list: set[str] = set()
 

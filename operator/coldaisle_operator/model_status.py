@@ -76,12 +76,19 @@ def finished(
 
 
 def withdrawn(
-    model: ThermalModel, version: ModelVersion, message: str, now: float
+    model: ThermalModel,
+    version: ModelVersion,
+    loaded: ModelVersion | None,
+    message: str,
+    now: float,
 ) -> ThermalModelStatus:
-    """Without a version that cannot be loaded. The one before takes its place."""
+    """Without a version that cannot be loaded. The one before takes its place, which is the
+    `loaded` one if whoever published it left that out."""
     status = model.status
     others = tuple(each for each in model.versions if each != version)
     if status.current == version:
+        if loaded and all(each.version != loaded.version for each in model.versions):
+            others = (loaded, *others)
         current = others[0].model_copy(update={"outdated": False}) if others else None
         conditions = merged(
             status.conditions,

@@ -128,12 +128,9 @@ class Operator:
         return [f"{feed.kind}: {feed.problem}" for feed in feeds if feed.problem]
 
     async def _relist(self) -> None:
-        caches = self._inventory.caches
-        if time.monotonic() >= self._relist_at or any(cache.has_gap for cache in caches):
-            self._relist_at = 0.0
-            for cache in caches:
-                cache.has_gap = False
-            await relist(self._api, self._inventory)
+        is_due = time.monotonic() >= self._relist_at
+        await relist(self._api, self._inventory, only_gaps=not is_due)
+        if is_due:
             self._relist_at = time.monotonic() + _RELIST_SECONDS
 
     async def _update_view(self) -> None:

@@ -130,7 +130,8 @@ class Trainer:
     ) -> None:
         zone, now = model.metadata.name, self._api.clock()
         try:
-            current = model.status.current and await self._fetch(zone, model.status.current)
+            version = model.status.current
+            current = await self._fetch(zone, version) if version else None
             outdated = {
                 each.version: kept
                 for each in model.status.earlier
@@ -197,7 +198,8 @@ class Trainer:
             model = ThermalModel.model_validate(await self._api.get(ThermalModel.path(zone)))
             if version not in model.versions:
                 return
-            status = model_status.withdrawn(model, version, message, self._api.clock())
+            last_good = self._inventory.loader.loaded.get(zone)
+            status = model_status.withdrawn(model, version, last_good, message, self._api.clock())
             await write_status(self._api, model, status)
         except (ApiError, ValidationError) as error:
             self._failed(zone, error)

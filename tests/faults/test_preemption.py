@@ -1,0 +1,65 @@
+"""/preempt behind the real scheduler, with real PriorityClasses."""
+
+import asyncio
+
+import pytest
+
+from coldaisle_cluster.resources import CoolingZone
+from coldaisle_lab.cluster import objects
+from tests.e2e.operator_support import metric
+from tests.faults.site import BRISK
+
+CLASSES = "/apis/scheduling.k8s.io/v1/priorityclasses"
+PRIORITIES = {"lowest": 1, "low": 10, "high": 1000}
+
+
+@pytest.fixture
+async def priorities(lab):
+    for name, value in PRIORITIES.items():
+        await lab.api.create(CLASSES, {"metadata": {"name": name}, "value": value})
+    yield
+    for name in PRIORITIES:
+        await lab.api.delete(f"{CLASSES}/{name}")
+
+
+@pytest.mark.usefixtures("priorities")
+async def test_nothing_is_preempted_on_a_node_that_the_filter_would_refuse(site):
+    lab = site.lab
+
+    async def urgent(name):
+        await lab.create(objects.pod(name, 8, priorityClassName="high"))
+
+    async def node_of(name):
+        return await lab.wait_for(lambda: lab.bindings().get(name), f"{name} to be bound")
+
+    # Left alone, the scheduler takes the lowest victim, which is on the hot node.
+    residents = {"a": "lowest", "b": "low", "c": "low", "d": "high"}
+    await lab.create(
+        *(objects.pod(f"on-{n}", 8, nodeName=n, priorityClassName=p) for n, p in residents.items())
+    )
+    await site.read(a=35)
+    extender, _ = await asyncio.gather(lab.start_extender(BRISK), lab.start_scheduler())
+
+    async with site.burst():
+        await urgent("first")
+        assert await node_of("first") in "bc"
+
+        await lab.api.patch(CoolingZone.path("default"), {"spec": {"strict": True}})
+        await urgent("second")
+        assert {await node_of("first"), await node_of("second")} == {"b", "c"}
+
+        name = "coldaisle_extender_request_duration_seconds_count"
+        calls = await metric(extender, name, verb="preempt")
+        await urgent("third")
+        await lab.wait_for(lambda: lab.refusals().get("third"), "the refusal")
+        assert await metric(extender, name, verb="preempt") > calls
+        third = await lab.api.get(f"{objects.PODS}/third")
+        assert "nominatedNodeName" not in third["status"]
+    assert "deletionTimestamp" not in (await lab.api.get(f"{objects.PODS}/on-a"))["metadata"]
+
+    # Unless the zone is strict, Coldaisle is never why a pod waits.
+    await lab.api.patch(CoolingZone.path("default"), {"spec": {"strict": False}})
+    await lab.api.delete(f"{objects.PODS}/third")
+    await urgent("fourth")
+    assert await node_of("fourth") == "a"
+    assert not {"on-a", "on-b", "on-c"} & lab.bindings().keys()
