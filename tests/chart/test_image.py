@@ -15,7 +15,7 @@ def test_the_build_context_is_exactly_what_the_wheel_needs():
     rules = [line for line in (ROOT / ".dockerignore").read_text().split("\n") if line[:1] != "#"]
     wheel = PYPROJECT["tool"]["hatch"]["build"]["targets"]["wheel"]
     sources = {Path(each).parts[0] for each in (*wheel["packages"], *wheel["force-include"])}
-    files = {"pyproject.toml", "requirements.txt", PYPROJECT["project"]["readme"]}
+    files = {"LICENSE", "pyproject.toml", "requirements.txt", PYPROJECT["project"]["readme"]}
     assert rules[0] == "*"
     assert {rule[1:] for rule in rules if rule.startswith("!")} == sources | files
 

@@ -54,6 +54,12 @@ def test_rendering_depends_on_nothing_but_values(programs, chart):
         assert not re.search(r"\{\{[^}]*\blookup\b", template.read_text()), template
 
 
+def test_the_crds_stay_apart_when_helm_3_joins_their_files(chart):
+    joined = "".join(file.read_text() for file in (chart_folder() / "crds").iterdir())
+    definitions = list(yaml.compose_all(joined, yaml.CSafeLoader))
+    assert len(definitions) == len(chart.of_kind("CustomResourceDefinition")) > 1
+
+
 def test_the_chart_has_the_projects_version(pytestconfig):
     project = tomllib.loads((pytestconfig.rootpath / "pyproject.toml").read_text())["project"]
     assert (
