@@ -182,7 +182,7 @@ async def test_a_restart_in_mid_batch_evicts_no_more_and_a_pod_that_lands_back_i
     await lab.api.patch(f"{ZONE}/status", {"status": {"conditions": []}})
 
     with pytest.raises(SystemError):
-        await rebalance_in_process(lab, DiesAtTheSecondEviction(lab.api._client))
+        await rebalance_in_process(lab, DiesAtTheSecondEviction(lab.api._client, lab.api.timing))
     await lab.start_operator(*QUICK)
 
     status = await wait_for_status(lab, is_at_rest)

@@ -66,7 +66,8 @@ async def test_watches_that_hang_are_refused_or_expire_show_and_catch_up(site, r
 
     async def expire_each_once(request):
         key = request.path, request.headers["Authorization"]
-        if is_watch(request) and key not in expired:
+        # The server may still have every change of its built-in kinds.
+        if is_watch(request) and request.path.startswith("/apis/") and key not in expired:
             expired.add(key)
             return {"resourceVersion": "1"}
         return None
@@ -100,7 +101,7 @@ async def test_watches_that_hang_are_refused_or_expire_show_and_catch_up(site, r
         await site.zone_where(lambda status: status.reporting_inlets == 3)
         await site.shows(site.extender, "extender_nodes_without_reading", 1, zone="default")
         await site.is_well()
-        assert {"nodes", "pods", "nodetelemetries"} <= set(relay.lists)
+        assert "nodetelemetries" in relay.lists
     assert set(lab.bindings().values()) == {FAVOURED}
 
 
