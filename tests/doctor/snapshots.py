@@ -24,6 +24,14 @@ VERSION = ModelVersion(
     topology_fingerprint="0",
     inlet=Contest(method="physical"),
 )
+ADVICE = {
+    "expiresAt": NOW + 60,
+    "supplyCelsius": 20,
+    "limitingInlet": "a",
+    "safeSupplyCelsius": 20,
+    "furtherGainKelvin": 0,
+    "estimatedSavingWatts": 0,
+}
 SERVING = Heartbeat(
     holder="pod",
     role=Role.SERVING,
@@ -116,7 +124,7 @@ def _resource(kind, conditions, spec, status):
 
 
 def zones(*conditions, spec=None, **status):
-    return _resource(CoolingZone, conditions, spec, status)
+    return _resource(CoolingZone, conditions, spec, {"advice": ADVICE} | status)
 
 
 def models(*conditions, spec=None, current=VERSION, **status):

@@ -19,6 +19,7 @@ from coldaisle_cluster.source_report import Names
 from coldaisle_lab.cluster.chart import Chart
 from tests.builders import NOW, node_object, timestamp
 from tests.doctor.snapshots import (
+    ADVICE,
     SERVING,
     VERSION,
     changed,
@@ -38,13 +39,6 @@ RUNNING = {"running": {}}
 CONTROL_PLANE = {"spec": {"taints": [{"key": "node-role.kubernetes.io/control-plane"}]}}
 POWERED_OFF = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
 EVICTING = {"rebalancing": {"mode": "Evict"}}
-ADVICE = {
-    "supplyCelsius": 20,
-    "limitingInlet": "a",
-    "safeSupplyCelsius": 20,
-    "furtherGainKelvin": 0,
-    "estimatedSavingWatts": 0,
-}
 VALUES = {
     "usual": {"prometheus": {"url": "http://p", "queries": {"inlet_celsius": "bad("}}},
     "shadow": {"shadow": True},
@@ -217,7 +211,7 @@ FAULTS = [
         {"zones": zones(("SupplyAdvised", "False", "SupplyUnknown", ""))},
     ),
     (
-        "NotFollowed",
+        "AdviceHeld",
         NOTE,
         "No raise",
         {"zones": zones(("SupplyAdvised", "True", "NotFollowed", "No raise"))},

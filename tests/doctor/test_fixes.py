@@ -114,9 +114,6 @@ async def test_mistakes_in_annotations_and_zones_are_put_right(lab, patient):
         ["a"],
         ["c"],
     ]
-    await lab.add_nodes([Location(node="d")])
-    await patient.paste(*found["NoRack"].commands, EDITOR="sed -i s/^d,default,,/&d1/")
-    assert (await patient.shows("NoRack")).objects == ["a", "b", "c"]
     for reason in ("MisspelledAnnotation", "LabelForAnnotation", "IgnoredAnnotation"):
         await patient.cure(reason)
     await patient.cure("InvalidZoneName")
@@ -125,6 +122,9 @@ async def test_mistakes_in_annotations_and_zones_are_put_right(lab, patient):
         "coldaisle.dev/rack": awkward,
         "coldaisle.dev/zone": "hall-b",
     }
+
+    await lab.add_nodes(Location(node=name) for name in "de")
+    await patient.cure("NoRack", EDITOR="sed -i s/^[de],default,,/&d1/")
 
     await create_zone(lab, "annex", paused=True, rackPowerCapsWatts={"c1": 900, "C'2": 900})
     await patient.cure("ZoneWithoutNodes", NODE="c")

@@ -67,7 +67,7 @@ async def test_a_new_release_is_led_to_health_and_each_failure_is_seen(lab, pati
     await patient.cure("NoPodOptedIn", NAME="web", NAMESPACE="default")
     assert (await patient.shows("NoInlet")).objects == ["n3"]
     assert (await patient.cure("UnmatchedSeries", NAME="10.9.0.3")).objects == ["10.9.0.3:623"]
-    assert "The cause: " in (await patient.shows("TooLittleData")).message
+    assert "no model yet: " in (await patient.shows("TooLittleData")).message
     version = await store_bundle(lab.api, NAMESPACE, bundle(PLACES), datetime.now(UTC))
     published = model_status.Outcome.PUBLISHED
     await set_status(lab, lambda m: model_status.finished(m, published, "", version, time.time()))

@@ -12,12 +12,12 @@ from coldaisle.plugin.doctor.checks.adoption import OPT_IN_LABEL
 from coldaisle.plugin.doctor.checks.uninstall import KYVERNO_RULE
 from coldaisle.plugin.doctor.examine_release import read_installation
 from coldaisle.plugin.doctor.members import Member
-from coldaisle.plugin.doctor.reads import attempt, listed, unless_absent
+from coldaisle.plugin.doctor.reads import attempt, few_pods, listed, unless_absent
 from coldaisle.plugin.doctor.release import SELECTOR
 from coldaisle.plugin.doctor.shell import Shell
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError
 from coldaisle.plugin.doctor.workloads import (
-    PODS,
+    OTHER_PODS,
     TEMPLATES,
     Workload,
     pending_pod,
@@ -39,6 +39,7 @@ R = TypeVar("R", bound=Resource)
 
 _OPTED_IN = f"spec.schedulerName={SCHEDULER_NAME},{UNFINISHED}"
 _UNBOUND = "spec.nodeName=,status.phase=Pending"
+_SAMPLED_NODES = 20
 
 
 async def examine(api: Api, shell: Shell, namespaces: Sequence[str]) -> Snapshot:
@@ -54,7 +55,7 @@ async def examine(api: Api, shell: Shell, namespaces: Sequence[str]) -> Snapshot
         _resources(api, NodeTelemetry, malformed),
         _resources(api, CoolingZone, malformed),
         _resources(api, ThermalModel, malformed),
-        listed(api, PODS.path, pending_pod, fieldSelector=_UNBOUND),
+        few_pods(api, pending_pod, fieldSelector=_UNBOUND),
         _workloads(api),
     )
     return Snapshot(
@@ -74,7 +75,7 @@ async def examine(api: Api, shell: Shell, namespaces: Sequence[str]) -> Snapshot
         load_problems=models
         if isinstance(models, UnreadError)
         else await attempt("get the models' configmaps", _load_problems(api, models)),
-        has_opted_in_pod=await attempt("list pods", _has_opted_in_pod(api)),
+        has_opted_in_pod=await _has_opted_in_pod(api, nodes),
         pending_pods=pending,
         workloads=workloads,
         namespace_labels=await attempt("list namespaces", _namespace_labels(api)),
@@ -119,8 +120,13 @@ async def _load_problems(api: Api, models: Mapping[str, ThermalModel]) -> dict[s
     return problems
 
 
-async def _has_opted_in_pod(api: Api) -> bool:
-    return bool((await api.get(PODS.path, fieldSelector=_OPTED_IN, limit=1))["items"])
+async def _has_opted_in_pod(api: Api, nodes: Sequence[Member] | UnreadError) -> bool | UnreadError:
+    """If many pods have, some node of a sample shows it. Only if few have are all asked for."""
+    sample = [] if isinstance(nodes, UnreadError) else nodes[:: len(nodes) // _SAMPLED_NODES + 1]
+    for selector in (*(f"{_OPTED_IN},spec.nodeName={each.name}" for each in sample), _OPTED_IN):
+        if found := await few_pods(api, bool, fieldSelector=selector):
+            return found if isinstance(found, UnreadError) else True
+    return False
 
 
 async def _workloads(api: Api) -> list[list[Workload] | UnreadError]:
@@ -128,8 +134,8 @@ async def _workloads(api: Api) -> list[list[Workload] | UnreadError]:
         listed(api, path, partial(workload_of_template, kind), labelSelector=selector)
         for kind, path, selector in TEMPLATES
     )
-    selectors = {"labelSelector": PODS.label_selector, "fieldSelector": _OPTED_IN}
-    return await asyncio.gather(*templates, listed(api, PODS.path, workload_of_pod, **selectors))
+    selectors = {"labelSelector": OTHER_PODS, "fieldSelector": _OPTED_IN}
+    return await asyncio.gather(*templates, few_pods(api, workload_of_pod, **selectors))
 
 
 async def _namespace_labels(api: Api) -> dict[str, str]:

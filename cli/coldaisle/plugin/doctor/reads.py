@@ -52,6 +52,18 @@ async def listed(
     return await attempt(f"list {path.rpartition('/')[2]}{scope}", read())
 
 
+async def few_pods(
+    api: Api, keep: Callable[[Json], T | None], **selectors: str
+) -> list[T] | UnreadError:
+    """From the API server's cache. To fill a page, it would read every pod from etcd."""
+
+    async def read() -> list[T]:
+        pods = (await api.get("/api/v1/pods", resourceVersion="0", **selectors))["items"]
+        return [kept for pod in pods if (kept := keep(pod)) is not None]
+
+    return await attempt("list pods", read())
+
+
 def whole(item: Json) -> Json:
     return item
 

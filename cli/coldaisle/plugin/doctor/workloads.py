@@ -27,7 +27,7 @@ TEMPLATES = (
     Collection("ReplicationController", "/api/v1/replicationcontrollers"),
     Collection("StatefulSet", "/apis/apps/v1/statefulsets"),
 )
-PODS = Collection("Pod", "/api/v1/pods", "!pod-template-hash,!controller-revision-hash,!job-name")
+OTHER_PODS = "!pod-template-hash,!controller-revision-hash,!job-name"
 
 _KINDS_WITH_A_TEMPLATE = {each.kind for each in TEMPLATES}
 

@@ -10,7 +10,7 @@ from coldaisle.plugin.doctor.findings import (
     passed,
 )
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
-from coldaisle.plugin.doctor.snapshot import Snapshot, known
+from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_cluster.resources.base import is_object_name
 from coldaisle_operator.conditions import find
@@ -26,6 +26,8 @@ _KEEP_COLLECTING = (
 def models(snapshot: Snapshot) -> Findings:
     published = known(snapshot.models)
     zones = [zone for zone in snapshot.zone_names if is_object_name(zone)]
+    if not zones:
+        raise UnreadError("there is no zone that could have one")
     if untried := [zone for zone in zones if not _was_tried(published.get(zone))]:
         yield Finding(
             WARNING,
@@ -109,7 +111,7 @@ def _training(model: ThermalModel, snapshot: Snapshot) -> Findings:
         severity = WARNING if version else ERROR
         yield Finding(severity, "TrainingFailed", message, *_cure(model, why, snapshot))
     elif version is None and trained:
-        message = f"Zone {zone} has no model yet. {_WITHOUT} The cause: {why}"
+        message = f"Zone {zone} has no model yet: {why.rstrip('.')}. {_WITHOUT}"
         yield Finding(WARNING, "TooLittleData", message, _KEEP_COLLECTING)
     elif version is None:
         state = "is under way" if training and training.status == "True" else "has not started"

@@ -14,7 +14,7 @@ from coldaisle.plugin.doctor.findings import (
 )
 from coldaisle.plugin.doctor.members import Member
 from coldaisle.plugin.doctor.shell import blank
-from coldaisle.plugin.doctor.snapshot import Snapshot, known
+from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle_cluster.annotations import SENSOR_ANNOTATIONS
 from coldaisle_cluster.resources import NodeTelemetryStatus
 from coldaisle_models.readings import STALE_SECONDS, Reading
@@ -33,6 +33,8 @@ def readings(snapshot: Snapshot) -> Findings:
     telemetry = known(snapshot.telemetry)
     # A node may have been powered off because Coldaisle said that it could be.
     expected = [each for each in snapshot.members if not each.is_down]
+    if not expected:
+        raise UnreadError("no node is up")
     fresh: dict[str, Reading] = {}
     silent = defaultdict(list)
     for member in expected:
@@ -113,11 +115,11 @@ def _incomplete(
     has_inlets = any(each.inlet_celsius is not None for each in fresh.values())
     if blind := lacking("inlet_celsius") if has_inlets else list(members):
         key, first = SENSOR_ANNOTATIONS["inlet_celsius"], blind[0]
-        effect = "Theirs are estimated" if has_inlets else "Pods are placed without regard to heat"
+        effect = "it is estimated" if has_inlets else "pods are placed without regard to heat"
         yield Finding(
             WARNING if has_inlets else ERROR,
             "NoInlet",
-            f"{counted(len(blind), 'node', 'reports', 'report')} no inlet temperature. {effect}.",
+            f"{counted(len(blind), 'node', 'has', 'have')} no inlet temperature, so {effect}.",
             "Mend what the check `prometheus` finds. If the sensor's name is an unusual one, give "
             "it; for a node that has no sensor, give `none`:",
             snapshot.shell.annotate(first.kind, [first.name], blank("SENSOR", f"{key}=")),

@@ -29,7 +29,6 @@ _SETTINGS = {
     ),
     Reason.BELOW_LIMITS: ("minSupplyCelsius", "Lower it to the supply air as it is today."),
 }
-_HELD = (Reason.NOT_FOLLOWED, Reason.HOT_INLET_SILENT, Reason.TOO_FEW_INLETS)
 
 
 def zones(snapshot: Snapshot) -> Findings:
@@ -55,14 +54,13 @@ def zones(snapshot: Snapshot) -> Findings:
             [_create(name, shell) for name in bare],
             bare,
         )
-    if declared:
+    if declared or not bare:
         yield passed(f"{counted(len(declared), 'CoolingZone', 'is', 'are')} in force.")
 
 
 def advice(snapshot: Snapshot) -> Findings:
-    """The reasons that another check gives are left to it."""
-    advised = 0
-    for name, zone in known(snapshot.zones).items():
+    declared, advised = known(snapshot.zones), 0
+    for name, zone in declared.items():
         given, why = zone.status.advice, find(zone.status.conditions, SUPPLY_ADVISED)
         if given and not given.is_valid(snapshot.now):
             yield Finding(
@@ -83,11 +81,13 @@ def advice(snapshot: Snapshot) -> Findings:
             fix = "See whether the cooling controller gets the set points, and obeys them."
             message = f"Zone {name}: {why.message}"
             yield Finding(WARNING, why.reason, message, fix, snapshot.logs("operator"))
-        elif why and why.reason in _HELD:
-            yield Finding(NOTE, why.reason, f"Zone {name}: {why.message}")
-        elif given:
+        elif given and (why is None or why.reason in (Reason.AT_LIMIT, Reason.SETTLING)):
             advised += 1
-    yield passed(f"{counted(advised, 'zone', 'has', 'have')} advice in force.")
+        else:
+            cause = why.message if why else "The operator has given no advice yet."
+            yield Finding(NOTE, "AdviceHeld", f"Zone {name}: {cause}")
+    if advised or not declared:
+        yield passed(f"{counted(advised, 'CoolingZone', 'has', 'have')} advice in force.")
 
 
 def _without_nodes(name: str, bare: list[str], shell: Shell) -> Finding:
