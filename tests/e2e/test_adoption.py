@@ -138,6 +138,9 @@ async def test_a_new_revision_is_placed_by_what_the_old_one_used(lab, tmp_path):
     lab.kubelets.backdate_seconds = 9000
     await lab.create(revision("old"))
     await lab.wait_for(lab.kubelets.busy_cores, "the first revision to run")
+    # Only an extender that did not see the pod start believes that it is so old.
+    await extender.process.stop()
+    extender = await lab.start_extender(f"--model={tmp_path / 'model'}")
     await Containers(lab.kubelets, truth).export(await lab.start_prometheus())
     await lab.start_operator("--usage-interval-seconds=0.1")
     await wait_for_metric(lab, extender, "coldaisle_extender_learned_workloads 1.0")

@@ -2,6 +2,7 @@
 
 import asyncio
 
+import aiohttp
 import pytest
 
 from coldaisle_cluster.resources import CoolingZone
@@ -32,6 +33,15 @@ async def test_nothing_is_preempted_on_a_node_that_the_filter_would_refuse(site)
     async def node_of(name):
         return await lab.wait_for(lambda: lab.bindings().get(name), f"{name} to be bound")
 
+    async def set_strict(is_strict):
+        async def is_in_force():
+            body = {"Pod": objects.pod("probe", 0), "NodeNames": ["a"]}
+            async with aiohttp.request("POST", f"{lab.extender_url}/filter", json=body) as reply:
+                return (await reply.json())["NodeNames"] == ([] if is_strict else ["a"])
+
+        await lab.api.patch(CoolingZone.path("default"), {"spec": {"strict": is_strict}})
+        await lab.wait_for(is_in_force, "the extender to see the change")
+
     # Left alone, the scheduler takes the lowest victim, which is on the hot node.
     residents = {"a": "lowest", "b": "low", "c": "low", "d": "high"}
     await lab.create(
@@ -44,22 +54,23 @@ async def test_nothing_is_preempted_on_a_node_that_the_filter_would_refuse(site)
         await urgent("first")
         assert await node_of("first") in "bc"
 
-        await lab.api.patch(CoolingZone.path("default"), {"spec": {"strict": True}})
+        await set_strict(True)
         await urgent("second")
         assert {await node_of("first"), await node_of("second")} == {"b", "c"}
 
         name = "coldaisle_extender_request_duration_seconds_count"
         calls = await metric(extender, name, verb="preempt")
         await urgent("third")
-        await lab.wait_for(lambda: lab.refusals().get("third"), "the refusal")
+        await lab.wait_for(lambda: "third" in lab.refusals() | lab.bindings(), "a decision")
+        assert "third" not in lab.bindings(), lab.bindings()["third"]
         assert await metric(extender, name, verb="preempt") > calls
         third = await lab.api.get(f"{objects.PODS}/third")
         assert "nominatedNodeName" not in third["status"]
     assert "deletionTimestamp" not in (await lab.api.get(f"{objects.PODS}/on-a"))["metadata"]
 
     # Unless the zone is strict, Coldaisle is never why a pod waits.
-    await lab.api.patch(CoolingZone.path("default"), {"spec": {"strict": False}})
     await lab.api.delete(f"{objects.PODS}/third")
+    await set_strict(False)
     await urgent("fourth")
     assert await node_of("fourth") == "a"
     assert not {"on-a", "on-b", "on-c"} & lab.bindings().keys()
