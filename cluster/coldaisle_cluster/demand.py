@@ -33,30 +33,18 @@ def _parse_cores(quantity: str | float) -> float:
 
 
 def requested_cores(pod: Json) -> float:
-    """The request with sidecars, init containers, pod-level resources, resize and overhead."""
-    spec = pod.get("spec") or {}
-    cores = _requests(spec) or _containers_cores(spec, pod.get("status") or {})
-    return cores + parse_cores((spec.get("overhead") or {}).get("cpu")) or UNREQUESTED_CORES
+    return _requested(pod, lambda amounts: parse_cores(amounts.get("cpu"))) or UNREQUESTED_CORES
 
 
 def requested_resources(pod: Json) -> dict[str, float]:
     """Every resource that the pod requests, by name."""
-    spec = pod["spec"]
-
-    def of(holder: Json) -> Json:
-        return (holder.get("resources") or {}).get("requests") or {}
 
     def total(name: str) -> float:
-        def wanted(holder: Json) -> float:
-            return parse_amount(of(holder).get(name, 0))
+        return _requested(pod, lambda amounts: parse_amount(amounts.get(name, 0)))
 
-        return (wanted(spec) or _at_once(spec, wanted, wanted)) + parse_amount(
-            overhead.get(name, 0)
-        )
-
-    overhead = spec.get("overhead") or {}
+    spec = pod["spec"]
     holders = (spec, *spec["containers"], *(spec.get("initContainers") or ()))
-    names = {*overhead, *(name for holder in holders for name in of(holder))}
+    names = {*(spec.get("overhead") or ()), *(name for each in holders for name in _requests(each))}
     return {name: requested_cores(pod) if name == "cpu" else total(name) for name in names}
 
 
@@ -104,7 +92,9 @@ def _gpus(quantities: Json) -> float:
     return gpus
 
 
-def _containers_cores(spec: Json, status: Json) -> float:
+def _requested(pod: Json, amount_in: Callable[[Json], float]) -> float:
+    """One resource, with sidecars, init containers, pod-level resources, resize and overhead."""
+    spec, status = pod.get("spec") or {}, pod.get("status") or {}
     statuses = {
         each["name"]: each
         for key in ("containerStatuses", "initContainerStatuses")
@@ -115,14 +105,17 @@ def _containers_cores(spec: Json, status: Json) -> float:
         for condition in status.get("conditions") or ()
     )
 
+    def wanted(holder: Json) -> float:
+        return amount_in(_requests(holder))
+
     def resized(container: Json) -> float:
         actual = statuses.get(container.get("name")) or {}
         if not actual.get("resources"):
-            return _requests(container)
-        allocated = parse_cores((actual.get("allocatedResources") or {}).get("cpu"))
-        return max(0.0 if infeasible else _requests(container), _requests(actual), allocated)
+            return wanted(container)
+        allocated = amount_in(actual.get("allocatedResources") or {})
+        return max(0.0 if infeasible else wanted(container), wanted(actual), allocated)
 
-    return _at_once(spec, resized, _requests)
+    return (wanted(spec) or _at_once(spec, resized, wanted)) + amount_in(spec.get("overhead") or {})
 
 
 def _at_once(
@@ -138,5 +131,5 @@ def _at_once(
     return max(init_peak, sidecars + sum(map(lasting, spec.get("containers") or ())))
 
 
-def _requests(holder: Json) -> float:
-    return parse_cores(((holder.get("resources") or {}).get("requests") or {}).get("cpu"))
+def _requests(holder: Json) -> Json:
+    return (holder.get("resources") or {}).get("requests") or {}

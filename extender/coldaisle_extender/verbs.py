@@ -12,6 +12,7 @@ from coldaisle_extender.journal import Journal
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.waiting import WaitingRoom
 from coldaisle_models.placement.decide import Decision, Pod, decide
+from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.explore import explore
 from coldaisle_models.placement.judge import Limit
 from coldaisle_models.placement.scores import scores
@@ -72,9 +73,8 @@ class Verbs:
         """The nodes where the pod would break no limit once the victims have left, else the
         nodes that filter would let it have all the same."""
         fleet = self._view.fleet_as_refreshed()
-        for node, uids in victims.items():
-            for uid in uids if node in fleet.numbers else ():
-                fleet = fleet.with_pod(node, -self._view.used(uid))
+        for node in victims.keys() & fleet.numbers.keys():
+            fleet = fleet.with_pod(node, -Demand.total(map(self._view.used, set(victims[node]))))
         decision = decide(fleet, Pod(self._view.occupancy.expected(pod).demand), list(victims))
         return [node for node, passes in zip(victims, decision.passes, strict=True) if passes]
 

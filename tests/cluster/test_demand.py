@@ -1,6 +1,6 @@
 import pytest
 
-from coldaisle_cluster.demand import MAX_CORES, parse_cores, requested_cores
+from coldaisle_cluster.demand import MAX_CORES, parse_cores, requested_cores, requested_resources
 
 
 def container(cpu, name="main", **rest):
@@ -68,3 +68,10 @@ def test_quantities(quantity, cores):
 def test_what_is_no_quantity_is_refused(quantity):
     with pytest.raises(ValueError, match="not a quantity"):
         parse_cores(quantity)
+
+
+def test_memory_that_is_being_resized_counts_at_its_larger_size():
+    main = {"name": "main", "resources": {"requests": {"memory": "1Ki"}}}
+    actual = {"name": "main", "resources": {"requests": {"memory": "2Ki"}}}
+    pod = {"spec": {"containers": [main]}, "status": {"containerStatuses": [actual]}}
+    assert requested_resources(pod) == {"memory": 2048}
