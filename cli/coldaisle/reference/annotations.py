@@ -14,6 +14,7 @@ from coldaisle_cluster.resources.base import GROUP
 from coldaisle_extender.waiting import ROOM_ANNOTATION
 from coldaisle_models.topology import Location
 from coldaisle_operator.rebalancing.evictable import EVICT_ANNOTATION
+from coldaisle_operator.rebalancing.holds import FROM_VALUES_ANNOTATION
 
 _OF_NODES = {
     annotation_key("redline_celsius"): "The node's own redline, in place of the zone's.",
@@ -40,7 +41,13 @@ _OF_WORKLOADS = (
 )
 _OWN = (
     (ROOM_ANNOTATION, "A Node's annotation", "Touched to wake the pods that strict mode refused."),
+    (FROM_VALUES_ANNOTATION, "A CoolingZone's annotation", "It evicts only while in the values."),
     (RECORD_ANNOTATION, "An Event's annotation", "The decision that `explain` shows as made."),
+    (
+        f"{GROUP}/from-values",
+        "A CoolingZone's annotation",
+        "The chart made it, so it stops evicting once it has left the chart's `zones`.",
+    ),
     (f"{GROUP}/heartbeat", "A Lease's label", "The program that renews it."),
     (f"{GROUP}/report", "A Lease's annotation", "How that program is."),
     (f"{GROUP}/model-version", "A ConfigMap's label", "The version of which it holds a part."),
