@@ -85,6 +85,10 @@ def operator(
     scheduler_name: Annotated[
         str, Option(help="Report its pods that no extender placed. Empty turns that off.")
     ] = _DEFAULTS.scheduler_name,
+    chart_zones: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Of the zones that the chart has made, only these may evict."),
+    ] = None,
     renew_seconds: RenewSeconds = _DEFAULTS.timing.renew_seconds,
 ) -> None:
     """Collect readings, train models, advise and rebalance."""
@@ -111,6 +115,7 @@ def operator(
         webhook_dir=webhook_dir,
         health_address=health_address,
         scheduler_name=scheduler_name,
+        chart_zones=None if chart_zones is None else frozenset(chart_zones.split(",")),
         timing=Timing(renew_seconds),
     )
 

@@ -51,6 +51,8 @@ class Settings:
     """HOST:PORT for /healthz, /readyz and /metrics."""
     scheduler_name: str = SCHEDULER_NAME
     """That of the scheduler which should ask an extender about each of its pods."""
+    chart_zones: frozenset[str] | None = None
+    """Those in the chart's values today. One that the chart made earlier no longer evicts."""
     timing: Timing = DEFAULT_TIMING
 
     @property

@@ -43,6 +43,9 @@ spec:
             {{- else if .Values.attach.enabled }}
             - --scheduler-name=default-scheduler
             {{- end }}
+            {{- if .Values.rebalancing.allowEviction }}
+            - --chart-zones={{ keys .Values.zones | sortAlpha | join "," }}
+            {{- end }}
             {{- with .Values.prometheus.url }}
             - {{ printf "--prometheus-url=%s" . | quote }}
             {{- end }}

@@ -9,6 +9,8 @@ metadata:
   annotations:
     # Its status holds what advice and rebalancing must remember, such as the supply air to go back to.
     helm.sh/resource-policy: keep
+    # So that it stops evicting when it leaves the values.
+    coldaisle.dev/from-values: "true"
 spec:
   {{- toYaml $spec | nindent 2 }}
 {{- end }}

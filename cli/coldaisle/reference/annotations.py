@@ -41,10 +41,9 @@ _OF_WORKLOADS = (
 )
 _OWN = (
     (ROOM_ANNOTATION, "A Node's annotation", "Touched to wake the pods that strict mode refused."),
-    (FROM_VALUES_ANNOTATION, "A CoolingZone's annotation", "It evicts only while in the values."),
     (RECORD_ANNOTATION, "An Event's annotation", "The decision that `explain` shows as made."),
     (
-        f"{GROUP}/from-values",
+        FROM_VALUES_ANNOTATION,
         "A CoolingZone's annotation",
         "The chart made it, so it stops evicting once it has left the chart's `zones`.",
     ),

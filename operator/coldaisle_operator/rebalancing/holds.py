@@ -7,12 +7,16 @@ from typing import NamedTuple
 import numpy as np
 
 from coldaisle_cluster.resources import CoolingZone
+from coldaisle_cluster.resources.base import GROUP
 from coldaisle_models.arrays import Floats
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.readings import Reading
 from coldaisle_operator.conditions import listing
 from coldaisle_operator.rebalancing.records import NodeRecord
+
+FROM_VALUES_ANNOTATION = f"{GROUP}/from-values"
+"""On each CoolingZone that the chart makes."""
 
 _LEAST_REPORTING_SHARE = 0.8
 

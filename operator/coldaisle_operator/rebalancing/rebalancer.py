@@ -17,7 +17,12 @@ from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.rebalancing import progress
 from coldaisle_operator.rebalancing.census import Census, take_census
 from coldaisle_operator.rebalancing.gateway import Gateway
-from coldaisle_operator.rebalancing.holds import Hold, Scene, hold_on_leaving
+from coldaisle_operator.rebalancing.holds import (
+    FROM_VALUES_ANNOTATION,
+    Hold,
+    Scene,
+    hold_on_leaving,
+)
 from coldaisle_operator.rebalancing.recommend import (
     publishable_idle_nodes,
     recommend,
@@ -37,12 +42,25 @@ _NOT_PERMITTED = Hold(
     "The operator has no right to evict, so it only recommends. "
     "Set the chart's value rebalancing.allowEviction to true.",
 )
+_REMOVED = Hold(
+    "RemovedFromValues",
+    "The zone is no longer in the chart's values, so it only recommends. "
+    f"Put it back, delete it, or remove its annotation {FROM_VALUES_ANNOTATION}.",
+)
 _WRITE_ATTEMPTS = 5
 
 
 class Rebalancer:
-    def __init__(self, api: Api, inventory: Inventory, namespace: str, metrics: Metrics) -> None:
+    def __init__(
+        self,
+        api: Api,
+        inventory: Inventory,
+        namespace: str,
+        metrics: Metrics,
+        chart_zones: frozenset[str] | None = None,
+    ) -> None:
         self._api, self._inventory, self._namespace = api, inventory, namespace
+        self._chart_zones = chart_zones
         self._errors = metrics.errors.labels("rebalance")
         self._metrics = metrics.rebalancing
         self._reports = Reports(api, metrics.rebalancing)
@@ -98,7 +116,8 @@ class Rebalancer:
         status = zone.status.rebalancing or RebalancingStatus()
         hold = hold_on_leaving(scene, zone)
         wants_to_evict = zone.spec.rebalancing.mode == "Evict"
-        evicts = wants_to_evict and await self._gateway.is_permitted()
+        ban = await self._ban_on_evicting(zone) if wants_to_evict else None
+        evicts = wants_to_evict and ban is None
 
         plan, is_new = status.plan, False
         if hold or state is None:
@@ -112,8 +131,7 @@ class Rebalancer:
         if batch and state:
             status = progress.started(status, batch, scene, state)
 
-        problem = _NOT_PERMITTED if wants_to_evict and not evicts else hold
-        zone = await self._store(zone, status, _condition(zone, problem, scene.now))
+        zone = await self._store(zone, status, _condition(zone, ban or hold, scene.now))
         self._metrics.show(name, status)
         if batch and state:
             self._census = None
@@ -121,6 +139,14 @@ class Rebalancer:
             now = self._inventory.view.clock()
             await self._store(zone, progress.advanced(status, moves, settling_seconds(state), now))
         return zone is not as_found
+
+    async def _ban_on_evicting(self, zone: CoolingZone) -> Hold | None:
+        """Helm keeps a zone that has left its values, with the mode that it last had."""
+        metadata, listed = zone.metadata, self._chart_zones
+        is_unlisted = listed is not None and metadata.name not in listed
+        if is_unlisted and FROM_VALUES_ANNOTATION in metadata.annotations:
+            return _REMOVED
+        return None if await self._gateway.is_permitted() else _NOT_PERMITTED
 
     async def _follow(
         self, zone: CoolingZone, scene: Scene, state: ZoneState | None
@@ -152,7 +178,8 @@ class Rebalancer:
             return False
         premises, at = self._planned.get(zone.metadata.name, (None, 0.0))
         is_old = not 0 <= scene.now - at < settling_seconds(state)
-        return is_old or premises != _premises(zone, state, evicts)
+        # Zones that plan together share one list, so each joins in when another has made one.
+        return is_old or self._census is not None or premises != _premises(zone, state, evicts)
 
     async def _plan(
         self, zone: CoolingZone, scene: Scene, state: ZoneState, evicts: bool

@@ -5,7 +5,7 @@ from coldaisle.plugin.doctor.rights import EVICTION
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle_operator.conditions import find
 
-_OWN_HOLDS = ("Draining", "StaleData")
+_OWN_HOLDS = ("Draining", "StaleData", "RemovedFromValues")
 """The other reasons for which a zone moves nothing are each some check's finding."""
 
 
