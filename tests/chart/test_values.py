@@ -71,6 +71,7 @@ def test_an_attached_scheduler_reaches_the_tls_port_through_the_service(programs
     assert f"--tls-address=:{numbers[port['targetPort']]}" in container["args"]
     assert f"--tls-dir={mount['mountPath']}" in container["args"]
     assert pod["spec"]["volumes"] == [{"name": mount["name"], "secret": {"secretName": "tls"}}]
+    assert container["lifecycle"]["preStop"]["sleep"]["seconds"] > 0
 
 
 API, DNS = {443, 6443}, {53}

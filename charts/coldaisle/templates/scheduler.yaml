@@ -104,6 +104,9 @@ spec:
           resources:
             {{- toYaml .Values.extender.resources | nindent 12 }}
           {{- if $attach.enabled }}
+          # Until kube-proxy has dropped this pod, a refused call would place a pod blindly.
+          lifecycle:
+            preStop: {sleep: {seconds: 5}}
           volumeMounts:
             - {name: tls, mountPath: /etc/coldaisle/tls, readOnly: true}
           {{- end }}
