@@ -33,6 +33,9 @@ jobs:
         run: |
           sudo apt-get update
           sudo apt-get install --yes --no-install-recommends prometheus-node-exporter strace
+      # Ubuntu denies these to a Chromium that is not its own, which then has no sandbox and exits.
+      - name: Allow user namespaces
+        run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0
       - run: make test
 
   # The runner brings Docker, kind, kubectl and Helm.
@@ -48,6 +51,7 @@ jobs:
       - name: Show what happened
         if: failure()
         run: |
+          set +e  # What failed may be what one of these asks about.
           kubectl get pods,events --all-namespaces
           kubectl get coldaisle --output yaml
           kubectl logs --namespace coldaisle-system --selector app.kubernetes.io/name=coldaisle \
