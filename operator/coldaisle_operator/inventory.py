@@ -121,6 +121,8 @@ class Inventory:
             loader.drop,
             keeps_last_good=True,
         )
+        self._locations: list[Location] = []
+        self._zones: Mapping[str, tuple[Location, ...]] = {}
         self.caches = (self.nodes, self.telemetry, self.cooling_zones, self.models)
 
     def _put_node(self, item: Json) -> None:
@@ -144,7 +146,12 @@ class Inventory:
         )
 
     def zones(self) -> Mapping[str, tuple[Location, ...]]:
-        return by_zone(member.location for member in self.members().values())
+        """Asked every second, so it is sorted anew only when a member comes, goes or moves."""
+        locations = [member.location for member in self.members().values()]
+        if locations != self._locations:
+            self._zones = by_zone(locations)
+        self._locations = locations
+        return self._zones
 
     def incidents_of(self, zone: str) -> tuple[Incident, ...]:
         cooling_zone = self.cooling_zones.items.get(zone)

@@ -48,6 +48,8 @@ class Trainer:
         self._settings, self._metrics = settings, metrics
         self._first_seen: dict[tuple[str, str], float] = {}
         """When each zone's present topology appeared, by zone and fingerprint."""
+        self._zones: dict[str, tuple[Location, ...]] = {}
+        self._topologies: list[tuple[str, str]] = []
         self._invalid_zones: set[str] = set()
         self._sweep_at = 0.0
 
@@ -58,7 +60,9 @@ class Trainer:
             await self._delete_orphans()
             self._sweep_at = time.monotonic() + _SWEEP_SECONDS
         zones = self._trainable_zones()
-        topologies = [(zone, fingerprint(locations)) for zone, locations in zones.items()]
+        if zones != self._zones:
+            self._topologies = [(zone, fingerprint(members)) for zone, members in zones.items()]
+        self._zones, topologies = zones, self._topologies
         self._first_seen = {key: self._first_seen.get(key, self._api.clock()) for key in topologies}
         for zone, digest in topologies:
             try:

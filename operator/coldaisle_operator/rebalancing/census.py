@@ -4,7 +4,7 @@ import math
 from collections import Counter, defaultdict
 from collections.abc import AsyncIterator, Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -101,14 +101,14 @@ class Census:
     @cached_property
     def free(self) -> Mapping[str, Floats]:
         """By resource, for the nodes of `table`."""
-        free: dict[str, Floats] = defaultdict(lambda: np.zeros(len(self.nodes)))
+        free: dict[str, Floats] = defaultdict(partial(np.zeros, len(self.nodes)))
         for number, (name, node) in enumerate(self.nodes.items()):
             for resource, amount in node.allocatable.items():
                 free[resource][number] = amount
             for driver, count in self.volume_limits.get(name, {}).items():
                 free[_attachments(driver)][number] = count
         for pod in self.pods.values():
-            if pod.node in self.nodes:
+            if pod.node and pod.node in self.nodes:
                 for resource, amount in self.requests(pod).items():
                     free[resource][self.table.numbers[pod.node]] -= amount
         return free

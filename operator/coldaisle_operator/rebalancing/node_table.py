@@ -37,7 +37,7 @@ class NodeTable:
     def in_domain(self, key: str, values: Indexes) -> Floats:
         """The sum over the nodes that share a node's value of that label. 0 without the label."""
         domains = self.domains(key)
-        return np.bincount(domains, values)[domains] * self.has_label(key)
+        return np.where(self.has_label(key), np.bincount(domains, values)[domains], 0.0)
 
     def _matching(self, selectors: tuple[NodeSelector, ...]) -> Flags:
         return np.array([all_select(selectors, each.name, each.labels) for each in self._nodes])

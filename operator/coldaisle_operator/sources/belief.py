@@ -5,6 +5,7 @@ In every array, NaN is no sample, and infinity is a sample that is set aside.
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
+from operator import attrgetter
 from typing import NamedTuple
 
 import numpy as np
@@ -173,18 +174,37 @@ class Sorter:
 def believe(offers: Sequence[Offer]) -> Belief:
     """At each step, the best offer that has a possible value."""
     order = np.array(sorted(range(len(offers)), key=lambda index: offers[index].rank))
-    values = np.array([offers[index].values for index in order])
+    belief = _first_possible(np.array([offers[index].values for index in order]))
+    return belief._replace(offer=order[belief.offer])
+
+
+def believe_each(cases: Sequence[Sequence[Offer]]) -> list[tuple[float, Offer, bool]]:
+    """`believe` for many cases of one step: each one's value, its offer, and `set_aside`."""
+    ranked = [sorted(offers, key=attrgetter("rank")) for offers in cases]
+    values = np.full((max(map(len, ranked), default=1), len(ranked)), np.nan)
+    for case, offers in enumerate(ranked):
+        for place, offer in enumerate(offers):
+            values[place, case] = offer.values[0]
+    belief = _first_possible(values)
+    used = (offers[place] for offers, place in zip(ranked, belief.offer.tolist(), strict=True))
+    return list(zip(belief.values.tolist(), used, belief.set_aside.tolist(), strict=True))
+
+
+def _first_possible(values: Floats) -> Belief:
+    """Of [offer, step], with the best offer first."""
     steps = np.arange(values.shape[1])
     sampled, possible = ~np.isnan(values), np.isfinite(values)
     first = sampled.argmax(axis=0)
     used = np.where(possible.any(axis=0), possible.argmax(axis=0), first)
     believed = np.where(possible[used, steps], values[used, steps], np.nan)
-    return Belief(believed, order[used], sampled.any(axis=0), np.isinf(values[first, steps]))
+    return Belief(believed, used, sampled[first, steps], np.isinf(values[first, steps]))
 
 
 def agreed(field: str, values: Floats) -> Floats:
     """[report, time] to [time]: the highest possible value, unless the reports disagree."""
     low, high = POSSIBLE[field]
+    if len(values) == 1:
+        return np.where((values[0] < low) | (values[0] > high), SET_ASIDE, values[0])
     possible = np.where((low <= values) & (values <= high), values, np.nan)
     highest, lowest = np.fmax.reduce(possible), np.fmin.reduce(possible)
     agree = highest - lowest <= _AGREEMENT * (1 if field in USAGE_FIELDS else highest)

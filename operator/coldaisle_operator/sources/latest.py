@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coldaisle_models.readings import HEARTBEAT_SECONDS, STALE_SECONDS
-from coldaisle_operator.sources.belief import Offer, Series, Sorter, believe, to_samples
+from coldaisle_operator.sources.belief import Offer, Series, Sorter, believe_each, to_samples
 from coldaisle_operator.sources.feeds import Feed, PresetFeed, build_feeds
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.names import Directory, Machine, Origin
@@ -46,20 +46,23 @@ class LatestReader:
             for node, offer in by_node.items():
                 offers[node][feed.field].append(offer)
 
+        heard = {
+            (node, field): own
+            for node, fields in offers.items()
+            if not all(offer.is_shared for own in fields.values() for offer in own)
+            for field, own in fields.items()
+        }
         samples: Samples = defaultdict(dict)
         counted, self._counted = self._counted, {}
-        for node, fields in offers.items():
-            if all(offer.is_shared for own in fields.values() for offer in own):
-                continue
-            for field, own in fields.items():
-                belief = believe(own)
-                value, used = float(belief.values[0]), own[belief.offer[0]]
-                samples[node][field] = Sample(None if math.isnan(value) else value, used.sampled_at)
-                if not math.isnan(value):
-                    findings.exporters[field][node] = used.exporter
-                if belief.set_aside[0]:
-                    self._counted[node, field] = used.sampled_at
-                    findings.set_aside[field][node] = counted.get((node, field)) != used.sampled_at
+        for (node, field), (value, used, is_bad) in zip(
+            heard, believe_each(list(heard.values())), strict=True
+        ):
+            samples[node][field] = Sample(None if math.isnan(value) else value, used.sampled_at)
+            if not math.isnan(value):
+                findings.exporters[field][node] = used.exporter
+            if is_bad:
+                self._counted[node, field] = used.sampled_at
+                findings.set_aside[field][node] = counted.get((node, field)) != used.sampled_at
         return dict(samples), findings
 
     def _ask(
@@ -91,13 +94,15 @@ class LatestReader:
                 times[origin] = min(float(series["value"][1]), times.get(origin, math.inf))
             if not times:
                 return []
+        answer = self._prometheus.instant(feed.latest(), is_wide=feed.field == "cpu_utilization")
+        values = to_samples(each["value"][1] for each in answer)
         return [
             Series(
                 each["metric"],
-                to_samples(each["value"][1:]),
+                value,
                 times.get(directory.origin(each["metric"]), math.nan)
                 if times
                 else each["value"][0],
             )
-            for each in self._prometheus.instant(feed.latest())
+            for each, value in zip(answer, values[:, None], strict=True)
         ]

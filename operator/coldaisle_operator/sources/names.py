@@ -68,15 +68,21 @@ class Directory:
         self.machines = {machine.node: machine for machine in machines}
         self.node_label = node_label
         self._labels = name_labels(node_label)
+        self._found: dict[str, Match | None] = {}
         self._index: dict[tuple[Fit, str], set[str]] = defaultdict(set)
         for node, machine in self.machines.items():
             for key in _keys_of_machine(machine):
                 self._index[key].add(node)
 
     def origin(self, labels: Mapping[str, str]) -> Origin:
-        return tuple((label, labels[label]) for label in self._labels if label in labels)
+        return tuple([(label, labels[label]) for label in self._labels if label in labels])
 
     def find(self, name: str) -> Match | None:
+        if name not in self._found:
+            self._found[name] = self._find(name)
+        return self._found[name]
+
+    def _find(self, name: str) -> Match | None:
         host = host_of(name)
         keys = name.lower(), host, name, host, short(host), bare(host)
         for key in zip(Fit, keys, strict=True):

@@ -20,6 +20,7 @@ Labels = dict[str, str]
 
 _CONNECT_TIMEOUT_SECONDS = 10
 _INSTANT_TIMEOUT_SECONDS = 10
+_WIDE_TIMEOUT_SECONDS = 25
 _RANGE_TIMEOUT_SECONDS = 120
 _LONGEST_GET_CHARACTERS = 2000
 """Before escaping. Proxies refuse long URLs, and some refuse every POST."""
@@ -44,8 +45,9 @@ class Prometheus:
         self.url = parts._replace(netloc=parts.netloc.rpartition("@")[2]).geturl().rstrip("/")
         """Without any username and password."""
 
-    def instant(self, query: str) -> list[Json]:
-        with self._client(_INSTANT_TIMEOUT_SECONDS) as client:
+    def instant(self, query: str, *, is_wide: bool = False) -> list[Json]:
+        """A wide query reads a series for each CPU or container of the cluster."""
+        with self._client(_WIDE_TIMEOUT_SECONDS if is_wide else _INSTANT_TIMEOUT_SECONDS) as client:
             result = client.custom_query(query, _PARAMETERS)
             if not all(isinstance(series, dict) and "value" in series for series in result):
                 raise PrometheusError("the query does not give an instant vector of numbers")

@@ -65,7 +65,7 @@ class UsageLearner:
         if not query:
             return {}
         try:
-            answer = await asyncio.to_thread(self._prometheus.instant, query)
+            answer = await asyncio.to_thread(self._prometheus.instant, query, is_wide=True)
         except PrometheusError as error:
             if self._problems.get(field) != str(error):
                 logger.warning("%s: %s", field, error)
