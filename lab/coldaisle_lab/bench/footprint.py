@@ -1,0 +1,176 @@
+"""Memory and API writes of the real processes, in a large cluster whose load is at rest."""
+
+import asyncio
+import time
+from collections import Counter
+from collections.abc import Iterator, Sequence
+from itertools import chain
+from pathlib import Path
+
+import orjson
+
+from coldaisle_cluster.model_store import store_bundle
+from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
+from coldaisle_lab.bench.large_halls import TrainedZone, trained_zones
+from coldaisle_lab.bench.meters import Ages, Probe, api_writes, cpu_seconds, peak_mebibytes, total
+from coldaisle_lab.bench.row import Row, at_least, at_most, need_control_plane
+from coldaisle_lab.cluster import lifelike, objects
+from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC
+from coldaisle_lab.cluster.chart import NAMESPACE
+from coldaisle_lab.cluster.components import Component
+from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
+from coldaisle_lab.cluster.resting import STEP_SECONDS, RestingCluster
+from coldaisle_lab.cluster.restore import restore
+from coldaisle_models.placement.ledger import CPU_CATCH_UP_SECONDS
+from coldaisle_models.readings import HEARTBEAT_SECONDS, STALE_SECONDS
+from coldaisle_models.schema import moment
+from coldaisle_operator import model_status
+from coldaisle_operator.history_store import HistoryStore
+from coldaisle_operator.schedule import Cause, inputs_of
+from coldaisle_operator.settings import Settings
+
+_ZONES = 5
+_PODS_PER_NODE = 10
+_NEW_PODS = 100
+_REST_SECONDS = HEARTBEAT_SECONDS + 2 * STEP_SECONDS
+"""Every node's heartbeat falls into it, however its samples and the collector's rounds lie."""
+_MOST_OBJECT_KIBIBYTES = 1024
+_PATIENCE_SECONDS = 600.0
+
+
+def run(_: Path) -> Iterator[Row]:
+    need_control_plane()
+    yield from asyncio.run(measure(trained_zones(_ZONES)))
+
+
+async def measure(zones: Sequence[TrainedZone]) -> list[Row]:
+    nodes = sum(len(zone.hall.nodes) for zone in zones)
+    async with open_control_plane() as plane, open_lab(plane) as lab:
+        await _build(lab, zones)
+        started_at = time.monotonic()
+        operator, extender, scheduler = await asyncio.gather(
+            lab.start_operator(), lab.start_extender(), lab.start_scheduler()
+        )
+        ready_seconds = time.monotonic() - started_at
+        ages, probes = Ages(), {"operator": Probe(operator), "extender": Probe(extender)}
+        meters = [asyncio.create_task(each.run()) for each in probes.values()]
+        meters.append(asyncio.create_task(ages.watch.run(lab.api)))
+        try:
+            await lab.wait_for(
+                lambda: len(ages.observed_at) == nodes, "every reading", _PATIENCE_SECONDS
+            )
+            read_seconds = time.monotonic() - started_at
+            at_rest = await _rest(lab, nodes, operator, extender)
+            await lab.create(*(objects.pod(f"new-{n}", 1 + n % 4) for n in range(_NEW_PODS)))
+            await lab.wait_until_bound(_NEW_PODS)
+        finally:
+            for meter in meters:
+                meter.cancel()
+            await asyncio.wait(meters)
+        size = f"{nodes:,} nodes, {nodes * _PODS_PER_NODE:,} pods"
+        return [
+            at_most(f"{size}: extender's peak memory", peak_mebibytes(extender), 500, "{:.0f} MiB"),
+            at_most(
+                f"{size}: operator's peak memory", peak_mebibytes(operator), 1024, "{:.0f} MiB"
+            ),
+            Row(f"{size}: kube-scheduler's peak memory", f"{peak_mebibytes(scheduler):.0f} MiB"),
+            *at_rest,
+            Row("from the start until all is ready", f"{ready_seconds:.0f} s"),
+            Row("and until every node has a reading", f"{read_seconds:.0f} s"),
+            at_most("oldest reading", ages.oldest_seconds(), STALE_SECONDS, "{:.0f} s"),
+            *(_probe_row(lab, name, probe) for name, probe in probes.items()),
+            *await _work_rows(lab, operator, len(zones)),
+        ]
+
+
+async def _build(lab: Lab, zones: Sequence[TrainedZone]) -> None:
+    locations = [location for zone in zones for location in zone.hall.locations]
+    workloads = lifelike.workloads([each.node for each in locations], _PODS_PER_NODE)
+    # It would collect the pods, whose owners do not exist, and its writes are not Coldaisle's.
+    await lab.plane.controller_manager.stop()
+    for name in lifelike.NAMESPACES:
+        await lab.api.create("/api/v1/namespaces", {"metadata": {"name": name}})
+    await restore(lab.plane, map(lifelike.node, locations))
+    await restore(lab.plane, chain.from_iterable(map(lifelike.pods, workloads)))
+    await restore(lab.plane, (lifelike.budget(each) for each in workloads if each.has_budget))
+    for zone in zones:
+        await _publish(lab, zone)
+
+    since = time.time() - CPU_CATCH_UP_SECONDS
+    exporters = RestingCluster([zone.hall for zone in zones], workloads, since)
+    prometheus = await lab.start_prometheus()
+    await prometheus.export(lambda: exporters.scrape(time.time()))
+    await lab.configure({"prometheus": {"queries": {"supply_celsius": SUPPLY_METRIC}}})
+    lab.ready_seconds = _PATIENCE_SECONDS
+
+
+async def _publish(lab: Lab, zone: TrainedZone) -> None:
+    """As the operator leaves a zone that it has just trained."""
+    now, metadata = time.time(), Metadata(name=zone.bundle.manifest.zone)
+    version = await store_bundle(lab.api, NAMESPACE, zone.bundle, moment(now))
+    model = ThermalModel(metadata=metadata)
+    await lab.create(model.to_object(), CoolingZone(metadata=metadata).to_object())
+    inputs = inputs_of(model, version.topology_fingerprint)
+    model = ThermalModel(
+        metadata=metadata, status=model_status.started(model, inputs, Cause.FIRST_RUN, now)
+    )
+    status = model_status.finished(model, model_status.Outcome.PUBLISHED, "", version, now)
+    body = {"status": status.model_dump(mode="json", exclude_none=True)}
+    await lab.api.patch(f"{ThermalModel.path(metadata.name)}/status", body)
+
+
+async def _rest(lab: Lab, nodes: int, operator: Component, extender: Component) -> list[Row]:
+    before, started_at = await api_writes(lab.plane), time.monotonic()
+    spent = cpu_seconds(operator), cpu_seconds(extender)
+    await asyncio.sleep(_REST_SECONDS)
+    writes: Counter[str] = await api_writes(lab.plane) - before
+    seconds = time.monotonic() - started_at
+    lab.workspace.check()
+
+    kinds = ", ".join(f"{kind} {60 * n / seconds:.1f}" for kind, n in writes.most_common())
+    rate = writes.total() / nodes / (seconds / 60)
+    readings = writes["nodetelemetries"] / seconds * Settings().history_seconds
+    stored = sum(file.stat().st_size for file in lab.history_folder.iterdir())
+    bytes_each = stored / await total(operator, "coldaisle_history_readings_total")
+    return [
+        at_most(
+            "at rest: API writes per node and minute", rate, 0.5, "{:.2f}", f"a minute: {kinds}"
+        ),
+        Row("at rest: operator's CPU", f"{(cpu_seconds(operator) - spent[0]) / seconds:.2f} cores"),
+        Row("at rest: extender's CPU", f"{(cpu_seconds(extender) - spent[1]) / seconds:.2f} cores"),
+        at_most(
+            f"at rest: history store, projected to {Settings().history_hours:g} h",
+            bytes_each * readings / 2**20,
+            HistoryStore.max_bytes / 2**20,
+            "{:.0f} MiB",
+            f"{bytes_each:.0f} bytes a reading",
+        ),
+    ]
+
+
+def _probe_row(lab: Lab, name: str, probe: Probe) -> Row:
+    allowed = lab.chart.container(name)["readinessProbe"]["timeoutSeconds"]
+    return at_most(f"{name}: slowest readiness probe", probe.slowest_seconds, allowed, "{:.1f} s")
+
+
+async def _work_rows(lab: Lab, operator: Component, zones: int) -> list[Row]:
+    """That the figures are those of an operator at work."""
+    items = await lab.api.items(CoolingZone.path())
+    statuses = [CoolingZone.model_validate(item).status for item in items]
+    plans = [each.rebalancing.plan for each in statuses if each.rebalancing]
+    items += await lab.api.items(ThermalModel.path())
+    items += await lab.api.items(f"/api/v1/namespaces/{NAMESPACE}/configmaps")
+    largest = max(map(_stored_bytes, items)) / 1024
+    moves = ", ".join(str(plan.moves) for plan in plans if plan)
+    errors = await total(operator, "coldaisle_operator_errors_total")
+    return [
+        at_least("zones with advice", sum(bool(each.advice) for each in statuses), zones, "{}"),
+        at_least("zones with a plan", sum(map(bool, plans)), zones, "{}", f"of {moves} moves"),
+        at_most("operator's failed steps", errors, 0, "{:.0f}"),
+        at_most("largest object written", largest, _MOST_OBJECT_KIBIBYTES, "{:.0f} KiB"),
+    ]
+
+
+def _stored_bytes(item: dict[str, object]) -> float:
+    """JSON shows binary data in Base64, which is a third longer than what the limit counts."""
+    return len(orjson.dumps(item)) - len(orjson.dumps(item.get("binaryData"))) / 4
