@@ -95,7 +95,7 @@ scheduler:
   extraArgs: []
   resources:
     requests: {cpu: 100m, memory: 256Mi}
-    limits: {memory: 2Gi}
+    limits: {memory: 4Gi}
   nodeSelector: {}
   tolerations: []
   affinity: {}
