@@ -192,7 +192,11 @@ def _uses_pod_account(kubeconfig: str) -> bool:
 
 @contextmanager
 def _reading_configuration(file: str) -> Iterator[None]:
+    refusal = f"no cluster to talk to in {file or '~/.kube/config'}"
     try:
         yield
     except (config.ConfigException, yaml.YAMLError, OSError) as error:
-        raise InputError(f"no cluster to talk to in {file or '~/.kube/config'}: {error}") from None
+        raise InputError(f"{refusal}: {error}") from None
+    except (TypeError, AttributeError, UnicodeDecodeError):
+        # The client takes any file for a mapping.
+        raise InputError(f"{refusal}: it is empty, or not a kubeconfig") from None

@@ -47,6 +47,14 @@ def test_a_stale_hot_node_without_a_model_says_what_is_guessed():
     assert "it is not known which nodes heat which" in text
 
 
+def test_guesses_do_not_pass_for_readings_or_predictions():
+    fleet = fleet_of({"a": 20}, ages={"a": 10_000}, has_model=False)
+    text, _ = of_node(fleet, "a", is_cordoned=True)
+    assert "Redline: 27 °C. How near the inlet is to it is not known" in text
+    assert "adds an assumed 6.0 W in the server" in text
+    assert "It is cordoned" in text
+
+
 def test_a_sensor_has_no_load_of_its_own():
     view = view_of()
     view.put_telemetry(telemetry_object("switch", 24, None, rack="a"))

@@ -22,3 +22,10 @@ def test_a_missing_kubeconfig_is_named(tmp_path, monkeypatch):
     monkeypatch.setenv("KUBECONFIG", str(tmp_path / "absent"))
     with pytest.raises(InputError, match=r"no cluster to talk to in .*absent"):
         current_namespace()
+
+
+@pytest.mark.parametrize("content", [b"", b"words", b"\x1f\x8b"])
+def test_a_file_that_is_no_kubeconfig_is_named(tmp_path, content):
+    (tmp_path / "config").write_bytes(content)
+    with pytest.raises(InputError, match="config: it is empty, or not a kubeconfig"):
+        current_namespace(tmp_path / "config")

@@ -114,6 +114,7 @@ def column(text):
 def test_the_headroom_is_that_of_the_fresh_inlet_nearest_to_its_own_redline(zone):
     assert (zone.hottest_node, zone.headroom_kelvin, zone.server_watts) == ("b", -1, 840)
     text = drawn(zone)
+    assert "5 nodes in 1 rack, 0.8 kW from 2 of them" in text
     assert "Hottest inlet: 26.0 °C at b (rack r)\nHeadroom: -1.0 K" in text
     assert "Stale: d (last read 2027-01-15 07:00 UTC)\nNo inlet reading: e" in text
 

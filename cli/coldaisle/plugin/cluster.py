@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import logging
 from collections.abc import Awaitable, Callable
+from http import HTTPStatus
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
@@ -60,12 +61,17 @@ def with_cluster(
 
     async def connected() -> T:
         async with connect(kubeconfig, context) as api:
-            return await work(api)
+            try:
+                return await work(api)
+            except ApiError as error:
+                cluster = f"the cluster at {api.configuration.host}"
+                causes: dict[int, str] = {
+                    0: f"no answer from {cluster}. Is that the right context? {error}",
+                    HTTPStatus.UNAUTHORIZED: f"{cluster} does not accept your credentials",
+                }
+                raise InputError(printable(causes.get(error.status, str(error)))) from None
 
-    try:
-        return asyncio.run(connected())
-    except ApiError as error:
-        raise InputError(printable(str(error))) from None
+    return asyncio.run(connected())
 
 
 class _Warnings(logging.Handler):

@@ -65,6 +65,8 @@ class Site:
             told = {"advised_supply_celsius": advised, "in_incident": zone.status.in_incident}
             measured = map_zone(locations, self._readings, zone.spec, now, redlines)
             maps.append(measured.model_copy(update=told))
+        if not warnings and all(each.hottest_node is None for each in maps):
+            warnings = ("no inlet has a fresh reading. `kubectl coldaisle doctor` says why",)
         return RackMap(zones=tuple(maps), warnings=warnings)
 
     def check_zone(self, only: str | None) -> None:

@@ -81,7 +81,7 @@ async def _changes(api: Api, zone: str | None) -> AsyncGenerator[RackMap]:
         watch.tell_first(lambda _: changed.set(), lambda _: changed.set())
     tasks = [asyncio.create_task(watch.run(api)) for watch in watches]
     try:
-        before, made_at = None, 0.0
+        before, warned, made_at = None, None, 0.0
         while True:
             failures = tuple(
                 f"the map may be out of date: {watch.problem}"
@@ -90,13 +90,13 @@ async def _changes(api: Api, zone: str | None) -> AsyncGenerator[RackMap]:
             )[:1]
             warnings = reader.warnings + failures
             is_old = time.monotonic() - made_at >= _STALENESS_SECONDS
-            if before is None or changed.is_set() or is_old or warnings != before.warnings:
+            if changed.is_set() or is_old or warnings != warned:
                 if is_current := all(watch.has_listed for watch in watches):
                     changed.clear()
                 maps = (watched if is_current else listed).maps(zone, api.clock(), warnings)
                 if maps != before:
                     yield maps
-                before, made_at = maps, time.monotonic()
+                before, warned, made_at = maps, warnings, time.monotonic()
             # A watch only ends by a fault.
             for task in (await asyncio.wait(tasks, timeout=_FRAME_SECONDS))[0]:
                 task.result()

@@ -32,7 +32,9 @@ class Candidates:
         name, cost_watts = decision.nodes[index], decision.cost_watts[index]
         setback = self._setback(index, favourite)
         if name not in self._fleet.numbers:
-            return Candidate(node=name, cost_watts=cost_watts, setback=setback)
+            return Candidate(
+                node=name, cost_watts=cost_watts, has_power_model=False, setback=setback
+            )
 
         state, node = locate(self._fleet, name)
         watts, peak_rise_kelvin = (each[node] for each in self._effects_in(state))
@@ -48,6 +50,7 @@ class Candidates:
             cost_watts=cost_watts,
             server_watts=server_watts,
             cooling_watts=None if server_watts is None else facility_watts - server_watts,
+            has_power_model=response.power is not None,
             penalty_watts=cost_watts - facility_watts,
             peak_rise_kelvin=peak_rise_kelvin if response.inlet else None,
             setback=setback,

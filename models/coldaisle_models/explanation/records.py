@@ -49,6 +49,8 @@ class Candidate(Schema):
     server_watts: Figure | None = None
     """Absent where the cost is borrowed from other nodes, for lack of a power curve."""
     cooling_watts: Figure | None = None
+    has_power_model: bool = True
+    """Otherwise the watts are those of a generic server."""
     penalty_watts: Figure = 0.0
     """The price of sharing a rack with a replica, and of room that the pod leaves idle."""
     peak_rise_kelvin: Figure | None = None

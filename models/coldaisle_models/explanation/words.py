@@ -34,10 +34,13 @@ def choice(placement: Placement) -> str:
 def price(candidate: Candidate) -> str:
     if candidate.server_watts is None or candidate.cooling_watts is None:
         return f"an assumed {candidate.cost_watts:,.1f} W, for lack of a power curve"
-    return (
-        f"a predicted {candidate.server_watts:,.1f} W in the server "
+    watts = (
+        f"{candidate.server_watts:,.1f} W in the server "
         f"and {candidate.cooling_watts:,.1f} W in cooling"
     )
+    if candidate.has_power_model:
+        return f"a predicted {watts}"
+    return f"an assumed {watts}, as on a generic server"
 
 
 def barred(counts: BarredCounts) -> str:

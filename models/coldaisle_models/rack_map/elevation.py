@@ -1,7 +1,7 @@
 """Racks seen from the front, side by side, in as many bands as the width calls for."""
 
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 from itertools import takewhile
@@ -9,7 +9,14 @@ from itertools import takewhile
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
-from coldaisle_models.rack_map.floor import Rack, Shelf, in_lines, rows_of, without_rack
+from coldaisle_models.rack_map.floor import (
+    Rack,
+    Shelf,
+    from_the_top,
+    in_lines,
+    rows_of,
+    without_rack,
+)
 from coldaisle_models.text import printable
 from coldaisle_models.topology import Location
 
@@ -123,7 +130,7 @@ def _column(rack: Rack, name: str, cells: Mapping[str, Text], has_gutter: bool) 
     column = _Column(
         width, [Text(" " * has_gutter + each) for each in chop_cells(label, width - 1)]
     )
-    stack = [(slot, each) for slot in _from_the_top(rack.shelves) for each in rack.shelves[slot]]
+    stack = [(slot, each) for slot in from_the_top(rack.shelves) for each in rack.shelves[slot]]
     shelves = [shelf for _, shelf in stack]
     for number, (slot, shelf) in enumerate(stack):
         gutter = Text(_bracket(shelves, number) * has_gutter, "dim")
@@ -166,7 +173,7 @@ def _band(stretches: Sequence[_Stretch], axis: int) -> Iterator[Text]:
     if any(stretch.title for stretch in stretches):
         yield across("", ([Text(stretch.title, "bold")] for stretch in stretches))
     yield from level("", lambda column: column.label)
-    for slot in _from_the_top({slot for column in columns for slot in column.lines}):
+    for slot in from_the_top({slot for column in columns for slot in column.lines}):
         yield from level(_slot_label(slot), partial(_lines_at, slot))
 
 
@@ -176,10 +183,6 @@ def _lines_at(slot: float | None, column: _Column) -> list[Text]:
 
 def _from_bottom(lines: Sequence[Text], up: int) -> Text:
     return lines[-up] if up <= len(lines) else Text()
-
-
-def _from_the_top(slots: Iterable[float | None]) -> list[float | None]:
-    return sorted(slots, key=lambda slot: 1 if slot is None else -slot)
 
 
 def _slot_label(slot: float | None) -> str:

@@ -55,6 +55,11 @@ def without_rack(locations: Iterable[Location]) -> list[Location]:
     return _by_name(location for location in locations if not location.rack)
 
 
+def from_the_top(slots: Iterable[float | None]) -> list[float | None]:
+    """Nodes without a slot are at the foot."""
+    return sorted(slots, key=lambda slot: math.inf if slot is None else -slot)
+
+
 def in_lines(items: Sequence[T], length: int) -> list[Sequence[T]]:
     return [items[start : start + length] for start in range(0, len(items), length)]
 

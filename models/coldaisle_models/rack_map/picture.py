@@ -73,7 +73,9 @@ def _summary(zone: ZoneMap) -> Iterator[Text]:
     racks = len({node.rack for node in zone.nodes if node.rack})
     facts = [f"{counted(len(zone.nodes), 'node')} in {counted(racks, 'rack')}"]
     if zone.server_watts is not None:
-        facts.append(f"{zone.server_watts / 1000:,.1f} kW")
+        metered = sum(node.power_watts is not None for node in zone.nodes)
+        of_some = f" from {metered:,} of them" * (metered < len(zone.nodes))
+        facts.append(f"{zone.server_watts / 1000:,.1f} kW{of_some}")
     if zone.supply_celsius is not None:
         facts.append(f"supply {zone.supply_celsius:.1f} °C")
     if zone.advised_supply_celsius is not None:

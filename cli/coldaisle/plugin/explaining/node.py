@@ -17,6 +17,7 @@ class NodeExplanation(Report):
     reading: NodeTelemetryStatus | None = None
     """The latest, without its impossible values."""
     is_stale: bool = False
+    is_cordoned: bool = False
     version: str | None = None
     """Of the zone's model."""
     standing: Standing
@@ -42,6 +43,7 @@ async def read_node(reader: Reader, name: str, shown: int | None) -> NodeExplana
         explained_at=moment(now),
         reading=reading and NodeTelemetryStatus.from_reading(reading),
         is_stale=reading is not None and not reading.is_fresh(now),
+        is_cordoned=found.nodes.get(name, {}).get("spec", {}).get("unschedulable", False),
         version=loaded and loaded.version,
         standing=standing,
         warnings=reader.warnings,

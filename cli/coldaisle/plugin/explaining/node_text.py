@@ -62,6 +62,7 @@ def _facts(found: NodeExplanation) -> Iterator[tuple[str, str]]:
         verdict = f"ranks {standing.rank} of {standing.servers} in the zone"
         if one_core.breaks_a_limit:
             verdict = f"is barred: {'; '.join(words.breaches(one_core))}"
+        verdict += ". It is cordoned, so it gets no pods" * found.is_cordoned
         yield "1-core pod:", f"adds {words.price(one_core)}. The node {verdict}."
 
 
@@ -95,8 +96,12 @@ def _prediction(standing: Standing) -> str:
 def _limits(standing: Standing) -> Iterator[tuple[str, str]]:
     limits, prediction = standing.limits, standing.prediction
     room_kelvin = limits.redline_celsius - prediction.inlet_celsius
-    redline = f"{limits.redline_celsius:g} °C, and the inlet is {abs(room_kelvin):.1f} K "
+    redline = (
+        f"{limits.redline_celsius:g} °C, and the inlet is heading for {abs(room_kelvin):.1f} K "
+    )
     redline += "under it" if room_kelvin >= 0 else "over it"
+    if prediction.inlet_source == "Neighbours":
+        redline = f"{limits.redline_celsius:g} °C. How near the inlet is to it is not known"
     if limits.is_held:
         redline = (
             f"{limits.redline_celsius:g} °C. The inlet was over it when its sensor went silent"
@@ -109,7 +114,7 @@ def _limits(standing: Standing) -> Iterator[tuple[str, str]]:
         yield "Ceiling:", f"{limits.utilization_ceiling:.0%}, with {taken}"
     if limits.rack_watts is not None:
         cap = f"{limits.rack_cap_watts:,.0f} W" if limits.rack_cap_watts else "none"
-        yield "Rack cap:", f"{cap}, with {limits.rack_watts:,.0f} W drawn"
+        yield "Rack cap:", f"{cap}, and the rack is heading for {limits.rack_watts:,.0f} W"
     if limits.in_incident:
         yield "Incident:", "the zone's cooling has failed, so new pods go to other zones first"
 

@@ -8,6 +8,7 @@ from coldaisle.plugin.explaining.layout import Trimmed, aside, fields, heading, 
 from coldaisle.plugin.explaining.pod import PodExplanation
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.records import Candidate, Placement
+from coldaisle_models.placement.demand import UNREQUESTED_CORES
 from coldaisle_models.text import counted
 
 _SETBACKS = {
@@ -70,6 +71,8 @@ def _facts(found: PodExplanation) -> Iterator[tuple[str, str]]:
 
 def _demand(placement: Placement) -> str:
     demand = f"requests {counted(placement.requested_cores, 'core')}"
+    if placement.requested_cores == UNREQUESTED_CORES:
+        demand += " (or no CPU, which counts as that)"
     if placement.requested_gpus:
         demand += f" and {counted(placement.requested_gpus, 'GPU')}"
     if placement.busy_cores != placement.requested_cores:

@@ -6,7 +6,7 @@ from math import inf
 from typing import NamedTuple
 
 from coldaisle_models.assessment.findings import Inlet, ZoneAssessment
-from coldaisle_models.rack_map.floor import Rack, rows_of, without_rack
+from coldaisle_models.rack_map.floor import Rack, from_the_top, rows_of, without_rack
 from coldaisle_models.topology import Location
 
 _MOST_COLUMNS = 6
@@ -69,7 +69,7 @@ def floor_of(zone: ZoneAssessment) -> Floor:
 def _row(name: str | None, racks: Sequence[Rack]) -> Row:
     slots = {slot for rack in racks for slot in rack.shelves}
     first_line, lines = {}, 0
-    for slot in sorted(slots, key=lambda slot: inf if slot is None else -slot):
+    for slot in from_the_top(slots):
         first_line[slot] = lines + 1
         lines += max(len(rack.shelves.get(slot, ())) for rack in racks)
     return Row(name, racks, first_line, lines)
