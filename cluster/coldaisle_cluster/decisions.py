@@ -1,4 +1,4 @@
-"""The Event in which the extender leaves its decision on a pod."""
+"""The Event in Coldaisle's own namespace in which the extender keeps its decision on a pod."""
 
 from coldaisle_cluster.resources.base import GROUP
 

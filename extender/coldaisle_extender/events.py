@@ -1,4 +1,4 @@
-"""Events on pods, which wait in a bounded queue for a loop that posts them one at a time."""
+"""Events about pods, which wait in a bounded queue for a loop that posts them one at a time."""
 
 from collections.abc import Mapping
 from http import HTTPStatus
@@ -8,6 +8,8 @@ from coldaisle_cluster.pods import PodFacts
 from coldaisle_models.schema import moment
 
 MAX_WAITING = 100
+
+_COMPONENT = "coldaisle-extender"
 
 
 def pod_event(
@@ -21,20 +23,21 @@ def pod_event(
     """Named after the pod's UID, so that a pod gets one however many replicas post it."""
     namespace, _, name = pod.name.partition("/")
     involved = {"namespace": namespace, "name": name, "uid": pod.uid}
-    at = moment(now).isoformat()
+    at = moment(now).isoformat(timespec="microseconds")
     return {
-        "metadata": {
-            "namespace": namespace,
-            "name": f"{prefix}.{pod.uid}",
-            "annotations": annotations,
-        },
+        "metadata": {"name": f"{prefix}.{pod.uid}", "annotations": annotations},
         "involvedObject": {"apiVersion": "v1", "kind": "Pod", **involved},
         "type": "Normal",
         "reason": reason,
         "message": message,
-        "source": {"component": "coldaisle-extender"},
+        "source": {"component": _COMPONENT},
         "firstTimestamp": at,
         "lastTimestamp": at,
+        # Only an Event with these four may be kept outside its pod's namespace.
+        "eventTime": at,
+        "action": "Scheduling",
+        "reportingComponent": _COMPONENT,
+        "reportingInstance": _COMPONENT,
     }
 
 
@@ -47,13 +50,14 @@ class Outbox:
         if len(self._events) < MAX_WAITING:
             self._events.setdefault(key, event)
 
-    async def post(self, api: Api) -> None:
-        """The one that has waited longest. It gets one try."""
+    async def post(self, api: Api, namespace: str | None = None) -> None:
+        """The one that has waited longest, by default to its pod's namespace. It gets one try."""
         if not self._events:
             return
         event = self._events.pop(next(iter(self._events)))
+        namespace = namespace or event["involvedObject"]["namespace"]
         try:
-            await api.create(f"/api/v1/namespaces/{event['metadata']['namespace']}/events", event)
+            await api.create(f"/api/v1/namespaces/{namespace}/events", event)
         except ApiError as error:
             # Another replica was first.
             if error.status != HTTPStatus.CONFLICT:

@@ -1,4 +1,7 @@
-"""Leaves the reasons for each placement on its pod, for `kubectl describe` and `explain`.
+"""Keeps the reasons for each placement in an Event, for `kubectl coldaisle explain`.
+
+They tell of other nodes, their racks and their inlets, which a pod's owners may have no right to
+see. So the Event goes to Coldaisle's own namespace, and not to the pod's.
 
 A request only keeps hold of what it decided on, all of which is immutable. The summary is made
 later, at a pace that a burst cannot raise: pods past what can be held get no record.
@@ -85,7 +88,7 @@ class Journal:
             if not self._held_by_owner[answer.pod.owner]:
                 del self._held_by_owner[answer.pod.owner]
 
-    async def write(self, api: Api) -> None:
+    async def write(self, api: Api, namespace: str) -> None:
         """At most one summary and one Event."""
         now = self._view.clock()
         for answer in self._answers.values():
@@ -93,7 +96,7 @@ class Journal:
                 self.drop_pod(answer.pod.uid)
                 self._summarize(answer)
                 break
-        await self._outbox.post(api)
+        await self._outbox.post(api, namespace)
 
     def _summarize(self, answer: _Answer) -> None:
         try:
@@ -119,12 +122,13 @@ class Journal:
 
     def _queue(self, pod: PodFacts, placement: Placement, node: str) -> None:
         record = {RECORD_ANNOTATION: placement.model_dump_json(exclude_none=True)}
-        message, at = _message(placement, node), placement.decided_at.timestamp()
+        message, at = _message(pod, placement, node), placement.decided_at.timestamp()
         self._outbox.put(pod.uid, pod_event(pod, EVENT_PREFIX, EVENT_REASON, message, at, record))
 
 
-def _message(placement: Placement, node: str) -> str:
-    sentences = [words.choice(placement)]
+def _message(pod: PodFacts, placement: Placement, node: str) -> str:
+    """A list of Events does not show the namespace of the pod."""
+    sentences = [f"In namespace {pod.name.partition('/')[0]}: {words.choice(placement)}"]
     if placement.favourite and placement.favourite.node != node:
         sentences.append(words.overruled(placement, node))
     if placement.barred_nodes.total:

@@ -46,7 +46,7 @@ class Settings:
     models: Sequence[ZoneModel] | None
     """Replaces the ThermalModels."""
     namespace: str
-    """Where the heartbeat goes and the learned usage comes from."""
+    """Where the heartbeat and the records of decisions go, and the learned usage comes from."""
     name: str
     """Tells this extender's heartbeat from the others'."""
     pod_uid: str | None
@@ -104,7 +104,8 @@ class Extender:
         else:
             journal = self._verbs.journal
             self._watch_of("pods").tell_first(journal.put_pod, journal.drop_pod)
-            self._loops.append(Loop("journal", partial(journal.write, api), PAUSE_SECONDS))
+            write = partial(journal.write, api, settings.namespace)
+            self._loops.append(Loop("journal", write, PAUSE_SECONDS))
         if settings.tls:
             self._loops.append(Loop("tls", settings.tls.reload, RELOAD_SECONDS))
 

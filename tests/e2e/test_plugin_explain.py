@@ -8,10 +8,12 @@ import time
 import pytest
 import yaml
 
+from coldaisle.plugin.home import USUAL_NAMESPACE, home_namespace
 from coldaisle_cluster.decisions import EVENT_REASON, RECORD_ANNOTATION
+from coldaisle_cluster.heartbeat import Verdict, publish_verdict
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_lab.cluster import objects
-from coldaisle_lab.cluster.chart import apply
+from coldaisle_lab.cluster.chart import NAMESPACE, apply
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.readings import Reading
 from tests.builders import bundle, locations
@@ -19,7 +21,7 @@ from tests.e2e.plugin_support import kubectl, plugin, start_plugin
 from tests.e2e.test_extender import publish, read
 
 PLACES = locations("abcd")
-EVENTS = f"{objects.CORE}/events"
+EVENTS = f"/api/v1/namespaces/{NAMESPACE}/events"
 
 
 @pytest.fixture
@@ -33,7 +35,7 @@ def said(result):
     return " ".join(result.stdout.split())
 
 
-async def as_user(lab, folder, name, cluster_wide=(), in_namespace=()):
+async def as_user(lab, folder, name, cluster_wide=(), in_namespace=(), at_home=()):
     """A kubeconfig that may read only those resources."""
     rbac = {"apiVersion": "rbac.authorization.k8s.io/v1"}
     namespaced = {"name": name, "namespace": objects.WORKLOAD_NAMESPACE}
@@ -41,6 +43,7 @@ async def as_user(lab, folder, name, cluster_wide=(), in_namespace=()):
     for kind, metadata, resources in (
         ("ClusterRole", {"name": name}, cluster_wide),
         ("Role", namespaced, in_namespace),
+        ("Role", {"name": name, "namespace": NAMESPACE}, at_home),
     ):
         rule = {"apiGroups": ["*"], "resources": resources, "verbs": ["get", "list", "watch"]}
         role = {"kind": kind, "metadata": metadata, "rules": [rule] if resources else []}
@@ -61,6 +64,7 @@ async def test_a_pod_is_explained_as_decided_then_as_it_would_be_now(hall, tmp_p
     physics = {"busy_watts": {"b": 200}, "heats": {("a", "d"): 3}, "idle_rise": {"d": 6}}
     await publish(hall, bundle(PLACES, **physics))
     tenant = await as_user(hall, tmp_path, "tenant", in_namespace=["pods", "events"])
+    auditor = await as_user(hall, tmp_path, "auditor", in_namespace=["pods"], at_home=["events"])
     await asyncio.gather(hall.start_extender(), hall.start_scheduler())
     await hall.create(objects.pod("web", 5))
 
@@ -68,11 +72,14 @@ async def test_a_pod_is_explained_as_decided_then_as_it_would_be_now(hall, tmp_p
         return await hall.api.items(EVENTS, fieldSelector=f"reason={EVENT_REASON}")
 
     (event,) = await hall.wait_for(posted, "the decision's Event")
-    assert "b ranks first of 3 nodes" in (await kubectl(hall, "describe", "pod", "web")).stdout
+    assert "b ranks first of 3 nodes" in event["message"]
+    assert not await hall.api.items(
+        f"{objects.CORE}/events", fieldSelector="source=coldaisle-extender"
+    )
 
     await read(hall, b=30)
     made, now = await asyncio.gather(
-        plugin(hall, "explain", "web", kubeconfig=tenant),
+        plugin(hall, "explain", "web", kubeconfig=auditor),
         plugin(hall, "-o=json", "explain", "pod", "web", "--now"),
     )
     assert (made.returncode, made.stderr) == (0, "")
@@ -97,7 +104,10 @@ async def test_a_pod_is_explained_as_decided_then_as_it_would_be_now(hall, tmp_p
     assert "Decision: as it would be now" in said(fallen_back)
     assert "newer than this plugin" in fallen_back.stderr
     assert refused.returncode == 1
-    assert refused.stderr == "error: you may not list nodes across the cluster\n"
+    assert refused.stderr == (
+        f"error: you may not list events in namespace {NAMESPACE}, "
+        "and you may not list nodes across the cluster\n"
+    )
     assert "heated by load on NODE RACK NOW AT FULL LOAD a a +0.00 K +3.00 K" in said(node)
 
 
@@ -160,6 +170,29 @@ async def test_the_map_follows_the_cluster_until_interrupted(hall):
     assert unknown.stderr == "error: no node is in zone 'attic'. Zones: default\n"
     assert "NODES REDLINE HOTTEST AT SUPPLY ADVISED WATTS INCIDENT AGE" in said(tables)
     assert "nodetelemetry.coldaisle.dev/a 31 0 " in said(tables)
+
+
+async def test_a_map_that_knows_nothing_does_not_say_that_all_is_well(lab, tmp_path):
+    await lab.add_nodes(PLACES)
+    (tmp_path / "expired").write_text(lab.plane.kubeconfig_for("expired"))
+    blind, refused = await asyncio.gather(
+        plugin(lab, "map"), plugin(lab, "map", kubeconfig=tmp_path / "expired")
+    )
+    assert (blind.returncode, refused.returncode) == (4, 1)
+    assert "no inlet has a fresh reading" in blind.stderr
+    assert refused.stderr.endswith("does not accept your credentials\n")
+
+
+async def test_coldaisles_namespace_is_found_by_its_models_or_else_its_heartbeats(lab):
+    assert await home_namespace(lab.api) == USUAL_NAMESPACE
+    await publish_verdict(lab.api, objects.WORKLOAD_NAMESPACE, Verdict())
+    try:
+        assert await home_namespace(lab.api) == objects.WORKLOAD_NAMESPACE
+        await publish(lab, bundle(PLACES))
+        assert await home_namespace(lab.api) == NAMESPACE
+    finally:
+        leases = f"/apis/coordination.k8s.io/v1/namespaces/{objects.WORKLOAD_NAMESPACE}/leases"
+        await lab.api.delete(leases)
 
 
 async def test_kubectl_get_takes_short_names_and_shows_conditions(lab):

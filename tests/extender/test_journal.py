@@ -33,12 +33,13 @@ class Rig:
     def bind(self, name, node="a"):
         self.journal.put_pod(owned_pod(name, "web", node=node))
 
-    async def create(self, _, event):
+    async def create(self, path, event):
+        assert path == "/api/v1/namespaces/home/events"
         self.events.append(event)
 
     async def write(self, times=1):
         for _ in range(times):
-            await self.journal.write(self)
+            await self.journal.write(self, "home")
         return [event["involvedObject"]["name"] for event in self.events]
 
     def record(self):
@@ -61,8 +62,8 @@ async def test_a_bound_pod_gets_one_event_with_the_figures_of_its_own_moment(rig
     rig.bind("p")
     assert await rig.write(3) == ["p"]
     assert rig.events[0]["message"] == (
-        "a ranks first of 2 nodes within limits. There the pod adds a predicted 0.2 W in the "
-        "server and 0.0 W in cooling. Barred: 1 by the redline."
+        "In namespace shop: a ranks first of 2 nodes within limits. There the pod adds a "
+        "predicted 0.2 W in the server and 0.0 W in cooling. Barred: 1 by the redline."
     )
     assert rig.record().barred[0].redline.over_kelvin == 2.5
 

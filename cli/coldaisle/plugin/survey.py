@@ -4,6 +4,7 @@ import asyncio
 from collections.abc import Callable
 from dataclasses import dataclass, field
 
+from coldaisle.plugin.home import home_namespace
 from coldaisle.plugin.reader import DEFAULT_LIMITS, NO_READINGS, NODES, Gap, Reader
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.model_loader import ModelLoader
@@ -67,17 +68,15 @@ async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None)
         if each.in_use and each.metadata.name not in loader.loaded
     ]
     # Before the pods, so that each enters the ledger with the use that is expected of it.
-    await _read_usage(reader, view, published)
+    await _read_usage(reader, view)
     lost = "requests, replicas and load that readings do not show yet are left out"
     await reader.each("/api/v1/pods", put_pod, lost, fieldSelector=UNFINISHED)
     return found
 
 
-async def _read_usage(reader: Reader, view: ClusterView, published: list[ThermalModel]) -> None:
-    """The operator keeps it beside the models. Before the first of those, it is searched for."""
-    namespace = next((kept.namespace for each in published for kept in each.versions), None)
+async def _read_usage(reader: Reader, view: ClusterView) -> None:
     await reader.each(
-        f"/api/v1/namespaces/{namespace}/configmaps" if namespace else "/api/v1/configmaps",
+        f"/api/v1/namespaces/{await home_namespace(reader.api)}/configmaps",
         lambda item: view.put_usage(usage_table(item)),
         "pods are taken to use what they request",
         fieldSelector=f"metadata.name={CONFIG_MAP}",

@@ -50,9 +50,9 @@ def doctor(
     """
     from coldaisle.plugin.doctor.diagnosis import BEFORE_UNINSTALL, CHECKS, diagnose
     from coldaisle.plugin.doctor.examine import examine
-    from coldaisle.plugin.doctor.release import USUAL_NAMESPACE
     from coldaisle.plugin.doctor.shell import Shell
     from coldaisle.plugin.doctor.text import as_text
+    from coldaisle.plugin.home import USUAL_NAMESPACE
     from coldaisle_cluster.api import current_namespace
 
     shell = Shell(kubeconfig and kubeconfig.absolute(), context)

@@ -6,7 +6,6 @@ from dataclasses import dataclass
 
 from coldaisle_cluster.api import Json
 
-USUAL_NAMESPACE = "coldaisle-system"
 SELECTOR = "app.kubernetes.io/name=coldaisle"
 CONTROL_PLANE_SELECTOR = "component=kube-scheduler"
 """The pods of the cluster's own scheduler, as kubeadm labels them."""
@@ -34,9 +33,9 @@ class Release:
         return self._metadata["labels"].get(f"{_LABEL}version")
 
     @property
-    def takes_helm_upgrade(self) -> bool:
-        """Not if it was applied as text, if Flux would undo it, or if the release is that of a
-        larger chart, whose other objects an upgrade with ours would delete."""
+    def is_helms_alone(self) -> bool:
+        """Not if it was applied as text, if Flux would undo a change, or if the release is that of
+        a larger chart, whose other objects an uninstall or an upgrade with ours would delete."""
         labels, annotations = self._metadata["labels"], self._metadata.get("annotations", {})
         is_others = _FLUX_LABEL in labels or f"{_LABEL}part-of" in labels
         return "meta.helm.sh/release-name" in annotations and not is_others

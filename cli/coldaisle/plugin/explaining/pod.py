@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from coldaisle.plugin.home import home_namespace
 from coldaisle.plugin.reader import NODES, Gap, Reader
 from coldaisle.plugin.report import Report
 from coldaisle.plugin.survey import survey
@@ -69,12 +70,12 @@ async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) 
 
 
 async def _recorded(reader: Reader, item: Json) -> Placement | None:
-    metadata, events = item["metadata"], list[Json]()
+    uid, events = item["metadata"]["uid"], list[Json]()
     await reader.each(
-        f"/api/v1/namespaces/{metadata['namespace']}/events",
+        f"/api/v1/namespaces/{await home_namespace(reader.api)}/events",
         events.append,
         _NO_RECORD,
-        fieldSelector=f"metadata.name={EVENT_PREFIX}.{metadata['uid']}",
+        fieldSelector=f"metadata.name={EVENT_PREFIX}.{uid}",
     )
     if not events:
         return None
@@ -96,7 +97,9 @@ async def _decided_now(reader: Reader, item: Json, shown: int) -> Placement:
             choices.put_pod(other["metadata"]["uid"], node, Needs.of(other))
 
     found = await survey(reader, take_room)
-    reader.require(NODES)
+    if reader.lacks(NODES):
+        # The record would have done without them, so a refusal of that is named too.
+        reader.require(NODES, "events")
     view = found.view
     for node in found.nodes.values():
         choices.put_node(node)

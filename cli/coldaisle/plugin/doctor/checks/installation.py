@@ -1,6 +1,7 @@
 """Whether Coldaisle is installed, once, and with the CRDs that it needs."""
 
 from collections.abc import Iterator
+from pathlib import Path
 
 from coldaisle.plugin.doctor.findings import (
     ERROR,
@@ -12,9 +13,10 @@ from coldaisle.plugin.doctor.findings import (
     counted,
     passed,
 )
-from coldaisle.plugin.doctor.release import USUAL_NAMESPACE
-from coldaisle.plugin.doctor.shell import blank
+from coldaisle.plugin.doctor.release import Release
+from coldaisle.plugin.doctor.shell import Shell, blank
 from coldaisle.plugin.doctor.snapshot import Snapshot, known
+from coldaisle.plugin.home import USUAL_NAMESPACE
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.crds import RESOURCES, crd
 from coldaisle_cluster.resources.base import VERSION
@@ -33,7 +35,7 @@ def release(snapshot: Snapshot) -> Findings:
             "Coldaisle is installed more than once. The schedulers compete for the same pods, and "
             f"the operators undo each other's work. The rest is about {ours}.",
             "Keep one.",
-            [snapshot.shell.helm("uninstall", each.name, "-n", each.namespace) for each in others],
+            [_removal(each, snapshot.shell) for each in others],
             [str(each) for each in found],
         )
     if ours.version != snapshot.version:
@@ -53,6 +55,12 @@ def release(snapshot: Snapshot) -> Findings:
     yield passed(f"{ours}, version {ours.version}.")
 
 
+def _removal(other: Release, shell: Shell) -> str:
+    if other.is_helms_alone:
+        return shell.helm("uninstall", other.name, "-n", other.namespace)
+    return f"# Take Coldaisle out of {other}, as you installed it"
+
+
 def _no_release(snapshot: Snapshot) -> Finding:
     if snapshot.has_running_program:
         return Finding(NOTE, "OutsideARelease", "Coldaisle runs, but not from its chart.")
@@ -65,8 +73,10 @@ def _no_release(snapshot: Snapshot) -> Finding:
 
 
 def crds(snapshot: Snapshot) -> Findings:
-    folder = str(snapshot.chart / "crds")
-    apply = [snapshot.shell.kubectl("apply", "--server-side", "--force-conflicts", "-f", folder)]
+    def apply(path: Path) -> str:
+        return snapshot.shell.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(path))
+
+    folder = snapshot.chart / "crds"
     if snapshot.unserved:
         yield Finding(
             ERROR,
@@ -74,7 +84,8 @@ def crds(snapshot: Snapshot) -> Findings:
             f"{counted(len(snapshot.unserved), 'CRD', 'is', 'are')} missing. The operator cannot "
             "start, and the extender lets every node pass.",
             "",
-            apply,
+            # The others may be newer than this plugin's, which would drop their fields.
+            [apply(folder / f"{name.partition('.')[0]}.yaml") for name in snapshot.unserved],
             snapshot.unserved,
         )
     if snapshot.malformed:
@@ -104,7 +115,7 @@ def crds(snapshot: Snapshot) -> Findings:
             f"The CRDs are not those of version {snapshot.version}. The API server drops a field "
             "that its CRD lacks, without a word.",
             "",
-            apply,
+            [apply(folder)],
             differences,
         )
     yield passed(f"All {len(RESOURCES)} are those of version {snapshot.version}.")
