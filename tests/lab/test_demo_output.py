@@ -3,11 +3,13 @@ import json
 import platform
 import re
 import sys
+from xml.etree import ElementTree
 
 import pytest
 from rich.console import Console
 
 from coldaisle.demo import demo
+from coldaisle_lab.demo.figure import as_svg
 from coldaisle_lab.demo.picture import draw
 from coldaisle_lab.demo.story import Result
 from coldaisle_lab.demo.summary import summarize
@@ -42,6 +44,17 @@ def test_without_colour_the_maps_fit_80_columns_and_shade_the_hot_inlets(summary
     assert len(re.findall(r"2\d[ ·░▒▓█]", text.split("in both.")[1].split("Simulated")[0])) == 120
     assert "27█" in text
     assert "simulated" in text
+
+
+def test_the_figure_shows_each_inlet_of_both_placements_and_fetches_nothing(summary):
+    svg = as_svg(summary)
+    texts = [each.text for each in ElementTree.fromstring(svg) if each.text]
+    shown = [summary["placements"][name] for name in ("stock", "coldaisle")]
+    inlets = [round(node["inlet_celsius"]) for each in shown for node in each["nodes"]]
+    cells = [int(text) for text in texts if re.fullmatch(r"2\d", text)]
+    assert sorted(cells) == sorted([*inlets, *range(21, 28)])
+    assert f"Hottest inlet {shown[1]['hottest_inlet_celsius']:.1f} °C (−2.0 K)" in texts
+    assert re.findall(r"http[^\"]*|url|href", svg) == ["http://www.w3.org/2000/svg"]
 
 
 def test_with_colour_the_cells_are_painted_instead(summary):

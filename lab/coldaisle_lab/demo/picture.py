@@ -53,11 +53,11 @@ def _maps(placements: Json, title: str, cell: Cell) -> Table:
     shown = ("stock", "coldaisle")
     for name in shown:
         maps.add_column(_TITLES[name], no_wrap=True)
-    maps.add_row(*(_rack_map(placements[name]["nodes"], cell) for name in shown))
+    maps.add_row(*(rack_map(placements[name]["nodes"], cell) for name in shown))
     return maps
 
 
-def _rack_map(nodes: Sequence[Json], cell: Cell) -> Text:
+def rack_map(nodes: Sequence[Json], cell: Cell) -> Text:
     locations = [Location.model_validate(node) for node in nodes]
     return elevation(locations, {node["node"]: cell(node) for node in nodes}, _WIDTH // 2)
 
