@@ -10,6 +10,7 @@ from contextlib import AsyncExitStack
 
 from coldaisle_cluster.api import Api, ApiError, connect
 from coldaisle_cluster.health import Address, health_routes, serving, stalls
+from coldaisle_cluster.interpreter import tune_interpreter
 from coldaisle_cluster.loops import Loop
 from coldaisle_models.errors import InputError
 from coldaisle_operator.advice.adviser import INTERVAL_SECONDS, Adviser
@@ -46,7 +47,9 @@ class Operator:
         drift_watch = DriftWatch(inventory, self._trainer, settings, self.metrics)
         self._usage_watch = inventory.view.usage_watch(settings.namespace)
         self._collector: Collector | None = None
-        self._rebalancer = Rebalancer(api, inventory, settings.namespace, self.metrics)
+        self._rebalancer = Rebalancer(
+            api, inventory, settings.namespace, self.metrics, settings.chart_zones
+        )
         folder = settings.webhook_dir
         self._webhook = Webhook(folder, self.metrics, api.clock) if folder else None
         self._adviser = Adviser(api, inventory, self.metrics, self._webhook)
@@ -150,6 +153,7 @@ class Operator:
 
 
 async def serve(settings: Settings) -> None:
+    tune_interpreter()
     address = Address.parse(settings.health_address) if settings.health_address else None
     store = HistoryStore(settings.history_dir, settings.history_seconds)
     async with AsyncExitStack() as stack:
