@@ -172,6 +172,7 @@ def test_the_page_and_the_json_give_the_same_year_from_the_options(page_of, caps
     (zone,) = json.loads(capsys.readouterr().out)["zones"]
     assert zone["yearly_energy"]["with_headroom"]["saved_cost"] == 1752
     assert "≈ 1,800 EUR That is 17% of the cooling energy" in text
+    assert "raised to 15.0 °C, the warmest that the cooling units can supply" in text
     assert "Cost, EUR28,03226,280" in text
     assert "placeholder" not in text
 

@@ -134,6 +134,8 @@ def _year(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
                 + f" ({saved})"
                 * bool(round(year.saved_cost))
             )
+    if assumed.max_supply_celsius is not None:
+        yield f"The supply air is not raised past {assumed.max_supply_celsius:g} °C, as given."
     whose = "a placeholder: set --price" if assumed.is_default("price_per_kwh") else "as given"
     yield f"A kWh costs {assumed.price_per_kwh:g} {assumed.currency}, {whose}."
     if count := energy.servers.assumed_nodes:
