@@ -90,8 +90,8 @@ def _drawn(picture: Text, left: int, top: int) -> Iterator[Element]:
                     ink = style.color.get_truecolor().hex if style.color else _FAINT
                     # A label's trailing space is not in its run, as a cell's is.
                     middle = x + (width + _COLUMN_PIXELS * (not style.bgcolor)) / 2
-                    at = {"x": middle, "y": y + 18, "text_anchor": "middle"}
-                    yield _element("text", run.strip(), **at, fill=ink)
+                    at = {"x": middle, "y": y + 18}
+                    yield _element("text", run.strip(), **at, text_anchor="middle", fill=ink)
                 x += width
 
 
