@@ -12,6 +12,8 @@ from coldaisle_models.placement.demand import Demand
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 """A field selector under which a pod that finishes looks deleted."""
 
+SYSTEM_PRIORITY = 2_000_000_000
+
 _SCHEDULED_JOB = re.compile(r"(.+)-[0-9]{8}")
 """A CronJob names each Job after its minute, counted from 1970."""
 
@@ -41,6 +43,8 @@ class PodFacts:
     is_terminating: bool
     started_at: float | None
     """When its containers started. None until they have."""
+    is_critical: bool = False
+    """It has one of the system's priorities."""
     is_learned: bool = False
     """The use in `demand` is what the pods of its workload were measured to use."""
 
@@ -61,6 +65,7 @@ class PodFacts:
             is_workload=controller.get("kind") not in ("DaemonSet", "Node"),
             is_terminating="deletionTimestamp" in metadata,
             started_at=_started_at(pod.get("status") or {}, now),
+            is_critical=(pod["spec"].get("priority") or 0) >= SYSTEM_PRIORITY,
         )
 
 

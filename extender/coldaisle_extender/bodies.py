@@ -9,8 +9,8 @@ MAX_BODY_BYTES = 32 * 2**20
 MAX_VALUES = 1_000_000
 """Parsed, a body of tiny values would take thirty times its size."""
 
-_SMALL_BODY_BYTES = MAX_VALUES
-_READ_SECONDS = 5
+_SMALL_BODY_BYTES = 256 * 2**10
+_READ_SECONDS = 2
 
 
 class Bodies:
@@ -24,11 +24,12 @@ class Bodies:
         size = request.content_length
         if size is not None and size > MAX_BODY_BYTES:
             raise _too_large(f"is larger than {MAX_BODY_BYTES >> 20} MiB")
-        if size is not None and size <= _SMALL_BODY_BYTES:
-            return orjson.loads(await request.read())
         try:
-            async with self._one_large_at_a_time, asyncio.timeout(_READ_SECONDS):
-                body = await _read_large(request)
+            async with asyncio.timeout(_READ_SECONDS):
+                if size is not None and size <= _SMALL_BODY_BYTES:
+                    return orjson.loads(await request.read())
+                async with self._one_large_at_a_time:
+                    body = await _read_large(request)
         except TimeoutError:
             raise web.HTTPRequestTimeout(text=f"the body took over {_READ_SECONDS} s") from None
         if sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:

@@ -62,7 +62,8 @@ class Journal:
         view = self._view
         fleet = view.fleet_as_refreshed()
         self.drop_pod(pod.uid)
-        room = max(MAX_HELD_NODES // (len(fleet.numbers) + _OVERHEAD_NODES), 2)
+        nodes = max(len(fleet.numbers), len(decision.nodes))
+        room = max(MAX_HELD_NODES // (nodes + _OVERHEAD_NODES), 2)
         # Half is kept for other owners, so that one large Deployment does not crowd them out.
         has_had_its_share = pod.owner and 2 * self._held_by_owner[pod.owner] >= room
         if len(self._answers) < room and not has_had_its_share and decision.passes.any():

@@ -12,6 +12,7 @@ from coldaisle_cluster.annotations import annotation_key
 from coldaisle_cluster.api import Api, connect
 from coldaisle_cluster.health import Address, health_routes, serving, stalls
 from coldaisle_cluster.heartbeat import Role
+from coldaisle_cluster.interpreter import tune_interpreter
 from coldaisle_cluster.loops import Loop
 from coldaisle_cluster.model_loader import ModelLoader
 from coldaisle_cluster.pods import PodFacts
@@ -194,6 +195,7 @@ class Extender:
 
 async def serve(settings: Settings) -> None:
     """Run until SIGTERM or SIGINT."""
+    tune_interpreter()
     async with connect(timing=settings.timing) as api:
         running = asyncio.create_task(Extender(api, settings).run())
         for number in (signal.SIGTERM, signal.SIGINT):

@@ -1,7 +1,7 @@
 """The answers to filter, prioritize and preempt. They touch memory only."""
 
 from collections.abc import Mapping, Sequence
-from itertools import compress
+from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,10 +11,11 @@ from coldaisle_cluster.view import ClusterView
 from coldaisle_extender.journal import Journal
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.waiting import WaitingRoom
-from coldaisle_models.placement.decide import Decision, Pod, decide
+from coldaisle_models.placement.decide import Decision, decide
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.explore import explore
 from coldaisle_models.placement.judge import Limit
+from coldaisle_models.placement.preemption import worth_preempting
 from coldaisle_models.placement.scores import scores
 
 # The scheduler counts nodes by distinct reason, so these hold no numbers.
@@ -26,6 +27,8 @@ REASONS = {
 _FIRMEST_REASONS = {bits: REASONS[max(Limit(bits))] for bits in range(1, sum(Limit) + 1)}
 
 _SAME_CYCLE_SECONDS = 0.1
+_MOST_CANDIDATES = 500
+"""Each takes a judgement of its zone. The scheduler stops looking at a tenth of its nodes."""
 
 
 class _Filtered(NamedTuple):
@@ -70,13 +73,13 @@ class Verbs:
         return scores(decision, best)
 
     def preempt(self, pod: PodFacts, victims: Mapping[str, Sequence[str]]) -> list[str]:
-        """The nodes where the pod would break no limit once the victims have left, else the
-        nodes that filter would let it have all the same."""
-        fleet = self._view.fleet_as_refreshed()
-        for node in victims.keys() & fleet.numbers.keys():
-            fleet = fleet.with_pod(node, -Demand.total(map(self._view.used, set(victims[node]))))
-        decision = decide(fleet, Pod(self._view.occupancy.expected(pod).demand), list(victims))
-        return [node for node, passes in zip(victims, decision.passes, strict=True) if passes]
+        """The nodes that filter would let the pod have, once their victims have left."""
+        leaving = {
+            node: Demand.total(map(self._view.used, set(uids)))
+            for node, uids in islice(victims.items(), _MOST_CANDIDATES)
+        }
+        demand = self._view.occupancy.expected(pod).demand
+        return worth_preempting(self._view.fleet_as_refreshed(), demand, leaving)
 
     def _explore(self, pod: PodFacts, decision: Decision, best: int) -> int:
         fleet = self._view.fleet_as_refreshed()

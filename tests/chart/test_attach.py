@@ -169,3 +169,9 @@ async def test_the_default_scheduler_places_by_heat_through_a_rotation(lab, tmp_
     await read(b=20)
     bound = await lab.wait_until_bound(7)
     assert {node for pod, node in bound.items() if not pod.startswith("agent")} == {"b"}
+
+
+@pytest.mark.parametrize(("priority", "exempt"), [(2_000_000_000, True), (1_000_000_000, False)])
+def test_a_system_critical_pod_of_any_namespace_is_never_refused(priority, exempt):
+    pod = objects.pod("typha", priority=priority)
+    assert keeps_the_cluster_up(PodFacts.of(pod, now=0), NAMESPACE) == exempt

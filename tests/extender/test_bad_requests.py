@@ -4,6 +4,7 @@ import asyncio
 import gzip
 import io
 import json
+from contextlib import closing
 
 import pytest
 
@@ -72,6 +73,18 @@ async def test_an_oversized_body_is_refused_before_it_is_sent(rig):
     writer.write(b"POST /filter HTTP/1.1\r\nHost: x\r\nContent-Length: 9000000000\r\n\r\n")
     assert b"413" in await reader.readline()
     writer.close()
+
+
+async def test_bodies_that_stall_are_all_refused(rig, monkeypatch):
+    monkeypatch.setattr("coldaisle_extender.bodies._READ_SECONDS", 0.05)
+
+    async def stall(size):
+        reader, writer = await asyncio.open_connection(rig.client.host, rig.client.port)
+        writer.write(b"POST /filter HTTP/1.1\r\nHost: x\r\nContent-Length: %d\r\n\r\n{" % size)
+        with closing(writer):
+            return (await reader.readline()).split()[1]
+
+    assert await asyncio.gather(*map(stall, (9, MAX_BODY_BYTES, MAX_BODY_BYTES))) == [b"408"] * 3
 
 
 async def test_an_oversized_body_of_unstated_length(rig):

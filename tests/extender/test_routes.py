@@ -149,6 +149,32 @@ async def test_nothing_is_preempted_on_a_node_that_filter_would_then_refuse(rig)
     assert reply == {"NodeNameToMetaVictims": {"b": victims["b"]}}
 
 
+async def preempt(rig, nodes):
+    victims = {name: {"Pods": [{"UID": f"on-{name}"}]} for name in nodes}
+    return list((await rig.post("preempt", NodeNameToMetaVictims=victims))["NodeNameToMetaVictims"])
+
+
+async def test_a_candidate_gains_nothing_from_the_victims_of_another(rig):
+    for name in NODES:
+        rig.view.put_node(node_object(name, rack="r"))
+        rig.view.put_pod(pod_object(f"on-{name}", "5", name))
+    rig.view.use_model("default", model(locations(NODES, a="r", b="r", c="r")))
+    # The rack draws 900 W. Without one victim and with the pod it would draw 740 W.
+    for cap, kept in ((700, []), (800, NODES)):
+        spec = {"strict": True, "rackPowerCapsWatts": {"r": cap}}
+        rig.view.put_zone({"metadata": {"name": "default"}, "spec": spec})
+        rig.view.refresh()
+        assert await preempt(rig, NODES) == kept
+
+
+async def test_a_strict_zone_preempts_on_a_node_that_only_its_victim_keeps_full(rig):
+    rig.view.put_pod(pod_object("on-a", "10", "a", started_at=NOW - 9000))
+    rig.view.put_telemetry(telemetry_object("a", cpu=0.98))
+    rig.be_strict()
+    assert (await rig.post("filter", NodeNames=["a"]))["NodeNames"] == []
+    assert await preempt(rig, "a") == ["a"]
+
+
 async def test_a_reading_between_filter_and_prioritize_counts_in_the_next_cycle(rig):
     rig.read(a=18)
     await rig.post("filter")

@@ -164,12 +164,12 @@ class TestEstimate:
     def test_a_model_is_not_used_for_a_node_that_moved(self):
         trained = model(ABC, heats={("a", "b"): 4, ("c", "b"): 1})
         heat = Response(locations("abc", a="elsewhere"), trained).heat
-        assert heat[:, 1] * 400 == pytest.approx([0.5, 0, 1])
+        assert heat.to_inlets([1])[:, 0] * 400 == pytest.approx([0.5, 0, 1])
 
     def test_adding_an_annotation_is_not_a_move(self):
         slotted = tuple(place.model_copy(update={"slot": 3}) for place in ABC)
         heat = Response(slotted, model(ABC, heats={("a", "b"): 4})).heat
-        assert heat[0, 1] * 400 == pytest.approx(4)
+        assert heat.from_node(0)[1] * 400 == pytest.approx(4)
 
     @pytest.mark.parametrize(("hardware", "watts"), [("old", 900), (None, 1300)])
     def test_a_new_node_borrows_from_its_hardware_else_its_zone(self, hardware, watts):

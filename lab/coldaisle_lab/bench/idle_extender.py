@@ -1,6 +1,7 @@
 """An extender that does nothing: every node passes, and scores 0.
 
-It has the product's HTTP server and JSON codec, so the difference is the product's own work.
+It has the product's HTTP server, JSON codec and encoder of scores, so that the difference is the
+product's own work.
 """
 
 import sys
@@ -8,6 +9,7 @@ import sys
 import orjson
 from aiohttp import web
 
+from coldaisle_extender.protocol import prioritize_reply
 from coldaisle_lab.cluster.workspace import LOOPBACK, Process, Workspace
 
 
@@ -19,20 +21,20 @@ async def start_idle_extender(workspace: Workspace, url: str) -> Process:
 
 
 async def _filter(request: web.Request) -> web.Response:
-    return _reply({"NodeNames": orjson.loads(await request.read())["NodeNames"]})
+    return _reply(orjson.dumps({"NodeNames": orjson.loads(await request.read())["NodeNames"]}))
 
 
 async def _prioritize(request: web.Request) -> web.Response:
     nodes = orjson.loads(await request.read())["NodeNames"]
-    return _reply([{"Host": node, "Score": 0} for node in nodes])
+    return _reply(prioritize_reply(nodes, [0] * len(nodes)))
 
 
 async def _ready(_: web.Request) -> web.Response:
-    return _reply("ok")
+    return _reply(b"{}")
 
 
-def _reply(content: object) -> web.Response:
-    return web.Response(body=orjson.dumps(content), content_type="application/json")
+def _reply(body: bytes) -> web.Response:
+    return web.Response(body=body, content_type="application/json")
 
 
 if __name__ == "__main__":

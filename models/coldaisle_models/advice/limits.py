@@ -117,7 +117,7 @@ def _room_celsius(state: ZoneState, supply_celsius: float, use: Floats) -> Float
     response, (cpu, gpu) = state.response, use
     more_watts = watts_at(state.curves, cpu) - watts_at(state.curves, state.utilization)
     more_watts += (gpu - state.gpu_utilization) * response.gpu_span_watts
-    inlet = state.inlet_celsius + response.warming_kelvin(more_watts * response.is_server)
+    inlet = state.inlet_celsius + response.heat.warming_kelvin(more_watts * response.is_server)
     return np.where(state.guarded, supply_celsius + state.redline_celsius - inlet, np.inf)
 
 

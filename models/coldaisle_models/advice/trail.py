@@ -66,7 +66,7 @@ class Trail:
 
     def foreseen(self, state: ZoneState) -> ZoneState:
         """The state with the heat that is still to come, or to go, from changes in pods' use."""
-        kelvin = state.response.warming_kelvin(state.felt_watts - self.latest.felt_watts)
+        kelvin = state.response.heat.warming_kelvin(state.felt_watts - self.latest.felt_watts)
         # A silent inlet is modelled from today's load already, so it has nothing to shed.
         kelvin = np.where(np.isnan(state.inlet_reading_celsius), np.maximum(kelvin, 0.0), kelvin)
         return replace(state, inlet_celsius=state.inlet_celsius + kelvin)
@@ -79,7 +79,7 @@ class Trail:
         # The state's own felt watts delay pods that come and go, but not a change in their use.
         felt = state.running_watts + air_left * (last.felt_watts - state.running_watts)
         moved = state.inlet_reading_celsius - last.inlet_celsius
-        moved = (moved - response.warming_kelvin(felt - last.felt_watts))[~np.isnan(moved)]
+        moved = (moved - response.heat.warming_kelvin(felt - last.felt_watts))[~np.isnan(moved)]
         expected = set_point_celsius + cooling_left * (last.expected_celsius - set_point_celsius)
         raised = last.raised_kelvin + _rise(last.set_point_celsius, set_point_celsius)
         sample = Sample(

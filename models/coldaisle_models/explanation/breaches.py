@@ -36,7 +36,9 @@ def _inlet_at_fault(
     if hot[node]:
         return "OwnInletHot", node
     after = excess + added_kelvin
-    full_kelvin = state.response.heat[node] * (state.full_watts[node] - state.curves[node, 0])
+    full_kelvin = state.response.heat.from_node(node) * (
+        state.full_watts[node] - state.curves[node, 0]
+    )
     heated = hot & (full_kelvin >= MATERIAL_KELVIN)
     if heated.any():
         return "HeatsHotInlet", int(np.where(heated, after, -np.inf).argmax())

@@ -39,7 +39,7 @@ class Candidates:
         state, node = locate(self._fleet, name)
         watts, peak_rise_kelvin = (each[node] for each in self._effects_in(state))
         response = state.response
-        added_kelvin = response.heat[node] * watts
+        added_kelvin = response.heat.from_node(node) * watts
         facility_watts = decision.facility_watts[index]
         server_watts = self._server_watts(state, node, watts)
         broken = Limit(int(decision.broken[index]))

@@ -95,7 +95,7 @@ def explain_node(fleet: Fleet, name: str, shown: int = SHOWN) -> Standing:
     heated_by = heats = None
     if response.inlet:
         now_watts, full_watts = _load_watts(state)
-        column, row = response.heat[:, node], response.heat[node]
+        column, row = response.heat.to_inlets(np.array([node]))[:, 0], response.heat.from_node(node)
         heated_by = _influence(state, column * now_watts, column * full_watts, shown)
         heats = _influence(state, row * now_watts[node], row * full_watts[node], shown)
     return Standing(

@@ -110,7 +110,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     passes = broken == 0
     if not passes.any():
         harm = offered((each.harm for each in judgements), 0.0)
-        passes = _least_bad(broken, harm, allowed=~in_zones([zone.policy.strict for zone in zones]))
+        passes = passing(broken, harm, in_zones([zone.policy.strict for zone in zones]))
     handicap[~passes] = 2 * _INCIDENT_HANDICAP
     return Decision(nodes, facility, cost, broken, passes, handicap, fresh)
 
@@ -137,9 +137,10 @@ def _siblings(fleet: Fleet, nodes: Sequence[str]) -> tuple[Indexes, Flags]:
     return np.bincount(numbers, minlength=count), in_rack[fleet.rack_of] > 0
 
 
-def _least_bad(broken: Indexes, harm: Floats, allowed: Flags) -> Flags:
-    if not allowed.any():
-        return allowed
-    mildest = allowed & (broken == broken[allowed].min())
+def passing(broken: Indexes, harm: Floats, strict: Flags) -> Flags:
+    """The nodes that break no limit or, failing any, the least bad outside strict zones."""
+    if (broken == 0).any() or strict.all():
+        return broken == 0
+    mildest = ~strict & (broken == broken[~strict].min())
     least, most = harm[mildest].min(), harm[mildest].max()
     return mildest & (harm <= least + _LEAST_BAD_SHARE * (most - least))

@@ -6,19 +6,16 @@ import numpy as np
 
 from coldaisle_models.arrays import Flags, Floats
 from coldaisle_models.placement.digest import Digests, digest
+from coldaisle_models.placement.hysteresis import is_capped, is_full, is_hot
 from coldaisle_models.placement.neighbours import CAUTION
 from coldaisle_models.placement.response import Response, watts_at
 from coldaisle_models.placement.snapshot import NodeSnapshot
-from coldaisle_models.placement.state import Latches, ZoneState, rack_cap_watts, rack_watts
+from coldaisle_models.placement.state import Latches, ZoneState
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.readings import POSSIBLE, STALE_SECONDS
 
 HOLD_SECONDS = 1800.0
 """How long a node stays barred after its last hot reading has gone stale."""
-
-_RELEASE_KELVIN = 0.5
-_RELEASE_UTILIZATION = 0.05
-_RELEASE_SHARE_OF_CAP = 0.03
 
 _WHOLE_DEGREE_BAND_KELVIN = 0.5
 _FINE_BAND_KELVIN = 0.1
@@ -59,20 +56,17 @@ def estimate_digested(
         for cpu, gpu in np.minimum([(settled, settled_gpu), running, felt, np.zeros_like(felt)], 1)
     )
     inlet_now, guarded, supply = _inlets_now(response, readings, felt_watts)
-    inlet = inlet_now + response.warming_kelvin(settled_watts - felt_watts)
-    idle_inlet = inlet_now + response.warming_kelvin(idle_watts - felt_watts)
+    inlet = inlet_now + response.heat.warming_kelvin(settled_watts - felt_watts)
+    idle_inlet = inlet_now + response.heat.warming_kelvin(idle_watts - felt_watts)
 
     own_redline = nodes["own_redline_celsius"]
     redline = np.where(np.isnan(own_redline), policy.redline_celsius, own_redline)
     measured = ~np.isnan(readings["inlet_celsius"])
-    was_hot = _flags(response, latches.hot_at)
-    hot = guarded & (inlet > redline - was_hot * _RELEASE_KELVIN)
+    hot = guarded & is_hot(inlet, redline, _flags(response, latches.hot_at))
     hot_at = _hot_at(response, nodes, redline, hot, measured, latches, now)
-    was_full = _flags(response, latches.full_nodes)
-    full = settled > policy.utilization_ceiling - was_full * _RELEASE_UTILIZATION + 1e-9
+    full = is_full(policy, settled, _flags(response, latches.full_nodes))
     was_capped = np.array([r in latches.capped_racks for r in response.rack_names])[response.rack]
-    cap_watts = rack_cap_watts(response, policy) * (1 - was_capped * _RELEASE_SHARE_OF_CAP)
-    capped = rack_watts(response, settled_watts) > cap_watts
+    capped = is_capped(response, policy, settled_watts, was_capped)
 
     return ZoneState(
         response=response,
@@ -203,7 +197,7 @@ def _fill_from_neighbours(response: Response, inlet: Floats, felt_watts: Floats)
         members = response.rack == rack
         filled[members & np.isnan(inlet)] = _middle(inlet[members])
     filled = np.nan_to_num(filled, nan=_middle(inlet))
-    caution_kelvin = CAUTION / (1 + CAUTION) * felt_watts @ response.heat[:, near]
+    caution_kelvin = CAUTION / (1 + CAUTION) * felt_watts @ response.heat.to_inlets(near)
     guess = response.neighbours.estimate(filled) + caution_kelvin
     filled[near] = np.where(np.isnan(inlet[near]), guess, inlet[near])
     return filled

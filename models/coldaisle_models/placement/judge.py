@@ -49,7 +49,7 @@ def _judge(state: ZoneState, demand: Demand) -> Judgement:
     peak = state.remember(Peak)
     peak_rise = peak.rise_kelvin(watts)
     barred, room_kelvin = state.remember(_redlines)
-    too_hot = barred | _pushes_an_inlet_over(state, room_kelvin, watts)
+    too_hot = barred | response.heat.exceeds(watts, room_kelvin)
     broken = Limit.REDLINE.value * too_hot
     # Its own hot inlet makes a node a bad place even if it heats nothing.
     harm = peak_rise + np.maximum(state.inlet_celsius - state.redline_celsius, 0.0) + state.held
@@ -104,11 +104,5 @@ def _redlines(state: ZoneState) -> tuple[Flags, Floats]:
     barred = hot | state.held
     if hot.any():
         span_watts = state.full_watts - state.curves[:, 0]
-        barred |= state.response.most_heat_to(hot) * span_watts >= MATERIAL_KELVIN
+        barred |= state.response.heat.most_to(hot) * span_watts >= MATERIAL_KELVIN
     return barred, np.where(state.guarded & ~hot, room_kelvin, np.inf)
-
-
-def _pushes_an_inlet_over(state: ZoneState, room_kelvin: Floats, watts: Floats) -> Flags:
-    near = room_kelvin < state.response.most_intake * watts.max()
-    warming = state.response.heat.T[near] * watts.astype(np.float32)
-    return (warming > room_kelvin[near, None].astype(np.float32)).any(axis=0)

@@ -20,16 +20,12 @@ _SMALL_STEP = 0.5
 _LEAST_LOG_WEIGHT = -40.0
 """Keeps products clear of subnormal numbers, which are many times slower."""
 
-_LARGE_ZONE_NODES = 300
-_NEGLIGIBLE_WEIGHT = 1e-3
-"""The most that the inlets which are left out weigh together."""
-
 
 class Peak:
     """All that is the same for every pod is worked out once."""
 
     def __init__(self, state: ZoneState) -> None:
-        self._response = response = state.response
+        self._heat, response = state.response.heat, state.response
         excess = state.inlet_celsius - state.redline_celsius
         self.excess_kelvin = float(excess[state.ranked].max())
         """The plain maximum."""
@@ -37,12 +33,12 @@ class Peak:
         excess += _outlook(state, self.excess_kelvin - excess)
         log_weights = np.where(state.ranked, excess, -np.inf) / self._width
         self._log_weights = (log_weights - _log_sum_exp(log_weights)).astype(np.float32)
-        self._kelvin_per_watt = _weighted_heat(response.heat, _exp(self._log_weights))
+        self._kelvin_per_watt = self._heat.weighted(_exp(self._log_weights))
 
     def rise_kelvin(self, watts: Floats) -> Floats:
         """For each node, if it alone drew that much more."""
         rise = watts * self._kelvin_per_watt
-        large = self._response.most_heat * watts > _SMALL_STEP * self._width
+        large = self._heat.most * watts > _SMALL_STEP * self._width
         if not large.any():
             return rise
         log_weights, heat = self._terms
@@ -55,20 +51,12 @@ class Peak:
 
         The others warm too little for the maximum to bend, so their weighted mean stands for them.
         """
-        log_weights = self._log_weights.take(self._response.strongest_inlets)
-        weights, heat = _exp(log_weights), self._response.strongest_heat
+        log_weights = self._log_weights.take(self._heat.strongest_inlets)
+        weights, heat = _exp(log_weights), self._heat.strongest
         others = np.maximum(1 - weights.sum(axis=0), 1e-7)
         their_heat = (self._kelvin_per_watt - (weights * heat).sum(axis=0)) / others
         their_heat = np.minimum(np.maximum(their_heat, 0), heat.min(axis=0))
         return np.vstack([log_weights, np.log(others)]), np.vstack([heat, their_heat])
-
-
-def _weighted_heat(heat: Floats, weights: Floats) -> Floats:
-    """Reading all of a large zone's heat would take longer than the rest of a decision."""
-    counted = np.flatnonzero(weights > _NEGLIGIBLE_WEIGHT / len(weights))
-    if len(weights) < _LARGE_ZONE_NODES or 3 * len(counted) > len(weights):
-        return heat @ weights
-    return weights[counted] @ heat.T[counted]
 
 
 def _outlook(state: ZoneState, below_peak_kelvin: Floats) -> Floats | float:

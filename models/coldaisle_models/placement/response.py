@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.meters import SharedMeters, generic_watts
+from coldaisle_models.placement.heat import Heat, OwnHeat, SharedHeat
 from coldaisle_models.placement.neighbours import CAUTION, Neighbours
 from coldaisle_models.runtime import InletModel, PowerModel, ZoneModel
 from coldaisle_models.topology import Location
@@ -23,10 +24,6 @@ _SEASONED_SECONDS = 23 * 3600.0
 
 _PROBES_AT_ONCE = 128
 """Bounds the memory that a large zone needs beside its heat."""
-
-_STRONGEST_PAIRS = 16_000
-_LEAST_STRONGEST_INLETS = 16
-"""A large pod's heat is followed to this many pairs of a node and an inlet, one by one."""
 
 GENERIC_LAG_SECONDS = 300.0
 _GENERIC_SELF_HEATING_KELVIN = 2.0
@@ -84,31 +81,9 @@ class Response:
         self._learned = ~np.isnan(rise)
         self.neighbours = Neighbours(locations, self._learned)
         self.heat = self._heat(curves)
-        """Kelvin that a watt on each node (row) adds to each inlet (column). Each column is
-        contiguous, since a pod is judged on the few inlets that are near their limit."""
-        self.most_heat = self.heat.max(axis=1)
-        """The largest of each row."""
-        self.most_intake = self.heat.max(axis=0)
-        """The largest of each column."""
-        self.strongest_inlets, self.strongest_heat = _strongest(self.heat)
-        """The inlets that each node heats most, and by how much, [inlet, node]."""
-        self._last_heat_to: tuple[bytes, Floats] | None = None
         self.is_server = ~np.isnan(self.cpus)
-        self.full_kelvin = self.warming_kelvin((curves[:, -1] - curves[:, 0]) * self.is_server)
+        self.full_kelvin = self.heat.warming_kelvin((curves[:, -1] - curves[:, 0]) * self.is_server)
         """What full load on every server adds to each inlet."""
-
-    def warming_kelvin(self, watts: Floats) -> Floats:
-        """What that much more power on each node adds to each inlet."""
-        # In double precision, NumPy would first copy the whole matrix.
-        return (watts.astype(np.float32) @ self.heat).astype(float)
-
-    def most_heat_to(self, inlets: Flags) -> Floats:
-        """The most that a watt on each node adds to any of those inlets."""
-        # Pod after pod asks about the same ones, and they may be all.
-        key, last = inlets.tobytes(), self._last_heat_to
-        if last is None or last[0] != key:
-            last = self._last_heat_to = key, self.heat.T[inlets].max(axis=0, initial=0.0)
-        return last[1]
 
     def power_curves(self, usage: Mapping[str, Floats]) -> Floats:
         """Watts at each knot, [node, knot], with the other inputs as in `usage`. Never falling."""
@@ -171,13 +146,14 @@ class Response:
         scale = location.cpus / sizes[servers].mean() if location.cpus else 1.0
         return trained[servers].mean(axis=0) * scale
 
-    def _heat(self, curves: Floats) -> Floats:
+    def _heat(self, curves: Floats) -> Heat:
         """Take each node from idle to full load in the model, with the others at their usual."""
         count = len(self.locations)
         span_watts = np.maximum(curves[:, -1] - curves[:, 0], 1.0)
-        # Each pod reads all of it, so its size is what costs.
-        heat = np.zeros((count, count), np.float32, order="F")
-        probed = np.flatnonzero(self._unmoved & (self.inlet is not None))
+        if self.inlet is None:
+            return OwnHeat(_GENERIC_SELF_HEATING_KELVIN / span_watts)
+        heat = np.zeros((count, count), np.float32)
+        probed = np.flatnonzero(self._unmoved)
         for start in range(0, len(probed), _PROBES_AT_ONCE):
             nodes = probed[start : start + _PROBES_AT_ONCE]
             idle = self._rise_with(nodes, curves[nodes, 0])
@@ -189,20 +165,13 @@ class Response:
         unlearned = np.flatnonzero(~self._learned)
         heat[unlearned, unlearned] = _GENERIC_SELF_HEATING_KELVIN / span_watts[unlearned]
         heat[:, self.neighbours.inlets] = (1 + CAUTION) * self.neighbours.estimate(heat).clip(min=0)
-        return heat
+        return SharedHeat(heat)
 
     def _rise_with(self, nodes: Indexes, watts: Floats) -> Floats:
         """A row for each of those nodes, in which it alone differs from its usual power."""
         probes = np.full((len(nodes), len(self.locations)), np.nan)
         probes[np.arange(len(nodes)), nodes] = watts
         return self.rise_kelvin(probes)
-
-
-def _strongest(heat: Floats) -> tuple[Indexes, Floats]:
-    count = len(heat)
-    skipped = max(count - max(_STRONGEST_PAIRS // count, _LEAST_STRONGEST_INLETS), 0)
-    inlets = np.stack([row.argpartition(skipped)[skipped:].copy() for row in heat], axis=1)
-    return inlets, heat[np.arange(count), inlets]
 
 
 def watts_at(curves: Floats, utilization: Floats) -> Floats:

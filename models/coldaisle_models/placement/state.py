@@ -135,7 +135,7 @@ class ZoneState:
             free_gpus=raised(self.free_gpus, -demand.requested_gpus),
             workload_pods=raised(self.workload_pods, np.sign(demand.requested_cores)),
             power_watts=raised(self.power_watts, watts),
-            inlet_celsius=self.inlet_celsius + response.heat[node] * watts,
+            inlet_celsius=self.inlet_celsius + response.heat.from_node(node) * watts,
         )
 
 

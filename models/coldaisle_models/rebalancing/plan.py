@@ -66,7 +66,7 @@ def _relieve(start: Draft, pods: Sequence[RunningPod], most_moves: int) -> Draft
         return over[zone.zone] * np.maximum(excess_kelvin(zone) + inlet_error_kelvin(zone), 0.0)
 
     def added_kelvin(zone: ZoneState, demand: Demand) -> Floats:
-        heat = zone.response.heat[:, np.flatnonzero(zone.ranked)[left_kelvin(zone) > 0]]
+        heat = zone.response.heat.to_inlets(np.flatnonzero(zone.ranked)[left_kelvin(zone) > 0])
         return heat.sum(axis=1) * zone.added_watts(demand) * (zone.response.inlet is not None)
 
     def relief(before: Fleet, after: Fleet) -> float:

@@ -5,6 +5,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from coldaisle_cluster.api import Json
+from coldaisle_cluster.pods import SYSTEM_PRIORITY
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_operator.settings import SCHEDULER_NAME
 
@@ -12,7 +13,6 @@ EVICT_ANNOTATION = f"{GROUP}/evict"
 
 _VIRTUAL_MACHINE = "VirtualMachineInstance"
 _REPLICATORS = ("ReplicaSet", "ReplicationController", "StatefulSet")
-_CRITICAL_PRIORITY = 2_000_000_000
 
 _LOCAL_VOLUMES = {"emptyDir", "hostPath"}
 _UNDERSTOOD_VOLUMES = _LOCAL_VOLUMES | {
@@ -122,7 +122,7 @@ _NEVER: dict[str, Callable[[Json], bool]] = {
     "NoController": lambda pod: not controller(pod),
     "DaemonSet": lambda pod: controller(pod).get("kind") == "DaemonSet",
     "MirrorPod": lambda pod: "kubernetes.io/config.mirror" in _annotations(pod),
-    "Critical": lambda pod: (pod["spec"].get("priority") or 0) >= _CRITICAL_PRIORITY,
+    "Critical": lambda pod: (pod["spec"].get("priority") or 0) >= SYSTEM_PRIORITY,
     "NotReady": lambda pod: not is_ready(pod),
     "NamesItsNode": _names_its_node,
     "UnknownConstraint": _has_unknown_constraint,

@@ -44,7 +44,7 @@ class World:
         idle_rise = response.rise_kelvin(self._curves[None, :, 0])[0]
         sensed = ~np.isnan(idle_rise)
         self._idle_rise = idle_rise[sensed].astype(np.float32)
-        self._heat = np.ascontiguousarray(response.heat[:, sensed])
+        self._heat = np.ascontiguousarray(response.heat.to_inlets(np.flatnonzero(sensed)))
         self._full_kelvin = response.full_kelvin[sensed]
         self._is_server = response.is_server
         self._smallness = np.nan_to_num(np.nanmean(response.cpus) / response.cpus)

@@ -1,0 +1,26 @@
+"""Where it is worth preempting pods, as the limits would then let the new one in."""
+
+from collections.abc import Mapping
+from itertools import compress
+
+import numpy as np
+
+from coldaisle_models.placement.decide import passing
+from coldaisle_models.placement.demand import Demand
+from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.placement.hysteresis import released
+from coldaisle_models.placement.judge import judge
+
+
+def worth_preempting(fleet: Fleet, demand: Demand, victims: Mapping[str, Demand]) -> list[str]:
+    """Only one node's victims will go, so each node is judged with all others as they are."""
+    broken, harm = np.zeros(len(victims), np.intp), np.zeros(len(victims))
+    strict = np.zeros(len(victims), bool)
+    for number, (node, leaving) in enumerate(victims.items()):
+        if node in fleet.numbers:
+            zone = fleet.zones[fleet.zone_of[fleet.numbers[node]]]
+            index = zone.response.indexes[node]
+            after = judge(released(zone.with_pod(index, -leaving)), demand)
+            broken[number], harm[number] = after.broken[index], after.harm[index]
+            strict[number] = zone.policy.strict
+    return list(compress(victims, passing(broken, harm, strict)))
