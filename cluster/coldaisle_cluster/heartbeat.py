@@ -56,7 +56,7 @@ class Verdict(Schema):
     answered_pods: int = 0
     bypassed_pods: int = 0
     is_bypassed: bool = False
-    """The latest pods were, and no extender has placed a pod or started since."""
+    """The latest pods were, and no extender has placed a pod, started or taken over since."""
     last_bypassed_at: float | None = None
     last_bypassed_pod: str | None = None
     """One that was bound in that second, as namespace/name."""
@@ -106,7 +106,7 @@ async def read_roll(api: Api, namespace: str) -> Roll:
     leases = await api.items(_leases(namespace))
     # kube-scheduler calls itself HOST_UUID, and a pod's host name is its name.
     leaders = {
-        lease["metadata"]["name"]: lease["spec"].get("holderIdentity", "").rpartition("_")[0]
+        lease["metadata"]["name"]: leader_of(lease, api.clock()).rpartition("_")[0]
         for lease in leases
     }
     extenders, verdict = [], None
@@ -123,6 +123,19 @@ async def read_roll(api: Api, namespace: str) -> Roll:
             elif is_held:
                 verdict = Verdict.model_validate_json(report)
     return Roll(tuple(extenders), verdict)
+
+
+def leader_of(lease: Json, now: float) -> str:
+    """The identity of the kube-scheduler that holds it, if one does. One that dies stays named.
+
+    It writes `renewTime` by its host's clock, so the API server's stamp of that write comes first.
+    """
+    with suppress(*MALFORMED):
+        spec, writes = lease["spec"], lease["metadata"].get("managedFields")
+        stamp = max(each["time"] for each in writes) if writes else spec["renewTime"]
+        if now - datetime.fromisoformat(stamp).timestamp() <= spec["leaseDurationSeconds"]:
+            return spec["holderIdentity"]
+    return ""
 
 
 def _role(said: Heartbeat, leaders: Mapping[str, str]) -> Role:

@@ -13,7 +13,12 @@ def heartbeat(holder, role=Role.SERVING, age_seconds=0, lease="ours"):
 
 
 async def test_only_a_ready_extender_that_a_scheduler_would_call_is_serving(lab):
-    spec = {"holderIdentity": "leader_0c1d"}
+    # The leader's host has a wrong clock.
+    spec = {
+        "holderIdentity": "leader_0c1d",
+        "leaseDurationSeconds": 60,
+        "renewTime": "2001-01-01T00:00:00.000000Z",
+    }
     await lab.api.create(LEASES, {"metadata": {"name": "ours"}, "spec": spec})
     cases = [
         (heartbeat("leader"), Role.SERVING),
@@ -34,6 +39,18 @@ async def test_only_a_ready_extender_that_a_scheduler_would_call_is_serving(lab)
 
     await publish_verdict(lab.api, NAMESPACE, Verdict(is_bypassed=True))
     assert not (await read_roll(lab.api, NAMESPACE)).is_placing
+
+
+async def test_nothing_is_placing_once_the_last_scheduler_has_died(lab):
+    spec = {"holderIdentity": "leader_0c1d", "leaseDurationSeconds": 1}
+    await lab.api.create(LEASES, {"metadata": {"name": "ours"}, "spec": spec})
+
+    async def has_lapsed():
+        await renew(lab.api, NAMESPACE, heartbeat("leader"))
+        roll = await read_roll(lab.api, NAMESPACE)
+        return roll.count(Role.STANDBY) and not roll.is_placing
+
+    await lab.wait_for(has_lapsed, "the scheduler's Lease to lapse")
 
 
 async def test_an_extenders_lease_goes_with_its_pod(lab):

@@ -54,7 +54,7 @@ def healthy(chart):
         releases=(release,),
         release=release,
         pods=(),
-        leases={"coldaisle-scheduler": {"spec": lease}},
+        leases={"coldaisle-scheduler": {"metadata": {}, "spec": lease}},
         roll=Roll((SERVING,), Verdict(answered_pods=9)),
         denied=(),
         source_report=report(),

@@ -64,9 +64,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Pods are placed without regard to heat.
+          summary: Pods are placed without regard to heat, or not at all.
           description: >-
-            The leading scheduler has no ready extender, or binds pods without its answer.
+            The leading scheduler has no ready extender, or binds pods without its answer. Or no
+            scheduler leads, and pods that opted in stay Pending.
           runbook_url: docs/operating.md#coldaisleextenderbypassed
 
       # Training answers drift by itself, and gets that long to do so.

@@ -18,8 +18,7 @@ from coldaisle.plugin.doctor.findings import (
 )
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle.plugin.doctor.troubles import trouble_with
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.heartbeat import Role, Roll
+from coldaisle_cluster.heartbeat import Role, Roll, leader_of
 
 _UNAWARE = "Pods bind without regard to heat."
 _LATELY_SECONDS = 600.0
@@ -48,7 +47,9 @@ def scheduler(snapshot: Snapshot) -> Findings:
         "kube-scheduler",
         "SchedulerDown",
         "No kube-scheduler of Coldaisle's is at work, so opted-in pods stay Pending.",
-        leases if isinstance(leases, UnreadError) else _is_held(leases.get(name), snapshot.now),
+        leases
+        if isinstance(leases, UnreadError)
+        else bool(leader_of(leases.get(name, {}), snapshot.now)),
     )
     yield passed(f"It leads, by the Lease {name}.")
 
@@ -80,14 +81,6 @@ def _running(
     if not known(is_up) and not trouble:
         fix = "If it has just been started, wait. Otherwise read its log."
         yield Finding(ERROR, reason, message, fix, snapshot.logs(container))
-
-
-def _is_held(lease: Json | None, now: float) -> bool:
-    spec = (lease or {}).get("spec", {})
-    if not (spec.get("holderIdentity") and spec.get("renewTime")):
-        return False
-    age_seconds = now - datetime.fromisoformat(spec["renewTime"]).timestamp()
-    return age_seconds <= spec.get("leaseDurationSeconds", 0)
 
 
 def _absence(roll: Roll | UnreadError) -> str:
