@@ -33,6 +33,7 @@ class Audit:
         self._bound: dict[int, list[str]] = defaultdict(list)
         self._placed: dict[int, dict[tuple[str, float], int]] = defaultdict(dict)
         """By each run of each extender. A Lease may be gone by the time that its pods are due."""
+        self._standbys: set[str] = set()
         self._judged_until = self._heard_at = self._heard_since = self._worked_at = -math.inf
 
     def put_pod(self, item: Json) -> None:
@@ -58,8 +59,14 @@ class Audit:
         for each in roll.extenders:
             for second, pods in each.recent_pods.items():
                 self._placed[second][each.holder, each.started_at] = pods
-            if each.role is Role.SERVING:
-                self._worked_at = max(self._worked_at, each.started_at, each.last_placed_at or 0)
+            if each.role is Role.STANDBY:
+                self._standbys.add(each.holder)
+            elif each.role is Role.SERVING:
+                # One that takes over is not to blame for what its predecessor missed.
+                since = now if each.holder in self._standbys else each.started_at
+                self._standbys.discard(each.holder)
+                self._worked_at = max(self._worked_at, since, each.last_placed_at or 0)
+        self._standbys &= {each.holder for each in roll.extenders}
         if (due := now - timing.report_seconds) >= self._heard_since:
             self._judge(due)
 
@@ -74,7 +81,8 @@ class Audit:
         self.verdict = Verdict(
             answered_pods=answered,
             bypassed_pods=bypassed,
-            is_bypassed=last_at is not None and last_at >= self._worked_at,
+            # A call takes a second to time out, so a second with both kinds of pod is a recovery.
+            is_bypassed=last_at is not None and last_at > self._worked_at,
             last_bypassed_at=last_at,
             last_bypassed_pod=last_pod,
         )

@@ -18,12 +18,12 @@ def pod(name, bound_at=None, scheduler="coldaisle"):
     return item | {"spec": {"nodeName": "a"}, "status": {"conditions": [bound]}}
 
 
-def report(placed, started=-100):
+def report(placed, started=-100, role=Role.SERVING):
     """`placed` counts pods by their second from the start."""
     recent = {START + second: count for second, count in placed.items()}
     return Heartbeat(
         holder="one",
-        role=Role.SERVING,
+        role=role,
         started_at=START + started,
         renewed_at=NOW,
         last_placed_at=max(recent, default=None),
@@ -42,6 +42,14 @@ CASES = {
     "one was placed since": (each_round(report({2: 1})), (1, 2, False)),
     "other pods make up for none": (each_round(report({0: 9})), (0, 3, True)),
     "a new extender since": (each_round(report({}, started=3)), (0, 3, False)),
+    "a standby took over since": (
+        each_round(report({})) | {5: [report({}, role=Role.STANDBY)]},
+        (0, 3, False),
+    ),
+    "a standby took over before, and is not called": (
+        each_round(report({}), since=-5) | {-10: [report({}, role=Role.STANDBY)]},
+        (0, 3, True),
+    ),
     "a late report": (each_round() | each_round(report({1: 2, 2: 1}), since=25), (3, 0, False)),
     "the Lease is gone": (each_round() | {5: [report({1: 2, 2: 1})]}, (3, 0, False)),
     "an outage, after which the extender is slower to return": (
@@ -62,11 +70,22 @@ def test_a_pod_is_bypassed_if_no_extender_reports_it_in_time(rounds, expected):
     for name, second in {"a": 1, "b": 1, "c": 2}.items():
         audit.put_pod(pod(name))
         audit.put_pod(pod(name, START + second))
-    for second, reports in rounds.items():
+    for second, reports in sorted(rounds.items()):
         audit.hear(Roll(tuple(reports), None), START + second)
 
     verdict = audit.verdict
     assert (verdict.answered_pods, verdict.bypassed_pods, verdict.is_bypassed) == expected
+
+
+def test_a_pod_that_is_placed_in_the_same_second_ends_the_bypass():
+    audit = Audit("coldaisle", DEFAULT_TIMING)
+    for name in ("timed-out", "placed"):
+        audit.put_pod(pod(name))
+        audit.put_pod(pod(name, START + 1))
+    for second in range(5, 60, 5):
+        audit.hear(Roll((report({1: 1}),), None), START + second)
+
+    assert (audit.verdict.bypassed_pods, audit.verdict.is_bypassed) == (1, False)
 
 
 @pytest.mark.parametrize(("audited", "scheduler"), [("", "coldaisle"), ("coldaisle", "other")])
