@@ -10,10 +10,12 @@ import yaml
 
 from coldaisle.plugin.doctor.diagnosis import CHECKS, diagnose
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, OK, UNKNOWN, WARNING
+from coldaisle.plugin.doctor.reads import attempt
 from coldaisle.plugin.doctor.rights import EVICTION, needed, review_of
 from coldaisle.plugin.doctor.snapshot import UnreadError
 from coldaisle.plugin.doctor.text import as_text
-from coldaisle.plugin.doctor.workloads import PendingPod, Workload
+from coldaisle.plugin.doctor.workloads import Workload, pending_pod
+from coldaisle_cluster.api import OutageError
 from coldaisle_cluster.heartbeat import Role, Roll, Verdict
 from coldaisle_cluster.source_report import Names
 from coldaisle_lab.cluster.chart import Chart
@@ -38,6 +40,7 @@ UNREAD = UnreadError("you may not")
 RUNNING = {"running": {}}
 CONTROL_PLANE = {"spec": {"taints": [{"key": "node-role.kubernetes.io/control-plane"}]}}
 POWERED_OFF = {"status": {"conditions": [{"type": "Ready", "status": "Unknown"}]}}
+OPENSHIFT_MASTER = {"spec": {"taints": [{"key": "node-role.kubernetes.io/master"}]}}
 EVICTING = {"rebalancing": {"mode": "Evict"}}
 VALUES = {
     "usual": {"prometheus": {"url": "http://p", "queries": {"inlet_celsius": "bad("}}},
@@ -68,8 +71,16 @@ def trained(reason, message=""):
     return "Trained", "False", reason, message
 
 
-def pending(scheduler="coldaisle", age_seconds=60, refusal=None):
-    return [PendingPod("shop/p", scheduler, NOW - age_seconds, refusal)]
+def pending(scheduler="coldaisle", age_seconds=60, refusal=None, volumes=()):
+    created = timestamp(NOW - age_seconds)
+    item = {
+        "metadata": {"namespace": "shop", "name": "p", "creationTimestamp": created},
+        "spec": {"schedulerName": scheduler, "volumes": volumes},
+        "status": {
+            "conditions": [{"reason": "Unschedulable", "message": refusal}] if refusal else []
+        },
+    }
+    return [pending_pod(item)]
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +100,10 @@ def findings(snapshot, **changes):
 HARMLESS = {
     "nothing": {},
     "a control plane on virtual machines": {
-        "nodes": nodes(node_object("vm", rack="") | CONTROL_PLANE)
+        "nodes": nodes(
+            node_object("vm", rack="") | CONTROL_PLANE,
+            node_object("vm2", rack="") | OPENSHIFT_MASTER,
+        )
     },
     "a node that is powered off": {"nodes": nodes(node_object("off") | POWERED_OFF)},
     "a node that says it has no sensor": {
@@ -107,6 +121,10 @@ HARMLESS = {
         "pods": [operator_pod(state=RUNNING, ready=True, lastState=killed("OOMKilled", 6e5))]
     },
     "a pod that was created just now": {"pending_pods": pending(age_seconds=2)},
+    "a pod whose volume is being made": {
+        "pending_pods": pending(volumes=[{"persistentVolumeClaim": {}}])
+    },
+    "a namespace that says no": {"namespace_labels": {"a": "false", "b": "Off"}},
     "a namespace under Kyverno": {"namespace_labels": {"a": "enabled"}, "has_kyverno_rule": True},
     "no right to evict that nothing asks for": {"denied": EVICTION},
 }
@@ -168,6 +186,8 @@ FAULTS = [
         "'coldaisle-scheduler'",
         {"pending_pods": pending("coldaisle-scheduler")},
     ),
+    ("PodsIgnored", ERROR, "shop/p", {"pending_pods": pending(volumes=[{"emptyDir": {}}])}),
+    ("CrdMissing", ERROR, "crds/coolingzones.yaml", {"unserved": ["coolingzones.coldaisle.dev"]}),
     ("PodsUnschedulable", NOTE, "No cpu", {"pending_pods": pending(refusal="No cpu")}),
     ("ConflictingAnnotations", WARNING, "position 1", {"nodes": nodes(*TWO_IN_ONE_PLACE)}),
     ("NotReadYet", WARNING, "logs", {"source_report": None}),
@@ -337,6 +357,28 @@ def test_no_helm_command_is_given_that_would_do_more_than_the_fix(well, field, c
     assert changed(well, release=release).upgrade("a=b") == [
         "# Apply the chart again, as you installed it, with a=b"
     ]
+
+
+def test_a_larger_chart_is_not_uninstalled_for_the_second_release_in_it(well):
+    ours = well.installation.release
+    other = replace(deepcopy(ours), name="platform")
+    for deployment in other.deployments.values():
+        deployment["metadata"]["labels"]["app.kubernetes.io/part-of"] = "platform"
+    (command,) = findings(well, releases=(ours, other))["SeveralReleases"].commands
+    assert command.startswith("# ")
+
+
+def test_nothing_is_restarted_in_a_namespace_that_cannot_opt_in(well):
+    labels = dict.fromkeys(["kube-system", "shop"], "enabled")
+    found = findings(well, has_opted_in_pod=False, namespace_labels=labels, has_policy=True)
+    assert found["NoPodOptedIn"].commands == ["kubectl rollout restart deployment -n shop"]
+
+
+async def test_a_trial_that_cannot_run_on_this_host_leaves_the_models_unchecked():
+    async def trial():
+        raise OutageError("its trial ended with status 1")
+
+    assert isinstance(await attempt("load the models", trial()), UnreadError)
 
 
 @pytest.mark.parametrize(

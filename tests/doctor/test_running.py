@@ -64,9 +64,9 @@ async def test_a_new_release_is_led_to_health_and_each_failure_is_seen(lab, pati
     )
 
     await patient.shows("NotCalledYet")
-    await patient.cure("NoPodOptedIn", NAME="web", NAMESPACE="default")
+    await patient.cure("NoPodOptedIn", DEPLOYMENT="web", NAMESPACE="default")
     assert (await patient.shows("NoInlet")).objects == ["n3"]
-    assert (await patient.cure("UnmatchedSeries", NAME="10.9.0.3")).objects == ["10.9.0.3:623"]
+    assert (await patient.cure("UnmatchedSeries", BMC="10.9.0.3")).objects == ["10.9.0.3:623"]
     assert "no model yet: " in (await patient.shows("TooLittleData")).message
     version = await store_bundle(lab.api, NAMESPACE, bundle(PLACES), datetime.now(UTC))
     published = model_status.Outcome.PUBLISHED

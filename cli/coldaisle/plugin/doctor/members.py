@@ -7,7 +7,11 @@ from typing import Literal
 from coldaisle_cluster.annotations import Annotated, read_annotations
 from coldaisle_cluster.api import Json
 
-_CONTROL_PLANE = "node-role.kubernetes.io/control-plane"
+# The taints of kubeadm, OpenShift and RKE, and the one that k3s and RKE2 advise.
+_CONTROL_PLANE = {
+    *(f"node-role.kubernetes.io/{r}" for r in ("control-plane", "master", "controlplane", "etcd")),
+    "CriticalAddonsOnly",
+}
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,7 +39,7 @@ class Member:
             labels,
             is_down=any(c["type"] == "Ready" and c["status"] != "True" for c in conditions),
             is_reserved=any(
-                taint["key"] == _CONTROL_PLANE for taint in item.get("spec", {}).get("taints", ())
+                taint["key"] in _CONTROL_PLANE for taint in item.get("spec", {}).get("taints", ())
             ),
         )
 

@@ -5,7 +5,7 @@ from http import HTTPStatus
 from typing import TypeVar
 
 from coldaisle.plugin.doctor.snapshot import UnreadError
-from coldaisle_cluster.api import Api, ApiError, Json
+from coldaisle_cluster.api import Api, ApiError, Json, OutageError
 from coldaisle_cluster.watch import MALFORMED
 
 T = TypeVar("T")
@@ -20,6 +20,8 @@ async def attempt(action: str, read: Awaitable[T]) -> T | UnreadError:
             return UnreadError(f"you may not {action}")
         if error.status == HTTPStatus.NOT_FOUND:
             return UnreadError(f"the cluster has no API to {action}")
+        return UnreadError(f"could not {action}: {error}")
+    except OutageError as error:
         return UnreadError(f"could not {action}: {error}")
     except MALFORMED:
         return UnreadError(f"could not {action}: the content is malformed")

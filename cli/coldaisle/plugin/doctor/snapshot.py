@@ -147,7 +147,7 @@ class Snapshot:
     def upgrade(self, *settings: str) -> list[str]:
         """Apply the chart again, with these values changed. That also undoes edits by hand."""
         release = self.found_release
-        if not (release and release.takes_helm_upgrade and release.version == self.version):
+        if not (release and release.is_helms_alone and release.version == self.version):
             # With our own chart the command would do more than it is meant to.
             changes = ", ".join(settings).replace('"${', "").replace(':?}"', "")
             return [f"# Apply the chart again, as you installed it{changes and ', with '}{changes}"]

@@ -69,7 +69,8 @@ def _stuck(pod: Json, container: str, snapshot: Snapshot) -> Trouble | None:
     is_ours = container != "kube-scheduler"
 
     if "Image" in waiting:
-        setting = blank("IMAGE", f"{'' if is_ours else 'scheduler.'}image.repository=")
+        variable, key = ("IMAGE", "image") if is_ours else ("SCHEDULER_IMAGE", "scheduler.image")
+        setting = blank(variable, f"{key}.repository=")
         fix = "Name a repository that the nodes can pull from:"
         return Trouble(f"Pod {name} cannot pull {status['image']}.", fix, snapshot.upgrade(setting))
     is_recent = snapshot.now - _seconds(ended.get("finishedAt")) < _RECENT_SECONDS

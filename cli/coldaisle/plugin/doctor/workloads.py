@@ -86,6 +86,7 @@ class PendingPod:
     created_at: float
     refusal: str | None
     """Why its scheduler found no node. None until that has tried."""
+    has_claim: bool = False
 
 
 def pending_pod(pod: Json) -> PendingPod | None:
@@ -104,4 +105,7 @@ def pending_pod(pod: Json) -> PendingPod | None:
         spec["schedulerName"],
         datetime.fromisoformat(metadata["creationTimestamp"]).timestamp(),
         next(refusals, None),
+        any(
+            each.keys() & {"persistentVolumeClaim", "ephemeral"} for each in spec.get("volumes", ())
+        ),
     )

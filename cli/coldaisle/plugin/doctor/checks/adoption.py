@@ -21,6 +21,7 @@ from coldaisle_operator.settings import SCHEDULER_NAME
 
 OPT_IN_LABEL = f"{GROUP}/scheduling"
 ENABLED = "enabled"
+_OPTING_OUT = ("disabled", "disable", "false", "no", "none", "off")
 
 _PATIENCE_SECONDS = 30.0
 """A change of leader takes about half of this."""
@@ -39,12 +40,13 @@ def opt_in(snapshot: Snapshot) -> Findings:
 
 def namespaces(snapshot: Snapshot) -> Findings:
     labels, shell = known(snapshot.namespace_labels), snapshot.shell
-    if mistyped := [name for name, value in labels.items() if value not in (ENABLED, "disabled")]:
+    meant = [name for name, value in labels.items() if value.lower() not in _OPTING_OUT]
+    if mistyped := [name for name in meant if labels[name] != ENABLED]:
         yield Finding(
             WARNING,
             "UnknownLabelValue",
             f"Only the value `{ENABLED}` of {OPT_IN_LABEL} opts a namespace in.",
-            "",
+            "If that was meant:",
             [
                 shell.kubectl(
                     "label", "--overwrite", "namespace", name, f"{OPT_IN_LABEL}={ENABLED}"
@@ -54,8 +56,7 @@ def namespaces(snapshot: Snapshot) -> Findings:
             [f"{name}: {labels[name]!r}" for name in mistyped],
         )
     enabled = [name for name, value in labels.items() if value == ENABLED]
-    own = snapshot.found_release and snapshot.found_release.namespace
-    if exempt := [name for name in enabled if name in ("kube-system", own)]:
+    if exempt := [name for name in enabled if _is_exempt(name, snapshot)]:
         message = "What brings the cluster or Coldaisle up is never opted in, whatever its label."
         yield Finding(NOTE, "ExemptNamespace", message, objects=exempt)
     enabled = [name for name in enabled if name not in exempt]
@@ -74,6 +75,10 @@ def namespaces(snapshot: Snapshot) -> Findings:
         )
     else:
         yield passed(f"{counted(len(enabled), 'namespace', 'is', 'are')} opted in by label.")
+
+
+def _is_exempt(namespace: str, snapshot: Snapshot) -> bool:
+    return namespace in ("kube-system", snapshot.found_release and snapshot.found_release.namespace)
 
 
 def pending(snapshot: Snapshot) -> Findings:
@@ -105,7 +110,9 @@ def pending(snapshot: Snapshot) -> Findings:
 def _not_looked_at(pods: Sequence[PendingPod], snapshot: Snapshot) -> Findings:
     by_scheduler = defaultdict(list)
     for pod in pods:
-        if pod.refusal is None and snapshot.now - pod.created_at >= _PATIENCE_SECONDS:
+        # A scheduler that has chosen a node says nothing while it waits for a volume to be made.
+        is_excused = pod.refusal is not None or (pod.has_claim and pod.scheduler == SCHEDULER_NAME)
+        if not is_excused and snapshot.now - pod.created_at >= _PATIENCE_SECONDS:
             by_scheduler[pod.scheduler].append(pod.name)
     if names := by_scheduler.pop(SCHEDULER_NAME, None):
         message = (
@@ -129,7 +136,7 @@ def _none_opted_in(snapshot: Snapshot) -> Finding:
     if any(part for part in snapshot.workloads if not isinstance(part, UnreadError)):
         return Finding(NOTE, "OptedInButIdle", "Workloads have opted in, but none has a pod now.")
     labels = {} if isinstance(snapshot.namespace_labels, UnreadError) else snapshot.namespace_labels
-    enabled = [name for name, value in labels.items() if value == ENABLED]
+    enabled = [n for n, value in labels.items() if value == ENABLED and not _is_exempt(n, snapshot)]
     if enabled and snapshot.has_policy is True:
         fix = "A namespace's label acts on new pods only. To replace the running ones:"
         restarts = [
@@ -142,7 +149,8 @@ def _none_opted_in(snapshot: Snapshot) -> Finding:
 
 def _opting_in(shell: Shell) -> list[str]:
     patch = merge_patch({"spec": {"template": {"spec": {"schedulerName": SCHEDULER_NAME}}}})
-    return [shell.kubectl("patch", "deployment", blank("NAME"), "-n", blank("NAMESPACE"), *patch)]
+    target = "deployment", blank("DEPLOYMENT"), "-n", blank("NAMESPACE")
+    return [shell.kubectl("patch", *target, *patch)]
 
 
 def _names(pods: Sequence[PendingPod]) -> list[str]:

@@ -74,7 +74,9 @@ def _no_release(snapshot: Snapshot) -> Finding:
 
 def crds(snapshot: Snapshot) -> Findings:
     def apply(path: Path) -> str:
-        return snapshot.shell.kubectl("apply", "--server-side", "--force-conflicts", "-f", str(path))
+        return snapshot.shell.kubectl(
+            "apply", "--server-side", "--force-conflicts", "-f", str(path)
+        )
 
     folder = snapshot.chart / "crds"
     if snapshot.unserved:

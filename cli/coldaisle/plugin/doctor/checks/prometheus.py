@@ -69,10 +69,10 @@ def _unreachable(error: str, snapshot: Snapshot) -> Finding:
     fix, setting = "Name a URL that the operator's pod can reach.", blank("URL", "prometheus.url=")
     if "credentials" in error:
         fix = "Name a Secret in the release's namespace, with the key `token`."
-        setting = blank("SECRET", "prometheus.credentials.token.secretName=")
+        setting = blank("TOKEN_SECRET", "prometheus.credentials.token.secretName=")
     elif error.startswith("TLS"):
         fix = "Name a Secret in the release's namespace, with the authority's `ca.crt`."
-        setting = blank("SECRET", "prometheus.credentials.ca.secretName=")
+        setting = blank("CA_SECRET", "prometheus.credentials.ca.secretName=")
     message = f"No query is answered: {error}"
     return Finding(ERROR, "PrometheusUnreachable", message, fix, snapshot.upgrade(setting))
 
@@ -95,7 +95,7 @@ def _unmatched(fields: Mapping[str, FieldReport], snapshot: Snapshot) -> Finding
             "UnmatchedSeries",
             f"Series with these names fit no node, while nodes such as {first.name} have none.",
             "Give each such node the name or address that its series have:",
-            snapshot.shell.annotate(first.kind, [first.name], blank("NAME", f"{BMC_ANNOTATION}=")),
+            snapshot.shell.annotate(first.kind, [first.name], blank("BMC", f"{BMC_ANNOTATION}=")),
             sorted(wanted),
         )
     elif spare:
