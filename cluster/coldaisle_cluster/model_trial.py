@@ -30,7 +30,8 @@ async def try_archive(archive: bytes) -> None:
             objection, status = await _run(archive)
     except OSError as error:
         raise OutageError(f"its trial could not be run: {str(error) or 'timed out'}") from None
-    if objection:
+    # Output alone condemns nothing: a library or an injected agent may print too.
+    if status == os.EX_DATAERR:
         raise BundleError(shorten(objection, 300))
     if status == -signal.SIGPROF:
         raise BundleError("it is too slow to load or to run")

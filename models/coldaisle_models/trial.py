@@ -4,6 +4,7 @@ A graph of a few bytes can ask for terabytes or loop for ever, and onnxruntime c
 inside an operator. So a bundle is tried where that ends nothing but the trial.
 """
 
+import os
 import resource
 import signal
 import sys
@@ -33,6 +34,9 @@ def main() -> None:
     except Exception as error:  # Those of onnxruntime and zipfile have no narrower base.
         is_too_large = isinstance(error, MemoryError) or "alloc" in str(error).lower()
         sys.stdout.write("it needs too much memory" if is_too_large else str(error) or repr(error))
+        sys.exit(os.EX_DATAERR)
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)  # The interpreter takes longer to exit than a run.
 
 
 def _try(archive: bytes) -> None:
@@ -64,7 +68,6 @@ def _try(archive: bytes) -> None:
             model.q_network,
             np.linspace(0, 1, nodes).repeat(Q_FEATURES).reshape(nodes, -1),
         )
-    signal.setitimer(signal.ITIMER_PROF, 0)
 
 
 def _load_seconds(size_bytes: int) -> float:

@@ -10,6 +10,7 @@ from onnx import helper
 from onnx.external_data_helper import set_external_data
 
 from coldaisle_cluster.model_store import store_bundle
+from coldaisle_cluster.model_trial import try_archive
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_models.bundle import MAX_BUNDLE_BYTES
@@ -65,6 +66,15 @@ def bad_bundles(folder):
         ),
         "finite value at every load": adding(("Log", ["total"], "extra")),
     }
+
+
+async def test_a_good_model_passes_its_trial_whatever_else_prints(tmp_path, monkeypatch):
+    mark = tmp_path / "ran"
+    (tmp_path / "sitecustomize.py").write_text(f"print('agent started'); open('{mark}', 'w')")
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path))
+
+    await try_archive(bundle(locations("ab", zone="traced")).to_archive())
+    assert mark.exists()
 
 
 async def test_no_bad_model_is_used_and_the_operator_withdraws_each(site):
