@@ -34,7 +34,8 @@ CONFIG_MAPS = f"/api/v1/namespaces/{NAMESPACE}/configmaps"
 BRISK = "--renew-seconds=1"
 _POD_CORES = 0.005
 _POD_PAUSE_SECONDS = 0.1
-_BURST_PODS = 400
+_PODS_PER_FURTHER_PAUSE = 30
+"""Arrivals slow down and never stop, so that a long test does not fill the nodes."""
 
 
 async def probe(component, path):
@@ -114,12 +115,12 @@ class Site:
         names, is_over = [], asyncio.Event()
 
         async def arrive():
-            while not is_over.is_set() and len(names) < _BURST_PODS:
+            while not is_over.is_set():
                 name = f"pod-{next(self._numbers)}"
                 with suppress(ApiError):  # The API server may be down on purpose.
                     await self.lab.create(objects.pod(name, _POD_CORES))
                     names.append(name)
-                await asyncio.sleep(_POD_PAUSE_SECONDS)
+                await asyncio.sleep(_POD_PAUSE_SECONDS * (1 + len(names) / _PODS_PER_FURTHER_PAUSE))
 
         arriving = asyncio.create_task(arrive())
         try:
