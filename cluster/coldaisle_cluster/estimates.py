@@ -18,6 +18,8 @@ from coldaisle_models.policy import ZonePolicy
 MAX_AGE_SECONDS = 5.0
 """Readings go stale and holds end without any event, so time alone calls for a new estimate."""
 
+_REST_SECONDS_PER_NODE = 0.001
+_NODES_AT_A_TIME = 1000
 _OVERHEAD_NODES = 200
 """An estimate's fixed cost is about that of this many nodes."""
 
@@ -36,6 +38,9 @@ class _Zone:
 
     def is_due(self, now: float) -> bool:
         return self.has_changed or not 0 <= now - self.estimated_at < MAX_AGE_SECONDS
+
+    def has_rested(self, now: float) -> bool:
+        return abs(now - self.estimated_at) >= len(self.digests) * _REST_SECONDS_PER_NODE
 
 
 class Estimates:
@@ -82,16 +87,24 @@ class Estimates:
         if node in self.fleet.numbers:
             self.fleet = self.fleet.with_pod(node, demand)
 
-    def refresh(self, now: float, most_nodes: float) -> None:
-        """Estimate the zones that are due, longest waiting first, up to about that many nodes."""
-        due = [number for number, zone in enumerate(self._zones) if zone.is_due(now)]
-        for number in sorted(due, key=lambda number: -abs(now - self._zones[number].estimated_at)):
-            zone = self._zones[number]
-            state = self._estimate(zone, self.fleet.zones[number], now)
-            self.fleet = self.fleet.with_zone(number, state)
-            most_nodes -= len(zone.digests) + _OVERHEAD_NODES
-            if most_nodes <= 0:
+    def refresh(self, now: float) -> None:
+        for number, zone in enumerate(self._zones):
+            if zone.is_due(now):
+                self._renew(number, now)
+
+    def refresh_in_part(self, now: float) -> None:
+        """A few milliseconds' worth, longest waiting first. The larger a zone, the less often."""
+        zones, nodes = self._zones, 0
+        due = [n for n, zone in enumerate(zones) if zone.is_due(now) and zone.has_rested(now)]
+        for number in sorted(due, key=lambda number: -abs(now - zones[number].estimated_at)):
+            self._renew(number, now)
+            nodes += len(zones[number].digests) + _OVERHEAD_NODES
+            if nodes >= _NODES_AT_A_TIME:
                 return
+
+    def _renew(self, number: int, now: float) -> None:
+        state = self._estimate(self._zones[number], self.fleet.zones[number], now)
+        self.fleet = self.fleet.with_zone(number, state)
 
     def _estimate(self, zone: _Zone, before: ZoneState | None, now: float) -> ZoneState:
         response, lag_seconds = zone.response, zone.response.lag_seconds

@@ -29,7 +29,6 @@ logger = logging.getLogger(__name__)
 
 _DEFAULT_POLICY = ZonePolicy()
 
-_NODES_AT_A_TIME = 1000
 _LAYOUT_PAUSE_SECONDS_PER_NODE = 0.002
 """Some twenty times what a layout takes, so that a stream of new nodes leaves time for pods."""
 
@@ -150,25 +149,28 @@ class ClusterView:
 
     def refresh(self) -> None:
         """Estimate anew the zones in which anything has happened."""
-        self._refresh(may_lay_out=True, most_nodes=math.inf)
+        now = self.clock()
+        self._expire(now)
+        if self._rearranged:
+            self._lay_out(now)
+        self._estimates.refresh(now)
 
     def refresh_in_part(self) -> None:
-        """The next few milliseconds of that work, for a caller that answers requests between."""
-        waited_seconds = abs(self.clock() - self._laid_out_at)
-        self._refresh(waited_seconds >= self._layout_pause_seconds, _NODES_AT_A_TIME)
-
-    def _refresh(self, may_lay_out: bool, most_nodes: float) -> None:
+        """The next piece of that work, for a caller that answers requests between."""
         now = self.clock()
+        self._expire(now)
+        if self._rearranged and abs(now - self._laid_out_at) >= self._layout_pause_seconds:
+            self._lay_out(now)
+        self._estimates.refresh_in_part(now)
+
+    def _expire(self, now: float) -> None:
         if self.usage and self.occupancy.uses and not self.usage.is_fresh(now):
             self.occupancy.expect({})
         self.occupancy.expire_assumptions(now)
-        if self._rearranged and may_lay_out:
-            self._lay_out(now)
-        self._estimates.refresh(now, most_nodes)
         if abs(now - self._swept_at) >= MAX_AGE_SECONDS:
             self._swept_at = now
             # Pods can outlast their node, and then no estimate clears its ledger.
-            for node in self.occupancy.nodes.keys() - self._estimates.fleet.numbers.keys():
+            for node in self.occupancy.nodes.keys() - self._nodes.keys() - self._sensors.keys():
                 self.occupancy.fade(node, now, GENERIC_LAG_SECONDS)
 
     def _locate(self, known: dict[str, Annotated], name: str, annotated: Annotated | None) -> None:

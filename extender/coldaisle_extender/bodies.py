@@ -1,8 +1,7 @@
-"""Reads a request's JSON within limits, so that no request can use up the extender's memory."""
+"""Reads a request's body within limits, so that no request can use up the extender's memory."""
 
 import asyncio
 
-import orjson
 from aiohttp import hdrs, web
 
 MAX_BODY_BYTES = 32 * 2**20
@@ -17,8 +16,8 @@ class Bodies:
     def __init__(self) -> None:
         self._one_large_at_a_time = asyncio.Lock()
 
-    async def read(self, request: web.Request) -> object:
-        """Raises an HTTP error for a body past a limit, and ValueError for one that is no JSON."""
+    async def read(self, request: web.Request) -> bytes:
+        """Raises an HTTP error for a body past a limit."""
         if hdrs.CONTENT_ENCODING in request.headers:
             raise web.HTTPUnsupportedMediaType(text="the body must not be compressed")
         size = request.content_length
@@ -27,14 +26,14 @@ class Bodies:
         try:
             async with asyncio.timeout(_READ_SECONDS):
                 if size is not None and size <= _SMALL_BODY_BYTES:
-                    return orjson.loads(await request.read())
+                    return await request.read()
                 async with self._one_large_at_a_time:
                     body = await _read_large(request)
         except TimeoutError:
             raise web.HTTPRequestTimeout(text=f"the body took over {_READ_SECONDS} s") from None
         if sum(map(body.count, (b",", b"[", b"{"))) > MAX_VALUES:
             raise _too_large(f"has more than {MAX_VALUES:,} values")
-        return orjson.loads(body)
+        return bytes(body)
 
 
 async def _read_large(request: web.Request) -> bytearray:

@@ -1,7 +1,9 @@
 """The wire format of kube-scheduler's extender calls."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Collection, Container, Mapping, Sequence
 from functools import lru_cache
+from itertools import filterfalse
+from typing import Self
 
 import orjson
 from pydantic import BaseModel, ConfigDict, Field
@@ -15,6 +17,7 @@ from coldaisle_models.placement.scores import TOP_SCORE
 MAX_NODES = 20_000
 MAX_NAME_LENGTH = 253
 
+_NO_NAMES = b',"NodeNames":[]}'
 _SCORES = [b"%d}" % score for score in range(TOP_SCORE + 1)]
 
 
@@ -22,6 +25,10 @@ class _Arguments(BaseModel):
     model_config = ConfigDict(alias_generator=to_pascal, str_max_length=MAX_NAME_LENGTH)
 
     pod: Json
+
+    @classmethod
+    def parse(cls, body: bytes) -> Self:
+        return cls.model_validate(orjson.loads(body))
 
     def pending_pod(self) -> PodFacts:
         pod = PodFacts.of(self.pod | {"status": {}}, now=0.0)
@@ -47,17 +54,36 @@ class Offer(_Arguments):
         names = [node["metadata"]["name"] for node in self.nodes.get("items") or ()]
         return Offer.model_validate({"Pod": {}, "NodeNames": names}).names()
 
-    def filter_reply(self, refusals: Mapping[str, str]) -> bytes:
+    def without(self, refused: Container[str]) -> list[Json]:
+        """The whole Nodes that are left."""
+        items = (self.nodes or {}).get("items") or ()
+        return [node for node in items if node["metadata"]["name"] not in refused]
+
+
+class Dialogue:
+    """The scheduler asks prioritize about exactly the names that filter has just passed. Knowing
+    them by their bytes spares parsing, checking and hashing thousands of names again."""
+
+    def __init__(self) -> None:
+        self._passed: list[str] = []
+        self._ending = _NO_NAMES
+
+    def filter_reply(self, offer: Offer, refusals: Mapping[str, str]) -> bytes:
         # Preemption picks victims by the built-in filters, which already pass these nodes. So it
         # cannot resolve a refusal, and must not try.
         reply: Json = {"FailedNodes": {}, "FailedAndUnresolvableNodes": refusals, "Error": ""}
-        if self.node_names is not None or self.nodes is None:
-            names = self.names()
-            reply["NodeNames"] = [n for n in names if n not in refusals] if refusals else names
-        else:
-            items = self.nodes.get("items") or ()
-            reply["Nodes"] = {"items": [n for n in items if n["metadata"]["name"] not in refusals]}
-        return orjson.dumps(reply)
+        if (names := offer.node_names) is None:
+            return orjson.dumps(reply | {"Nodes": {"items": offer.without(refusals)}})
+        self._passed = list(filterfalse(refusals.__contains__, names)) if refusals else names
+        self._ending = b',"NodeNames":%s}' % orjson.dumps(self._passed)
+        return orjson.dumps(reply)[:-1] + self._ending
+
+    def parse_prioritize(self, body: bytes) -> Offer:
+        if not body.endswith(self._ending):
+            return Offer.parse(body)
+        offer = Offer.parse(body[: -len(self._ending)] + _NO_NAMES)
+        offer.node_names = self._passed
+        return offer
 
 
 def prioritize_reply(nodes: Sequence[str], scores: Sequence[int]) -> bytes:

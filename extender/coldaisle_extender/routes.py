@@ -12,7 +12,7 @@ from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.watch import MALFORMED
 from coldaisle_extender.bodies import Bodies
 from coldaisle_extender.metrics import Metrics
-from coldaisle_extender.protocol import Offer, Preemption, prioritize_reply
+from coldaisle_extender.protocol import Dialogue, Offer, Preemption, prioritize_reply
 from coldaisle_extender.tally import Tally
 from coldaisle_extender.verbs import Verbs
 
@@ -30,13 +30,13 @@ class SchedulerRoutes:
     ) -> None:
         self._verbs, self._is_deciding, self._metrics = verbs, is_deciding, metrics
         self._tally, self._is_exempt = tally, is_exempt
-        self._bodies = Bodies()
+        self._bodies, self._dialogue = Bodies(), Dialogue()
 
     def routes(self) -> list[web.RouteDef]:
         answers = {"filter": self._filter, "prioritize": self._prioritize, "preempt": self._preempt}
         return [self._route(verb, answer) for verb, answer in answers.items()]
 
-    def _route(self, verb: str, answer: Callable[[object, web.Request], bytes]) -> web.RouteDef:
+    def _route(self, verb: str, answer: Callable[[bytes, web.Request], bytes]) -> web.RouteDef:
         seconds = self._metrics.request_seconds.labels(verb)
 
         async def handle(request: web.Request) -> web.Response:
@@ -47,36 +47,39 @@ class SchedulerRoutes:
 
         return web.post(f"/{verb}", handle)
 
-    def _filter(self, body: object, request: web.Request) -> bytes:
-        offer, pod, nodes = self._read_offer(body)
-        if not self._is_deciding():
+    def _filter(self, body: bytes, request: web.Request) -> bytes:
+        offer, pod, nodes = self._read_offer(Offer.parse, body)
+        if self._is_deciding():
+            self._tally.answered(pod.uid, request.transport)
+            refusals = {} if self._is_exempt(pod) else self._verbs.filter(pod, nodes)
+        else:
             self._metrics.decisions.labels("not_ready").inc()
-            return offer.filter_reply({})
-        self._tally.answered(pod.uid, request.transport)
-        refusals = {} if self._is_exempt(pod) else self._verbs.filter(pod, nodes)
+            refusals = {}
         # The reply repeats parts of the request that nothing has looked at.
         with self._reading():
-            return offer.filter_reply(refusals)
+            return self._dialogue.filter_reply(offer, refusals)
 
-    def _prioritize(self, body: object, request: web.Request) -> bytes:
-        _, pod, nodes = self._read_offer(body)
+    def _prioritize(self, body: bytes, request: web.Request) -> bytes:
+        _, pod, nodes = self._read_offer(self._dialogue.parse_prioritize, body)
         if not self._is_deciding():
             return prioritize_reply(nodes, [0] * len(nodes))
         self._tally.answered(pod.uid, request.transport)
         return prioritize_reply(nodes, self._verbs.prioritize(pod, nodes))
 
-    def _preempt(self, body: object, _: web.Request) -> bytes:
+    def _preempt(self, body: bytes, _: web.Request) -> bytes:
         with self._reading():
-            preemption = Preemption.model_validate(body)
+            preemption = Preemption.parse(body)
             pod, victims = preemption.pending_pod(), preemption.victims()
         may_refuse = self._is_deciding() and not self._is_exempt(pod)
         kept = self._verbs.preempt(pod, victims) if may_refuse else victims
         with self._reading():
             return preemption.reply(kept)
 
-    def _read_offer(self, body: object) -> tuple[Offer, PodFacts, list[str]]:
+    def _read_offer(
+        self, parse: Callable[[bytes], Offer], body: bytes
+    ) -> tuple[Offer, PodFacts, list[str]]:
         with self._reading():
-            offer = Offer.model_validate(body)
+            offer = parse(body)
             return offer, offer.pending_pod(), offer.names()
 
     @contextmanager

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coldaisle_extender.protocol import Offer, prioritize_reply
+from coldaisle_extender.protocol import Dialogue, Offer, prioritize_reply
 from tests.builders import locations, model, node_object, pod_object, telemetry_object
 from tests.extender.rig import NODES, Rig
 
@@ -38,7 +38,7 @@ def play(trained, steps):
         if action == "ask":
             offer = Offer(Pod=pod_object(uid, cpu, owner="web"), NodeNames=offered)
             pod = offer.pending_pod()
-            filtered = json.loads(offer.filter_reply(rig.verbs.filter(pod, offered)))
+            filtered = json.loads(Dialogue().filter_reply(offer, rig.verbs.filter(pod, offered)))
             passed = filtered["NodeNames"]
             scored = json.loads(prioritize_reply(passed, rig.verbs.prioritize(pod, passed)))
             answers.append((offered, filtered, scored))

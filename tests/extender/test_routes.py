@@ -1,5 +1,6 @@
 """The extender over HTTP."""
 
+import json
 from collections import Counter
 
 import pytest
@@ -181,6 +182,17 @@ async def test_a_reading_between_filter_and_prioritize_counts_in_the_next_cycle(
     rig.wait(1)
     rig.read(a=24, c=18)
     assert await rig.winner() == "c"
+
+
+@pytest.mark.parametrize("offered", [["a", "c"], ["c", "a"], ["a"], ["b", "a", "c"], []])
+async def test_a_request_in_the_schedulers_compact_json_means_the_same(rig, offered):
+    rig.read(a=24, b=30)
+    await rig.post("filter")
+    body = {"Pod": pod_object("new"), "Nodes": None, "NodeNames": offered}
+    compact = await rig.client.post("/prioritize", data=json.dumps(body, separators=(",", ":")))
+    scores = await compact.json()
+    assert [each["Host"] for each in scores] == offered
+    assert scores == await rig.post("prioritize", NodeNames=offered)
 
 
 async def test_prioritize_scores_what_it_is_offered_whatever_filter_passed(rig):
