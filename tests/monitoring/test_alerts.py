@@ -207,7 +207,8 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
         await site.until_firing({("ColdaisleOperatorDown", None), *expired})
         assert {each for each in await site.firing() if each[1]} == expired
 
-    fired = await site.ever('ALERTS{alertstate="firing"}')
+    series = await site.prometheus.query('count_over_time(ALERTS{alertstate="firing"}[5m])')
+    fired = [each["metric"] for each in series]
     assert {each["alertname"] for each in fired} == ALERTS.keys()
     assert {each["namespace"] for each in fired} == {NAMESPACE}
 
