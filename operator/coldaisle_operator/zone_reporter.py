@@ -1,7 +1,6 @@
 """Keeps the status of each CoolingZone."""
 
 import logging
-import time
 from collections import defaultdict
 from collections.abc import Collection
 from http import HTTPStatus
@@ -32,7 +31,7 @@ async def report_zones(
     for name, zone in list(inventory.cooling_zones.items.items()):
         try:
             derived = derived_caps_watts(states[name]) if name in states else {}
-            status = zone_status(zone, members[name], time.time(), derived)
+            status = zone_status(zone, members[name], api.clock(), derived)
             if is_real_change(zone.status, status):
                 await write_status(api, zone, status)
         except (ApiError, ArithmeticError) as error:
