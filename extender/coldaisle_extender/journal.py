@@ -28,6 +28,8 @@ logger = logging.getLogger(__name__)
 PAUSE_SECONDS = 1 / 3
 """Between two summaries, and between two Events."""
 
+_BUSY_TURNS = 6
+
 MAX_HELD_NODES = 12_000
 """Over all answers. One keeps up to 500 bytes per node alive, if no other shares its fleet."""
 
@@ -56,10 +58,11 @@ class Journal:
         self._held_by_owner: Counter[str | None] = Counter()
         self._unbound: dict[str, tuple[PodFacts, Placement]] = {}
         self._outbox = Outbox()
+        self._was_asked, self._turns_given = False, 0
 
     def filtered(self, pod: PodFacts, decision: Decision) -> None:
         """The view's fleet must still be the one that the decision was made on."""
-        view = self._view
+        view, self._was_asked = self._view, True
         fleet = view.fleet_as_refreshed()
         self.drop_pod(pod.uid)
         nodes = max(len(fleet.numbers), len(decision.nodes))
@@ -88,6 +91,14 @@ class Journal:
             self._held_by_owner[answer.pod.owner] -= 1
             if not self._held_by_owner[answer.pod.owner]:
                 del self._held_by_owner[answer.pod.owner]
+
+    async def write_unless_busy(self, api: Api, namespace: str) -> None:
+        """While pods keep coming, the time is theirs but for one turn in several."""
+        is_busy, self._was_asked = self._was_asked, False
+        self._turns_given += 1
+        if not is_busy or self._turns_given >= _BUSY_TURNS:
+            self._turns_given = 0
+            await self.write(api, namespace)
 
     async def write(self, api: Api, namespace: str) -> None:
         """At most one summary and one Event."""

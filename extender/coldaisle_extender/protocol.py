@@ -1,10 +1,10 @@
 """The wire format of kube-scheduler's extender calls."""
 
 from collections.abc import Collection, Container, Mapping, Sequence
-from functools import lru_cache
 from itertools import filterfalse
 from typing import Self
 
+import numpy as np
 import orjson
 from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
@@ -18,7 +18,7 @@ MAX_NODES = 20_000
 MAX_NAME_LENGTH = 253
 
 _NO_NAMES = b',"NodeNames":[]}'
-_SCORES = [b"%d}" % score for score in range(TOP_SCORE + 1)]
+_DIGITS = np.array([b"%2d" % score for score in range(TOP_SCORE + 1)])
 
 
 class _Arguments(BaseModel):
@@ -87,15 +87,18 @@ class Dialogue:
 
 
 def prioritize_reply(nodes: Sequence[str], scores: Sequence[int]) -> bytes:
-    """Joined from pieces, which takes half as long as making a dict for each node."""
-    pieces = [b""] * (2 * len(nodes))
-    pieces[::2], pieces[1::2] = map(_host, nodes), map(_SCORES.__getitem__, scores)
-    return b"[%s]" % b"".join(pieces)[1:]
+    """Made from the list of names as a whole, which is several times quicker than node by node.
 
-
-@lru_cache(maxsize=MAX_NODES)
-def _host(node: str) -> bytes:
-    return b',{"Host":%s,"Score":' % orjson.dumps(node)
+    JSON has no line break or zero byte inside a string, so one marks each gap between two names
+    and the other each place for a digit.
+    """
+    if not nodes:
+        return b"[]"
+    names = orjson.dumps(nodes, option=orjson.OPT_INDENT_2).strip(b"[] \n")
+    hosts = names.replace(b",\n  ", b',"Score":\0\0},{"Host":')
+    reply = np.frombuffer(bytearray(b'[{"Host":%s,"Score":\0\0}]' % hosts), np.uint8)
+    reply[reply == 0] = _DIGITS.take(np.frombuffer(bytes(scores), np.uint8)).view(np.uint8)
+    return reply.tobytes()
 
 
 class Preemption(_Arguments):

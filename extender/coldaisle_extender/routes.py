@@ -1,5 +1,6 @@
 """The scheduler's calls over HTTP."""
 
+import asyncio
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from json import JSONDecodeError
@@ -64,6 +65,7 @@ class SchedulerRoutes:
         if not self._is_deciding():
             return prioritize_reply(nodes, [0] * len(nodes))
         self._tally.answered(pod.uid, request.transport)
+        asyncio.get_running_loop().call_soon(self._verbs.prepare)
         return prioritize_reply(nodes, self._verbs.prioritize(pod, nodes))
 
     def _preempt(self, body: bytes, _: web.Request) -> bytes:

@@ -105,7 +105,7 @@ class Extender:
         else:
             journal = self._verbs.journal
             self._watch_of("pods").tell_first(journal.put_pod, journal.drop_pod)
-            write = partial(journal.write, api, settings.namespace)
+            write = partial(journal.write_unless_busy, api, settings.namespace)
             self._loops.append(Loop("journal", write, PAUSE_SECONDS))
         if settings.tls:
             self._loops.append(Loop("tls", settings.tls.reload, RELOAD_SECONDS))

@@ -1,5 +1,6 @@
 """The answers to filter, prioritize and preempt. They touch memory only."""
 
+from collections import deque
 from collections.abc import Mapping, Sequence
 from itertools import compress, islice
 from typing import NamedTuple
@@ -14,7 +15,7 @@ from coldaisle_extender.waiting import WaitingRoom
 from coldaisle_models.placement.decide import Decision, decide
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.explore import explore
-from coldaisle_models.placement.judge import Limit
+from coldaisle_models.placement.judge import Limit, judge, prepare
 from coldaisle_models.placement.preemption import worth_preempting
 from coldaisle_models.placement.scores import scores
 
@@ -42,6 +43,8 @@ class Verbs:
         self._view, self._waiting, self._metrics = view, waiting, metrics
         self.journal = Journal(view)
         self._filtered: _Filtered | None = None
+        self._demands: deque[Demand] = deque(maxlen=2)
+        """Of the latest pods. After two alike, a third is likely."""
 
     def filter(self, pod: PodFacts, nodes: Sequence[str]) -> dict[str, str]:
         """The nodes that are refused, with the reason for each."""
@@ -71,6 +74,14 @@ class Verbs:
             self.journal.favoured(pod.uid, nodes[best])
             self._view.occupancy.assume(pod, nodes[best], self._view.clock())
         return scores(decision, best)
+
+    def prepare(self) -> None:
+        """For the next pod, while the scheduler is still busy with the last."""
+        is_replica = len(self._demands) == 2 and self._demands[0] == self._demands[1]
+        for zone in self._view.fleet_as_refreshed().zones:
+            prepare(zone)
+            if is_replica:
+                judge(zone, self._demands[0])
 
     def preempt(self, pod: PodFacts, victims: Mapping[str, Sequence[str]]) -> list[str]:
         """The nodes that filter would let the pod have, once their victims have left."""
@@ -103,4 +114,6 @@ class Verbs:
         occupancy = self._view.occupancy
         # A pod that is asked about again did not go where the last answer sent it.
         occupancy.retract(pod.uid, self._view.clock())
-        return decide(self._view.fleet_as_refreshed(), occupancy.to_place(pod), nodes)
+        to_place = occupancy.to_place(pod)
+        self._demands.append(to_place.demand)
+        return decide(self._view.fleet_as_refreshed(), to_place, nodes)

@@ -114,3 +114,14 @@ async def test_a_fault_in_explaining_does_not_end_the_extender(rig, monkeypatch,
     rig.bind("p")
     assert await rig.write() == []
     assert "Cannot explain the placement of shop/p" in caplog.text
+
+
+async def test_records_give_way_to_a_burst_and_catch_up_after_it(rig):
+    for number in range(6):
+        rig.ask(f"p{number}")
+        rig.bind(f"p{number}")
+        await rig.journal.write_unless_busy(rig, "home")
+    assert len(rig.events) == 1
+    for _ in range(5):
+        await rig.journal.write_unless_busy(rig, "home")
+    assert len(rig.events) == 6

@@ -43,6 +43,12 @@ def judge(state: ZoneState, demand: Demand) -> Judgement:
     return state.remember(_judge, demand)
 
 
+def prepare(state: ZoneState) -> None:
+    """Work out ahead of time what does not depend on the pod."""
+    state.remember(Peak)
+    state.remember(_redlines)
+
+
 def _judge(state: ZoneState, demand: Demand) -> Judgement:
     response, policy = state.response, state.policy
     watts = state.added_watts(demand)
