@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Argument, Option
 
 from coldaisle import energy_options, source_options
-from coldaisle.console import stderr
+from coldaisle.console import stderr, warn_about
 from coldaisle.options import Ceiling, Margin, Redline, TopologyFile, zone_policy
 from coldaisle.outputs import whole_file
 from coldaisle_models.errors import InputError
@@ -112,14 +112,14 @@ def _check_page_path(path: Path) -> None:
 
 
 def _read_files(telemetry: Path, topology: Path | None) -> tuple[Telemetry, list[Location]]:
-    from coldaisle.inputs import load_hall, warn
+    from coldaisle.inputs import load_hall
     from coldaisle_models.topology import DEFAULT_ZONE, Location, by_zone
 
     readings, listed, unlisted = load_hall(telemetry, topology)
     # Leaving these out, as training does, could hide the hottest inlet.
     listed_zones = list(by_zone(listed))
     home = listed_zones[0] if len(listed_zones) == 1 else DEFAULT_ZONE
-    warn(f"not in {topology}, so counted in zone {home}", unlisted)
+    warn_about(f"not in {topology}, so counted in zone {home}", unlisted)
     return readings, listed + [Location(node=node, zone=home) for node in unlisted]
 
 

@@ -1,11 +1,24 @@
 """Data goes to standard output, and everything else here."""
 
 import logging
+from collections.abc import Sequence
 
 from rich.console import Console
 
+from coldaisle_models.text import printable, some_of
+
 # Without markup, a name such as "[red]" from a user's file stays text.
 stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+
+
+def warn(problem: str) -> None:
+    stderr.print(f"warning: {printable(problem)}")
+
+
+def warn_about(problem: str, names: Sequence[str]) -> None:
+    """Nothing, if there are no names."""
+    if names:
+        warn(f"{problem}: {some_of(names)}")
 
 
 def log_to_stderr() -> None:

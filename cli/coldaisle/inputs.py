@@ -4,20 +4,15 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from coldaisle.console import stderr
+from coldaisle.console import stderr, warn_about
 from coldaisle_models.errors import BundleError, InputError
 from coldaisle_models.files.model_dir import read_model_dir
 from coldaisle_models.files.perf_stat import join_perf_stat
-from coldaisle_models.files.table import quoted, some_of
 from coldaisle_models.files.telemetry import Telemetry, read_telemetry
 from coldaisle_models.files.topology import read_topology
 from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.text import quoted, some_of
 from coldaisle_models.topology import Location
-
-
-def warn(problem: str, names: Sequence[str]) -> None:
-    if names:
-        stderr.print(f"warning: {problem}: {some_of(names)}")
 
 
 def load_telemetry(path: Path, perf: Sequence[str] | None = None) -> Telemetry:
@@ -46,8 +41,8 @@ def load_hall(
         return telemetry, [Location(node=node) for node in nodes], []
     located = [location.node for location in listed]
     unlisted = strangers(nodes, path, located, f"{topology}")
-    warn(f"no rows in {path}", sorted(set(located).difference(nodes)))
-    warn(f"no rack in {topology}", [each.node for each in listed if each.rack is None])
+    warn_about(f"no rows in {path}", sorted(set(located).difference(nodes)))
+    warn_about(f"no rack in {topology}", [each.node for each in listed if each.rack is None])
     return telemetry, listed, unlisted
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import IO
 
 from coldaisle_models.errors import InputError
+from coldaisle_models.files.draft import drafted
 
 
 @contextmanager
@@ -27,7 +28,9 @@ def whole_file(out: Path | None, option: str, inputs: Iterable[Path | None]) -> 
         for given in filter(None, inputs):
             if target == _real(given) or (out.exists() and given.exists() and out.samefile(given)):
                 raise InputError(f"{option} would replace {given}, which is an input")
-        with _drafted(target) as file:
+        with drafted(target) as file:
+            if target.exists():
+                shutil.copymode(target, file.name)
             yield file
     except BrokenPipeError:
         raise  # Typer ends quietly when the reader has had enough.
@@ -47,18 +50,3 @@ def _spooled(out: Path | None) -> Iterator[IO[bytes]]:
         spool.seek(0)
         with out.open("wb") if out else nullcontext(sys.stdout.buffer) as stream:
             shutil.copyfileobj(spool, stream)
-
-
-@contextmanager
-def _drafted(target: Path) -> Iterator[IO[bytes]]:
-    draft = target.with_name(f".{target.name}.{os.getpid()}.tmp")
-    try:
-        with draft.open("wb") as file:
-            if target.exists():
-                shutil.copymode(target, draft)
-            yield file
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(target)
-    finally:
-        draft.unlink(missing_ok=True)

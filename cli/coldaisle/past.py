@@ -11,11 +11,11 @@ from pathlib import Path
 import polars as pl
 from rich.progress import track
 
-from coldaisle.console import stderr
+from coldaisle.console import stderr, warn
 from coldaisle_models.errors import InputError
-from coldaisle_models.files.table import quoted
 from coldaisle_models.files.telemetry import LAYOUT, Telemetry
 from coldaisle_models.files.topology import read_topology
+from coldaisle_models.text import quoted, some_of
 from coldaisle_models.topology import Location
 from coldaisle_operator.sources.feeds import build_feeds
 from coldaisle_operator.sources.history import HistoryReader, steps_between, survey
@@ -109,8 +109,8 @@ class Past:
         inlets, cpus = (set(findings.exporters[f]) for f in ("inlet_celsius", "cpu_utilization"))
         if inlets - cpus and cpus - inlets:
             apart = len(inlets - cpus)
-            stderr.print(
-                f"warning: {apart:,} of {len(inlets):,} inlets could not be joined to a node's "
+            warn(
+                f"{apart:,} of {len(inlets):,} inlets could not be joined to a node's "
                 f"CPU, so they say nothing about placement. {_HOW_TO_MAP}"
             )
 
@@ -148,6 +148,4 @@ def _with_progress(stretches: Sequence[range]) -> Iterator[range]:
 
 def _warn(problem: str, names: set[str], advice: str = "") -> None:
     if names:
-        shown = ", ".join(map(quoted, sorted(names)[:_NAMES_SHOWN]))
-        more = f" and {len(names) - _NAMES_SHOWN:,} more" if len(names) > _NAMES_SHOWN else ""
-        stderr.print(f"warning: {problem}: {shown}{more}. {advice}".rstrip())
+        warn(f"{problem}: {some_of(sorted(names), _NAMES_SHOWN)}. {advice}".rstrip())

@@ -11,9 +11,10 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from coldaisle.console import stderr
+from coldaisle.console import stderr, warn_about
 from coldaisle.options import Ceiling, ModelFolder, Redline, zone_policy
 from coldaisle_models.errors import InputError
+from coldaisle_models.text import some_of
 
 if TYPE_CHECKING:
     from coldaisle_models.placement.batch import Placement
@@ -38,7 +39,7 @@ def place(
     ceiling: Ceiling = None,
 ) -> None:
     """Place a file's pods in order, and print pod,node for each."""
-    from coldaisle.inputs import load_models, load_telemetry, warn
+    from coldaisle.inputs import load_models, load_telemetry
     from coldaisle_models.files.grid import latest_readings
     from coldaisle_models.files.pods import read_pods
     from coldaisle_models.placement.batch import place_in_order, settled_fleet
@@ -56,19 +57,19 @@ def place(
         )
     listed, repeated = read_pods(pods)
     readings = _state_of(locations, latest_readings(load_telemetry(state).frame), state)
-    warn(f"listed more than once in {pods}, and taken once", repeated)
-    warn(
+    warn_about(f"listed more than once in {pods}, and taken once", repeated)
+    warn_about(
         f"no cpu in {pods}, so counted as {UNREQUESTED_CORES:g} cores",
         [pod.name for pod in listed if not pod.cores],
     )
     if not any(each.gpus for each in locations.values()):
-        warn(
+        warn_about(
             f"gpu in {pods} is ignored, as the topology has no gpus",
             [pod.name for pod in listed if pod.gpus],
         )
         listed = [pod._replace(gpus=0.0) for pod in listed]
     running = [(pod.node, pod.demand) for pod in listed if pod.node]
-    warn(
+    warn_about(
         f"not in the model, though pods in {pods} run there and stay",
         sorted({node for node, _ in running} - locations.keys()),
     )
@@ -96,8 +97,6 @@ def _state_of(
     locations: Mapping[str, Location], latest: Mapping[str, Reading], state: Path
 ) -> dict[str, Reading]:
     """The readings of the model's nodes."""
-    from coldaisle.inputs import warn
-    from coldaisle_models.files.table import some_of
     from coldaisle_models.readings import STALE_SECONDS
 
     readings = {node: reading for node, reading in latest.items() if node in locations}
@@ -110,16 +109,18 @@ def _state_of(
     fresh = {node for node, reading in readings.items() if reading.is_fresh(now)}
     loaded = {node for node in fresh if readings[node].cpu_utilization is not None}
     servers = {node for node, location in locations.items() if location.cpus}
-    warn(f"in {state} but not in the model, so ignored", sorted(latest.keys() - readings.keys()))
-    warn(
+    warn_about(
+        f"in {state} but not in the model, so ignored", sorted(latest.keys() - readings.keys())
+    )
+    warn_about(
         f"no row in the last {STALE_SECONDS:g} s of {state}, so used last",
         sorted(servers - fresh),
     )
-    warn(
+    warn_about(
         f"no cpu_utilization in {state}, so used last, as loaded only by the pods listed",
         sorted(servers & fresh - loaded),
     )
-    warn("no cpus in the topology, so given no pods", sorted(loaded - servers))
+    warn_about("no cpus in the topology, so given no pods", sorted(loaded - servers))
     return readings
 
 
@@ -142,10 +143,9 @@ def _summarise_moves(plan: Plan, running: int) -> None:
 
 
 def _summarise(placements: Mapping[str, Placement], policy: ZonePolicy) -> None:
-    from coldaisle.inputs import warn
 
     unplaced = [pod for pod, placement in placements.items() if placement.node is None]
     too_hot = [pod for pod, placement in placements.items() if placement.node and placement.broken]
     stderr.print(f"Placed {len(placements) - len(unplaced):,} of {len(placements):,} pods")
-    warn(f"past the redline of {policy.redline_celsius:g} °C, on the least bad node", too_hot)
-    warn(f"no node has room under the ceiling of {policy.utilization_ceiling:g}", unplaced)
+    warn_about(f"past the redline of {policy.redline_celsius:g} °C, on the least bad node", too_hot)
+    warn_about(f"no node has room under the ceiling of {policy.utilization_ceiling:g}", unplaced)

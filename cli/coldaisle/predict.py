@@ -2,7 +2,7 @@
 
 import sys
 
-from coldaisle.console import stderr
+from coldaisle.console import stderr, warn_about
 from coldaisle.options import ModelFolder, PerfFiles, TelemetryFile
 
 
@@ -13,7 +13,7 @@ def predict(telemetry: TelemetryFile, model: ModelFolder, perf: PerfFiles = None
     """
     import polars as pl
 
-    from coldaisle.inputs import load_models, load_telemetry, strangers, warn
+    from coldaisle.inputs import load_models, load_telemetry, strangers
     from coldaisle_models.files.source import readable_twice
     from coldaisle_models.files.telemetry import LAYOUT
     from coldaisle_models.prediction.rewrite import write_filled
@@ -24,7 +24,9 @@ def predict(telemetry: TelemetryFile, model: ModelFolder, perf: PerfFiles = None
     with readable_twice(telemetry, LAYOUT.limit) as path:
         readings = load_telemetry(path, perf)
         nodes = readings.frame["node"].unique().to_list()
-        warn(f"not in {model}, so not predicted", strangers(nodes, telemetry, known, f"{model}"))
+        warn_about(
+            f"not in {model}, so not predicted", strangers(nodes, telemetry, known, f"{model}")
+        )
         with stderr.status("Predicting"):
             predictions = pl.concat(predict_rows(zone, readings.frame) for zone in models)
         tallies = write_filled(path, readings, predictions, sys.stdout.buffer)

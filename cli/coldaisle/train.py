@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
-from coldaisle.console import stderr
+from coldaisle.console import stderr, warn_about
 from coldaisle.options import PerfFiles, TelemetryFile, TopologyFile
 from coldaisle_models.errors import TooLittleDataError
 
@@ -35,7 +35,7 @@ def train(
     perf: PerfFiles = None,
 ) -> None:
     """Learn each zone's inlet and power models from a telemetry file."""
-    from coldaisle.inputs import load_hall, warn
+    from coldaisle.inputs import load_hall
     from coldaisle_models.bundle import Bundle
     from coldaisle_models.files.grid import to_history
     from coldaisle_models.files.model_dir import check_writable, write_model_dir
@@ -44,7 +44,7 @@ def train(
 
     check_writable(out)
     readings, listed, unlisted = load_hall(telemetry, topology, perf)
-    warn(f"not in {topology}, so left out", unlisted)
+    warn_about(f"not in {topology}, so left out", unlisted)
     if topology is None:
         stderr.print("Without --topology all nodes are one zone, and `place` lacks their cpus.")
 
@@ -54,7 +54,9 @@ def train(
     for zone, locations in by_zone(listed).items():
         history = to_history(readings.frame, locations)
         stderr.print(f"Training zone {zone}: {_extent(history)}")
-        warn("inlets that never changed while the others did, so left out", frozen_inlets(history))
+        warn_about(
+            "inlets that never changed while the others did, so left out", frozen_inlets(history)
+        )
         try:
             if not history.columns:
                 raise TooLittleDataError(f"zone {zone} has no usable reading")

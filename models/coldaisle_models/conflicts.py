@@ -1,9 +1,8 @@
 """Locations that cannot all be true. They are reported, and the zone works on with them."""
 
-from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator
-from typing import Any
+from collections.abc import Iterable
 
+from coldaisle_models.groups import grouped
 from coldaisle_models.topology import Location
 
 _NODES_PER_SLOT = 4
@@ -16,13 +15,13 @@ def conflicts(locations: Iterable[Location]) -> list[str]:
     found = []
     for field in ("row", "position"):
         known = (each for each in racked if getattr(each, field) is not None)
-        for rack in _groups(known, lambda each: (each.zone, each.rack)):
+        for rack in grouped(known, lambda each: (each.zone, each.rack)).values():
             if len(sides := _one_for_each(rack, field)) > 1:
                 claims = " and ".join(f"{getattr(s, field)} on {s.node}" for s in sides[:2])
                 found.append(f"Rack {rack[0].rack} has {field} {claims}.")
 
     placed = (each for each in racked if each.row is not None and each.position is not None)
-    for spot in _groups(placed, lambda each: (each.zone, each.row, each.position)):
+    for spot in grouped(placed, lambda each: (each.zone, each.row, each.position)).values():
         if len(racks := _one_for_each(spot, "rack")) > 1:
             found.append(
                 f"Racks {racks[0].rack} and {racks[1].rack} both have "
@@ -30,7 +29,7 @@ def conflicts(locations: Iterable[Location]) -> list[str]:
             )
 
     slotted = (each for each in racked if each.slot is not None and each.chassis is None)
-    for slot in _groups(slotted, lambda each: (each.zone, each.rack, each.slot)):
+    for slot in grouped(slotted, lambda each: (each.zone, each.rack, each.slot)).values():
         if len(slot) > _NODES_PER_SLOT:
             found.append(
                 f"{slot[0].node} and {len(slot) - 1} more have slot {slot[0].slot:g} "
@@ -39,14 +38,6 @@ def conflicts(locations: Iterable[Location]) -> list[str]:
     return found
 
 
-def _groups(
-    locations: Iterable[Location], key: Callable[[Location], Hashable]
-) -> Iterator[list[Location]]:
-    groups: dict[Any, list[Location]] = defaultdict(list)
-    for location in locations:
-        groups[key(location)].append(location)
-    yield from groups.values()
-
-
 def _one_for_each(locations: list[Location], field: str) -> list[Location]:
-    return [group[0] for group in _groups(locations, lambda each: getattr(each, field))]
+    groups = grouped(locations, lambda each: getattr(each, field))
+    return [group[0] for group in groups.values()]

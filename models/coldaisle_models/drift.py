@@ -10,8 +10,8 @@ import numpy as np
 from coldaisle_models.arrays import Flags, Floats
 from coldaisle_models.forecast import from_load
 from coldaisle_models.history import History
-from coldaisle_models.meters import watts_without_model
-from coldaisle_models.runtime import InletModel, PowerModel, ZoneModel
+from coldaisle_models.own_watts import own_watts
+from coldaisle_models.runtime import InletModel, ZoneModel
 from coldaisle_models.series import known_mean
 
 _SPELL_SECONDS = 1200.0
@@ -34,7 +34,6 @@ _LONE_TOLERANCES = 2.0
 of its rack is off with it."""
 
 _LEAST_INLETS = 3
-_STEPS_AT_ONCE = 128
 
 
 @dataclass(frozen=True)
@@ -82,24 +81,6 @@ def wander_kelvin(model: InletModel, history: History, watts: Floats) -> Floats:
     return np.quantile(np.nan_to_num(np.abs(_lasting(spells))), _WANDER_QUANTILE, axis=0)
 
 
-def own_watts(history: History, power: PowerModel | None) -> Floats:
-    """[time, node]: a node's trusted meter, else what its load should draw."""
-    unknown = np.full((len(history.times), len(history.locations)), np.nan)
-    meters = history.columns.get("power_watts", unknown)
-    cpu = history.columns.get("cpu_utilization", unknown)
-    if power is None:
-        return watts_without_model(history.locations, meters, cpu)
-
-    watts = np.where(power.manifest.metered, meters, np.nan)
-    wanted = np.isnan(watts) & ~np.isnan(cpu)
-    gaps = np.flatnonzero(wanted.any(axis=1))
-    for start in range(0, len(gaps), _STEPS_AT_ONCE):
-        steps = gaps[start : start + _STEPS_AT_ONCE]
-        inputs = [history.columns.get(name, unknown)[steps] for name in power.manifest.inputs]
-        watts[steps] = np.where(wanted[steps], power.watts(np.stack(inputs, 2)), watts[steps])
-    return watts
-
-
 def _departures(model: InletModel, history: History, watts: Floats) -> tuple[Floats, Floats]:
     """How far each inlet reads above the model, and how far the model has it from its usual.
 
@@ -131,7 +112,7 @@ def _lasting(spells: Floats) -> Floats:
 
 def _have_drifted(history: History, tolerances: Floats) -> Flags:
     """`tolerances` is how far each inlet is off, and NaN where that is unknown."""
-    _, rack = np.unique([each.rack or "" for each in history.locations], return_inverse=True)
+    rack = history.racks
     off, known = np.bincount(rack, tolerances > 1), np.bincount(rack, ~np.isnan(tolerances))
     return tolerances > np.where(off >= _RACK_SHARE * known, 1, _LONE_TOLERANCES)[rack]
 

@@ -24,7 +24,7 @@ def forecast_inlets(
 ) -> Floats:
     """Each inlet at each step, [time, node], from the load and supply air up to that step, and
     from inlet readings that are older than it by `ahead_seconds` or more."""
-    readings = _readings(history)
+    readings = history.column("inlet_celsius")
     supply = held(_supply(history))
     modelled = np.full(readings.shape, np.nan)
     if model is not None:
@@ -106,15 +106,6 @@ def _departures(history: History, errors: Floats) -> tuple[Floats, Floats, Float
     return commons, owns, read_at
 
 
-def _readings(history: History) -> Floats:
-    return _column(history, "inlet_celsius")
-
-
 def _supply(history: History) -> Floats:
-    own = _column(history, "supply_celsius")
+    own = history.column("supply_celsius")
     return np.where(np.isnan(own), known_mean(own, axis=1)[:, None], own)
-
-
-def _column(history: History, field: str) -> Floats:
-    unknown = np.full((len(history.times), len(history.locations)), np.nan)
-    return history.columns.get(field, unknown)

@@ -1,7 +1,5 @@
 """Inlet sensors that answered throughout a history, but did not measure."""
 
-from dataclasses import replace
-
 import numpy as np
 
 from coldaisle_models.history import History
@@ -29,4 +27,4 @@ def without_frozen_inlets(history: History) -> History:
         return history
     is_frozen = [location.node in frozen for location in history.locations]
     celsius = np.where(is_frozen, np.nan, history.columns["inlet_celsius"])
-    return replace(history, columns={**history.columns, "inlet_celsius": celsius})
+    return history.with_column("inlet_celsius", celsius)

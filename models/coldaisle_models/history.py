@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
+from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.schema import Schema
 from coldaisle_models.topology import Location
 
@@ -20,6 +20,20 @@ class History:
     step_seconds: float
     columns: Mapping[str, Floats]
     """A [time, node] array for each field that has any value, `perf_<event>` included."""
+
+    def column(self, field: str) -> Floats:
+        """All unknown for a field that has no value."""
+        if field in self.columns:
+            return self.columns[field]
+        return np.full((len(self.times), len(self.locations)), np.nan)
+
+    def with_column(self, field: str, values: Floats) -> "History":
+        return replace(self, columns={**self.columns, field: values})
+
+    @property
+    def racks(self) -> Indexes:
+        """A number for each node's rack. The nodes without one share a number."""
+        return np.unique([each.rack or "" for each in self.locations], return_inverse=True)[1]
 
     def during(self, steps: slice | Flags) -> "History":
         columns = {field: values[steps] for field, values in self.columns.items()}

@@ -13,14 +13,15 @@ CLEAR_LOAD_CHANGE = 0.2
 FROZEN_READINGS = 20
 """Fewer equal readings in a row may come from a meter that updates slowly."""
 
-_GENERIC_CPUS = 64.0
+GENERIC_CPUS = 64.0
+"""Stands in for a size that is not known."""
 _GENERIC_IDLE_WATTS_PER_CPU = 2.5
 _GENERIC_BUSY_WATTS_PER_CPU = 6.0
 
 
 def generic_watts(locations: Sequence[Location], cpu_utilization: Floats) -> Floats:
     """What an ordinary server draws, for a zone with nothing better. Nodes are the last axis."""
-    cpus = np.array([location.cpus or _GENERIC_CPUS for location in locations])
+    cpus = np.array([location.cpus or GENERIC_CPUS for location in locations])
     return cpus * (_GENERIC_IDLE_WATTS_PER_CPU + _GENERIC_BUSY_WATTS_PER_CPU * cpu_utilization)
 
 

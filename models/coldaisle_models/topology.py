@@ -3,11 +3,11 @@
 import hashlib
 import json
 import re
-from collections import defaultdict
 from collections.abc import Iterable
 
 from pydantic import Field
 
+from coldaisle_models.groups import grouped
 from coldaisle_models.schema import Schema
 
 DEFAULT_ZONE = "default"
@@ -54,9 +54,8 @@ class Location(Schema):
 
 def by_zone(locations: Iterable[Location]) -> dict[str, tuple[Location, ...]]:
     """Group locations by zone, with zones and nodes in name order."""
-    zones = defaultdict(list)
-    for location in sorted(locations, key=lambda location: (location.zone, location.node)):
-        zones[location.zone].append(location)
+    ordered = sorted(locations, key=lambda location: (location.zone, location.node))
+    zones = grouped(ordered, lambda location: location.zone)
     return {zone: tuple(members) for zone, members in zones.items()}
 
 

@@ -5,9 +5,9 @@ import io
 import pytest
 from rich.console import Console
 
-from coldaisle.plugin.explaining import node_text, pod_text
-from coldaisle.plugin.explaining.node import NodeExplanation
-from coldaisle.plugin.explaining.pod import PodExplanation
+from coldaisle.plugin.explain import node_text, pod_text
+from coldaisle.plugin.explain.node import NodeExplanation
+from coldaisle.plugin.explain.pod import PodExplanation
 from coldaisle_cluster.resources import NodeTelemetryStatus
 from coldaisle_models.explanation.node import explain_node
 from coldaisle_models.schema import moment

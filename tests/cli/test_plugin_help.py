@@ -5,7 +5,7 @@ import pytest
 import typer
 from typer.testing import CliRunner
 
-from coldaisle.plugin.explaining.target import parse_target
+from coldaisle.plugin.explain.target import parse_target
 from coldaisle.plugin.main import app
 
 # Not pydantic: Typer itself reads options with it.

@@ -5,8 +5,8 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 
-from coldaisle.console import stderr
-from coldaisle.inputs import strangers, warn
+from coldaisle.console import stderr, warn, warn_about
+from coldaisle.inputs import strangers
 from coldaisle.plugin.reader import NODES
 from coldaisle.plugin.report import Report
 from coldaisle_cluster.annotations import (
@@ -24,7 +24,8 @@ from coldaisle_models.conflicts import conflicts
 from coldaisle_models.errors import InputError
 from coldaisle_models.files import netbox, topology
 from coldaisle_models.files.source import readable_twice
-from coldaisle_models.files.table import Layout, Table, quoted
+from coldaisle_models.files.table import Layout, Table
+from coldaisle_models.text import quoted
 from coldaisle_models.topology import Location, by_zone
 
 Wanted = dict[str, dict[str, str | None]]
@@ -72,7 +73,7 @@ async def import_topology(
     with readable_twice(file, _EITHER_KIND.limit) as path:
         wanted = _from_file(path, targets, zone_from)
     nodes = {name for name, target in targets.items() if target.is_node}
-    warn(f"not in {file}, so left as they are", sorted(nodes - wanted.keys()))
+    warn_about(f"not in {file}, so left as they are", sorted(nodes - wanted.keys()))
 
     changes = {
         name: changed
@@ -126,7 +127,7 @@ def _from_file(
 def _from_topology(file: Path, targets: Mapping[str, _Target]) -> Wanted:
     locations = topology.read_topology(file)
     unknown = strangers([each.node for each in locations], file, list(targets), "the cluster")
-    warn("not in the cluster, so skipped", unknown)
+    warn_about("not in the cluster, so skipped", unknown)
     columns = Table(file, topology.LAYOUT).columns
     keys = [annotation_key(field) for field in TOPOLOGY_FIELDS if field in columns]
     return {
@@ -143,10 +144,10 @@ def _from_netbox(
     devices = netbox.read_netbox(file, zones, zone_from)
     if not devices.locations:
         strangers(devices.unmatched, file, list(targets), "the cluster")
-    warn("devices that are no node, so skipped", devices.unmatched)
+    warn_about("devices that are no node, so skipped", devices.unmatched)
     if not devices.has_positions:
-        stderr.print(
-            f"warning: {file} has no column Position, so no slot is set. "
+        warn(
+            f"{file} has no column Position, so no slot is set. "
             "In NetBox, export All Data, or add the column to the table first."
         )
     return {each.node: dict(to_annotations(each, only_set=True)) for each in devices.locations}
@@ -176,11 +177,11 @@ def _report_problems(members: list[Annotated]) -> None:
     locations = [member.location for member in members]
     for member in members:
         for problem in member.problems:
-            stderr.print(f"warning: {member.location.node}: {problem}")
+            warn(f"{member.location.node}: {problem}")
     for conflict in conflicts(locations):
-        stderr.print(f"warning: {conflict}")
-    warn("no rack", sorted(each.node for each in locations if each.rack is None))
-    warn(
+        warn(conflict)
+    warn_about("no rack", sorted(each.node for each in locations if each.rack is None))
+    warn_about(
         "zones that get no model, as a name takes only a to z, digits, '-' and '.'",
         [zone for zone in by_zone(locations) if not is_object_name(zone)],
     )

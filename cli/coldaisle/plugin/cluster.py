@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 
 import typer
 
-from coldaisle.console import stderr
+from coldaisle.console import warn
 from coldaisle_models.errors import InputError
 from coldaisle_models.text import printable
 
@@ -76,4 +76,4 @@ def with_cluster(
 
 class _Warnings(logging.Handler):
     def emit(self, record: logging.LogRecord) -> None:
-        stderr.print(f"warning: {printable(record.getMessage())}")
+        warn(record.getMessage())

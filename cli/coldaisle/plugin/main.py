@@ -8,8 +8,8 @@ from coldaisle.app import new_app, run
 from coldaisle.plugin import topology
 from coldaisle.plugin.cluster import Context, Kubeconfig, Namespace
 from coldaisle.plugin.doctor.command import doctor
-from coldaisle.plugin.explain import explain
-from coldaisle.plugin.map import map_
+from coldaisle.plugin.explain.command import explain
+from coldaisle.plugin.map.command import map_
 from coldaisle.plugin.output import Output
 
 app = new_app()

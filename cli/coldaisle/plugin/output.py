@@ -8,9 +8,8 @@ from typing import TYPE_CHECKING, Annotated, Literal
 import typer
 from rich.console import Console
 
-from coldaisle.console import stderr
+from coldaisle.console import warn
 from coldaisle.plugin.cluster import inherited
-from coldaisle_models.text import printable
 
 if TYPE_CHECKING:
     from rich.console import RenderableType
@@ -56,7 +55,7 @@ def show(report: Report, output: Format | None, text: RenderableType) -> None:
     else:
         stdout().print(text)
     for warning in report.warnings:
-        stderr.print(f"warning: {printable(warning)}")
+        warn(warning)
 
 
 def finish(report: Report, *, has_problem: bool) -> None:

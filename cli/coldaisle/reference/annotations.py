@@ -2,7 +2,9 @@
 
 from collections.abc import Iterator
 
+from coldaisle.plugin.doctor.checks.adoption import OPT_IN_LABEL
 from coldaisle.reference.markdown import code, table
+from coldaisle_cluster import heartbeat
 from coldaisle_cluster.annotations import (
     BMC_ANNOTATION,
     SENSOR_ANNOTATIONS,
@@ -33,7 +35,7 @@ _OF_WORKLOADS = (
         '`"true"` lets it move one that it would leave alone, such as a Job\'s.',
     ),
     (
-        f"{GROUP}/scheduling",
+        OPT_IN_LABEL,
         "A namespace's or a pod's label",
         "With `namespaceOptIn`, `enabled` on a namespace [opts in](../adoption.md#opting-in) its "
         "new pods, and `disabled` on a pod leaves that one out.",
@@ -47,7 +49,7 @@ _OWN = (
         "A CoolingZone's annotation",
         "The chart made it, so it stops evicting once it has left the chart's `zones`.",
     ),
-    (f"{GROUP}/heartbeat", "A Lease's label", "The program that renews it."),
+    (heartbeat.LABEL, "A Lease's label", "The program that renews it."),
     (f"{GROUP}/report", "A Lease's annotation", "How that program is."),
     (f"{GROUP}/model-version", "A ConfigMap's label", "The version of which it holds a part."),
 )

@@ -1,14 +1,14 @@
 """A zone's readings over time and its heat, reduced to a size that a page can show."""
 
 import math
-from collections import defaultdict
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
 from coldaisle_models.arrays import Floats
-from coldaisle_models.assessment.findings import Heat, HeatedInlet, Inlet, Period
+from coldaisle_models.assessment.findings import HeatedInlet, HeatTable, Inlet, Period
+from coldaisle_models.groups import grouped
 from coldaisle_models.history import History
 from coldaisle_models.readings import POSSIBLE
 from coldaisle_models.topology import Location, natural_key
@@ -58,15 +58,13 @@ def periods(frame: pl.DataFrame, history: History) -> list[Period]:
 
 def who_heats_whom(
     locations: Sequence[Location], warming_kelvin: Floats, inlets: Sequence[Inlet]
-) -> Heat:
+) -> HeatTable:
     """`warming_kelvin` is [source, inlet], NaN for an inlet that was not learned. `inlets` has the
     hottest first. Nodes are grouped by rack where there are several racks."""
     by_rack = len({each.rack for each in locations if each.rack}) > 1
     names = [(each.rack or "no rack") if by_rack else each.node for each in locations]
     columns = {location.node: column for column, location in enumerate(locations)}
-    members = defaultdict(list)
-    for column, name in enumerate(names):
-        members[name].append(column)
+    members = grouped(range(len(names)), lambda column: names[column])
 
     hottest: dict[str, int] = {}
     for column in (columns[inlet.node] for inlet in inlets):
@@ -77,7 +75,7 @@ def who_heats_whom(
     kelvin = {name: at_heated[nodes].sum(axis=0) for name, nodes in members.items()}
     strongest = sorted(kelvin, key=lambda name: -kelvin[name].max())[:_MOST_GROUPS]
     sources = sorted(strongest, key=natural_key)
-    return Heat(
+    return HeatTable(
         by="rack" if by_rack else "node",
         groups=len(members),
         sources=tuple(sources),

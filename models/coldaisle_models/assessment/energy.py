@@ -13,7 +13,7 @@ from coldaisle_models.assessment.findings import (
     Year,
     YearlyEnergy,
 )
-from coldaisle_models.assessment.gain import Gain
+from coldaisle_models.assessment.gain import PlacementGain
 from coldaisle_models.history import History
 from coldaisle_models.meters import generic_watts
 from coldaisle_models.readings import is_possible
@@ -26,8 +26,7 @@ HOURS_PER_YEAR = 8760
 def server_power(history: History, node_watts: float | None) -> ServerPower | None:
     """A node without a working meter draws `node_watts`. Without that, one that reports load draws
     what the usual metered node does, or else what a generic server would."""
-    unknown = np.full((len(history.times), len(history.locations)), np.nan)
-    cpu = history.columns.get("cpu_utilization", unknown)
+    cpu = history.column("cpu_utilization")
     metered = np.full(len(history.locations), np.nan)
     if "power_watts" in history.columns:
         for meter in working_meters(history.locations, history.columns["power_watts"], cpu):
@@ -87,7 +86,7 @@ def yearly_energy(
 
 
 def worth_placing(
-    gain: Gain, headroom_kelvin: float, with_placement_kelvin: float
+    gain: PlacementGain, headroom_kelvin: float, with_placement_kelvin: float
 ) -> tuple[float, float] | None:
     """The headroom with placement and the share of server power saved, as far as they are sure."""
     share = gain.server_share_saved or 0.0
@@ -102,7 +101,7 @@ def savings(
     servers: ServerPower | None,
     supply_celsius: float,
     headroom_kelvin: float,
-    gain: Gain | None,
+    gain: PlacementGain | None,
 ) -> Savings:
     if servers is None and assumptions.fan_watts:
         return Savings()

@@ -13,7 +13,7 @@ Figure = Annotated[float, PlainSerializer(lambda value: round(value, 3) + 0.0)]
 """Adding zero turns −0.0 into 0.0."""
 
 Verdict = Literal["gain", "nothing-to-gain", "unclear", "too-little-data"]
-Standing = Literal["over-redline", "in-margin", "at-limit", "has-headroom", "unknown"]
+HeadroomStanding = Literal["over-redline", "in-margin", "at-limit", "has-headroom", "unknown"]
 SupplySource = Literal["measured", "given", "coolest-inlet"]
 
 MATERIAL_SHARE = 0.01
@@ -138,7 +138,7 @@ class HeatedInlet(Finding):
     """What all groups add, listed as sources or not."""
 
 
-class Heat(Finding):
+class HeatTable(Finding):
     """The groups of nodes with the hottest inlets, and those that warm them most."""
 
     by: Literal["rack", "node"]
@@ -154,7 +154,7 @@ class Detail(Finding):
     inlets: tuple[Inlet, ...] = ()
     period_seconds: float = 0.0
     periods: tuple[Period, ...] = ()
-    heat: Heat | None = None
+    heat: HeatTable | None = None
 
 
 class ZoneAssessment(Finding):
@@ -185,7 +185,7 @@ class ZoneAssessment(Finding):
     detail: Detail = Field(default=Detail(), exclude=True)
 
     @property
-    def standing(self) -> Standing:
+    def standing(self) -> HeadroomStanding:
         headroom = self.supply_headroom_kelvin
         if headroom is None:
             return "unknown"

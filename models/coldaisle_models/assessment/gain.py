@@ -36,7 +36,7 @@ _ORDINARY_EXCESS_KELVIN = 1.0
 
 
 @dataclass(frozen=True)
-class Gain:
+class PlacementGain:
     load: Load
     kelvin: float
     range_kelvin: tuple[float, float]
@@ -60,7 +60,7 @@ class Gain:
         return "unclear"
 
 
-def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy) -> Gain:
+def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy) -> PlacementGain:
     """`inlets` has the hottest first. Too little data for either half is an error."""
     if not inlets:
         raise TooLittleDataError("no node reports inlet_celsius")
@@ -94,7 +94,7 @@ def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy
 
     hottest = _hottest_celsius(whole, history, watts, inlets, at_peak) + max(claimed - reported, 0)
     saved = 1 - whole.watts(at_mean).sum() / whole.watts(whole.even(load.mean)).sum()
-    return Gain(
+    return PlacementGain(
         load=load,
         kelvin=reported,
         range_kelvin=(low, high),

@@ -7,11 +7,10 @@ import numpy as np
 from coldaisle_models.arrays import Floats
 from coldaisle_models.errors import TooLittleDataError
 from coldaisle_models.history import History
+from coldaisle_models.meters import GENERIC_CPUS
 from coldaisle_models.series import held, known_mean
 
 _CPU = "cpu_utilization"
-_NOMINAL_CPUS = 64.0
-"""Where no size is known all servers get this one, and only their being equal matters."""
 
 _IDLE_AND_FULL_QUANTILES = (0.01, 0.99)
 _LEAST_SPAN_SHARE = 0.15
@@ -32,7 +31,7 @@ def movable_load(history: History) -> Load:
     reports = ~np.isnan(utilization).all(axis=0)
     cpus = np.array([location.cpus or 0.0 for location in history.locations]) * reports
     if not cpus.any():
-        cpus = _NOMINAL_CPUS * reports
+        cpus = GENERIC_CPUS * reports  # Only their being equal matters.
     locations = tuple(
         location.model_copy(update={"cpus": size or None})
         for location, size in zip(history.locations, cpus.tolist(), strict=True)
@@ -41,10 +40,8 @@ def movable_load(history: History) -> Load:
     usual, known = np.nan_to_num(known_mean(utilization, axis=0)), held(utilization)
     by_step = np.where(np.isnan(known), usual, known) @ cpus / cpus.sum()
     mean = float(usual @ cpus / cpus.sum())
-    columns = {**history.columns, _CPU: utilization}
-    return Load(
-        replace(history, locations=locations, columns=columns), mean, max(by_step.max(), mean)
-    )
+    history = replace(history, locations=locations).with_column(_CPU, utilization)
+    return Load(history, mean, max(by_step.max(), mean))
 
 
 def _from_meters(history: History) -> Floats:

@@ -1,10 +1,10 @@
 """An assessment in plain words, the answer first."""
 
 from collections.abc import Iterator
-from datetime import UTC, datetime
 
 from coldaisle_models.assessment.findings import MATERIAL_SHARE, Assessment, Inlet, ZoneAssessment
-from coldaisle_models.files.table import quoted, some_of
+from coldaisle_models.schema import moment
+from coldaisle_models.text import quoted, some_of, utc_minute
 
 LITTLE_KELVIN = 0.5
 DAY_HOURS = 23.0
@@ -145,9 +145,9 @@ def _year(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
 def _inlet(inlet: Inlet) -> str:
     place = f", rack {quoted(inlet.rack)}" if inlet.rack else ""
     place += "" if inlet.slot is None else f", slot {inlet.slot:g}"
-    at = datetime.fromtimestamp(inlet.highest_at, UTC)
+    at = utc_minute(moment(inlet.highest_at))
     line = (
-        f"{quoted(inlet.node)}{place}: {inlet.highest_celsius:g} °C at {at:%Y-%m-%d %H:%M} UTC, "
+        f"{quoted(inlet.node)}{place}: {inlet.highest_celsius:g} °C at {at}, "
         f"usually {inlet.median_celsius:.1f} °C"
     )
     over = f"; over the redline in {inlet.readings_over_redline:,} of {inlet.readings:,} readings"

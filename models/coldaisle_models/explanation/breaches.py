@@ -11,7 +11,7 @@ from coldaisle_models.explanation.records import (
 )
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.judge import MATERIAL_KELVIN
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.placement.state import ZoneState, rack_watts
 
 
 def redline_breach(state: ZoneState, node: int, added_kelvin: Floats) -> RedlineBreach:
@@ -48,13 +48,8 @@ def _inlet_at_fault(
 def rack_cap_breach(state: ZoneState, node: int, added_watts: float) -> RackCapBreach:
     rack = state.response.locations[node].rack or ""
     cap_watts = state.policy.rack_power_caps_watts[rack]
-    over_watts = watts_of_rack(state, node) + added_watts - cap_watts
+    over_watts = rack_watts(state.response, state.power_watts)[node] + added_watts - cap_watts
     return RackCapBreach(rack=rack, cap_watts=cap_watts, over_watts=over_watts)
-
-
-def watts_of_rack(state: ZoneState, node: int) -> float:
-    racks = state.response.rack
-    return float(state.power_watts[racks == racks[node]].sum())
 
 
 def ceiling_breach(state: ZoneState, node: int, demand: Demand) -> CeilingBreach:

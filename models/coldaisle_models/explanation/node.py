@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 
 from coldaisle_models.arrays import Floats
-from coldaisle_models.explanation.breaches import watts_of_rack
 from coldaisle_models.explanation.candidates import locate
 from coldaisle_models.explanation.pod import describe_alone
 from coldaisle_models.explanation.records import Candidate, Figure
@@ -13,7 +12,7 @@ from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.response import watts_at
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.placement.state import ZoneState, rack_watts
 from coldaisle_models.schema import Schema
 from coldaisle_models.topology import Location
 
@@ -39,7 +38,7 @@ class Prediction(Schema):
     """Requests as a share of the CPUs."""
 
 
-class Limits(Schema):
+class NodeLimits(Schema):
     redline_celsius: Figure
     is_hot: bool
     """The inlet is over its redline."""
@@ -69,10 +68,10 @@ class Influence(Schema):
     """How many more there are."""
 
 
-class Standing(Schema):
+class NodeStanding(Schema):
     location: Location
     prediction: Prediction
-    limits: Limits
+    limits: NodeLimits
     one_core: Candidate | None = None
     """The node as a place for a pod that uses one core. Absent for a sensor."""
     rank: int | None = None
@@ -85,7 +84,7 @@ class Standing(Schema):
     heats: Influence | None = None
 
 
-def explain_node(fleet: Fleet, name: str, shown: int = SHOWN) -> Standing:
+def explain_node(fleet: Fleet, name: str, shown: int = SHOWN) -> NodeStanding:
     state, node = locate(fleet, name)
     response = state.response
     servers = [response.locations[each].node for each in np.flatnonzero(response.is_server)]
@@ -98,7 +97,7 @@ def explain_node(fleet: Fleet, name: str, shown: int = SHOWN) -> Standing:
         column, row = response.heat.to_inlets(np.array([node]))[:, 0], response.heat.from_node(node)
         heated_by = _influence(state, column * now_watts, column * full_watts, shown)
         heats = _influence(state, row * now_watts[node], row * full_watts[node], shown)
-    return Standing(
+    return NodeStanding(
         location=response.locations[node],
         prediction=_prediction(state, node),
         limits=_limits(state, node),
@@ -136,16 +135,16 @@ def _prediction(state: ZoneState, node: int) -> Prediction:
     )
 
 
-def _limits(state: ZoneState, node: int) -> Limits:
+def _limits(state: ZoneState, node: int) -> NodeLimits:
     rack = state.response.locations[node].rack
-    return Limits(
+    return NodeLimits(
         redline_celsius=state.redline_celsius[node],
         is_hot=bool(state.hot[node]),
         is_held=bool(state.held[node]),
         is_ranked=bool(state.ranked[node]),
         in_incident=state.in_incident,
         utilization_ceiling=state.policy.utilization_ceiling,
-        rack_watts=watts_of_rack(state, node) if rack else None,
+        rack_watts=rack_watts(state.response, state.power_watts)[node] if rack else None,
         rack_cap_watts=state.policy.rack_power_caps_watts.get(rack or ""),
     )
 

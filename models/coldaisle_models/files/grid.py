@@ -24,7 +24,7 @@ _JITTER = 0.1
 """How far a step may be from a usual one, as a share of it, and still be taken for it."""
 _LATENESS = 1.25
 """How much longer than its period a writer may take before its silence is a gap."""
-_TICK_SECONDS = 1e-3
+TICK_SECONDS = 1e-3
 """Times closer than this are the same, whatever floating point made of them."""
 
 
@@ -108,7 +108,7 @@ def _tracks(frame: pl.DataFrame, locations: Sequence[Location]) -> list[_Track]:
 
 def _intervals(times: Floats) -> Floats:
     intervals = np.diff(times)
-    return intervals[intervals > _TICK_SECONDS]
+    return intervals[intervals > TICK_SECONDS]
 
 
 def _usual_step(tracks: Iterable[_Track]) -> float:
@@ -137,7 +137,7 @@ def _spans(times: Floats, step: float) -> tuple[Indexes, Indexes]:
     routine = intervals[intervals <= _LATENESS * max(HEARTBEAT_SECONDS, step)]
     silence = np.quantile(routine, 0.99, method="nearest") if len(routine) else step
     first, old = (
-        np.ceil((times + seconds - _TICK_SECONDS) / step).astype(np.intp)
+        np.ceil((times + seconds - TICK_SECONDS) / step).astype(np.intp)
         for seconds in (0.0, silence)
     )
     return first, np.maximum(old, first + 1)

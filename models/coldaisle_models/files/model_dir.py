@@ -5,7 +5,6 @@ either all of the earlier model or all of the new one. Other files in the folder
 """
 
 import hashlib
-import os
 import re
 import tempfile
 from collections.abc import Iterable, Iterator, Mapping
@@ -17,6 +16,7 @@ from pydantic import Field, ValidationError
 
 from coldaisle_models.bundle import GRAPHS, MANIFEST_FILE, Bundle, check_size
 from coldaisle_models.errors import BundleError, InputError
+from coldaisle_models.files.draft import drafted
 from coldaisle_models.schema import Schema
 
 INDEX_FILE = "coldaisle-model.json"
@@ -80,15 +80,8 @@ def _folder_name(bundle: Bundle) -> str:
 
 def _write_files(folder: Path, files: Mapping[str, bytes]) -> None:
     for name, content in files.items():
-        draft = folder / f".{name}.{os.getpid()}.tmp"
-        try:
-            with draft.open("wb") as file:
-                file.write(content)
-                file.flush()
-                os.fsync(file.fileno())
-            draft.replace(folder / name)
-        finally:
-            draft.unlink(missing_ok=True)
+        with drafted(folder / name) as file:
+            file.write(content)
 
 
 def _remove_bundle(folder: Path) -> None:

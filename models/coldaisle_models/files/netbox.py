@@ -1,7 +1,6 @@
 """NetBox's export of devices, as the locations of those that are nodes."""
 
 import re
-from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -11,7 +10,9 @@ from pydantic import ValidationError
 
 from coldaisle_models.errors import InputError
 from coldaisle_models.files.numbers import Numbers
-from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each, quoted
+from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
+from coldaisle_models.groups import grouped
+from coldaisle_models.text import quoted
 from coldaisle_models.topology import Location
 
 LAYOUT = Layout(
@@ -82,9 +83,7 @@ def _room(device: _Device) -> tuple[str | None, ...]:
 def _nodes_by_name(nodes: Collection[str]) -> dict[str, str]:
     """A short name finds the one node with that first label. `short.` finds a short-named node,
     for devices that have a domain: two different domains are two different machines."""
-    by_label: dict[str, list[str]] = defaultdict(list)
-    for node in nodes:
-        by_label[node.partition(".")[0]].append(node)
+    by_label = grouped(nodes, lambda node: node.partition(".")[0])
     unique = {label: found[0] for label, found in by_label.items() if len(found) == 1}
     short = {f"{node}.": node for node in nodes if "." not in node}
     return unique | short | {node: node for node in nodes}

@@ -10,8 +10,8 @@ import polars as pl
 
 from coldaisle_models.errors import InputError
 from coldaisle_models.files.source import SizeLimit, read_pieces
-from coldaisle_models.files.table import quoted
 from coldaisle_models.readings import COUNTER_PREFIX
+from coldaisle_models.text import quoted
 
 _LIMIT = SizeLimit(lines=5_000_000, mebibytes=512)
 _MAX_EVENTS = 100

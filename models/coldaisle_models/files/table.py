@@ -13,6 +13,7 @@ import polars as pl
 
 from coldaisle_models.errors import InputError
 from coldaisle_models.files.source import MAX_LINE_CHARACTERS, SizeLimit, read_pieces
+from coldaisle_models.text import quoted
 
 LINE = "line"
 """The column that has each row's line number."""
@@ -25,7 +26,6 @@ _TITLE_LINES = 50
 _TOTALS = r"^\s*(Grand )?(Totals?|TOTALS?|Sum|SUM):?\s*$"
 """No Kubernetes name has a capital letter."""
 _MAX_COLUMNS = 1000
-_NAMES_SHOWN = 5
 
 Item = TypeVar("Item")
 
@@ -189,17 +189,6 @@ def once_each(table: Table, column: str, found: Iterable[tuple[int, str, Item]])
             problem = f"is also on line {first_line}, with other values. Remove or rename one."
             raise table.cell_error(line, column, name, problem)
     return [item for _, item in firsts.values()]
-
-
-def some_of(names: Sequence[str]) -> str:
-    """The first few names, for a message."""
-    more = len(names) - _NAMES_SHOWN
-    return ", ".join(map(quoted, names[:_NAMES_SHOWN])) + (f" and {more:,} more" * (more > 0))
-
-
-def quoted(text: str) -> str:
-    """A user's text for a message: short, and with no control characters."""
-    return repr(text if len(text) <= 60 else text[:57] + "...")
 
 
 def _lines(piece: str) -> list[str]:

@@ -11,9 +11,10 @@ import polars as pl
 from coldaisle_models.files.grid import fields_of, possible_range
 from coldaisle_models.files.numbers import Numbers
 from coldaisle_models.files.source import SizeLimit
-from coldaisle_models.files.table import LINE, Layout, Table, quoted, some_of
+from coldaisle_models.files.table import LINE, Layout, Table
 from coldaisle_models.files.times import join_times, split_times
 from coldaisle_models.readings import COUNTER_PREFIX, POSSIBLE, USAGE_FIELDS
+from coldaisle_models.text import quoted, some_of
 
 LAYOUT = Layout(
     required=("time", "node"),

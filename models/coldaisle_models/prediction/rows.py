@@ -4,15 +4,13 @@ import numpy as np
 import polars as pl
 
 from coldaisle_models.arrays import Floats
-from coldaisle_models.files.grid import to_history
+from coldaisle_models.files.grid import TICK_SECONDS, to_history
 from coldaisle_models.forecast import forecast_inlets
 from coldaisle_models.meters import watts_without_model
 from coldaisle_models.prediction.power import forecast_watts
 from coldaisle_models.runtime import ZoneModel
 
 PREDICTED_FIELDS = ("inlet_celsius", "power_watts")
-
-_ROUNDING_SECONDS = 1e-3
 
 
 def predict_rows(model: ZoneModel, frame: pl.DataFrame) -> pl.DataFrame:
@@ -40,7 +38,7 @@ def _forecast_inlets(model: ZoneModel, rows: pl.DataFrame) -> pl.Series:
     # The constant keeps the steps at which every cell is empty on the clock.
     air = rows.select("time", "node", "inlet_celsius", "supply_celsius", cpu_utilization=0.0)
     history = to_history(air, locations)
-    steps = np.searchsorted(history.times, rows["time"].to_numpy() - _ROUNDING_SECONDS)
+    steps = np.searchsorted(history.times, rows["time"].to_numpy() - TICK_SECONDS)
     rows = rows.with_columns(step=steps.clip(max=len(history.times) - 1))
 
     def on_grid(values: pl.Expr) -> Floats:

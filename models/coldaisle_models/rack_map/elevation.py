@@ -9,14 +9,8 @@ from itertools import takewhile
 from rich.cells import cell_len, chop_cells, set_cell_size
 from rich.text import Text
 
-from coldaisle_models.rack_map.floor import (
-    Rack,
-    Shelf,
-    from_the_top,
-    in_lines,
-    rows_of,
-    without_rack,
-)
+from coldaisle_models.groups import batched
+from coldaisle_models.rack_map.floor import Rack, Shelf, from_the_top, rows_of, without_rack
 from coldaisle_models.text import printable
 from coldaisle_models.topology import Location
 
@@ -77,7 +71,7 @@ def elevation(locations: Sequence[Location], cells: Mapping[str, Text], width: i
 
     parts = [list(_band(band, axis)) for band in bands]
     if loose := without_rack(locations):
-        lines = in_lines([cells[each.node] for each in loose], max(width // CELL_WIDTH, 1))
+        lines = batched([cells[each.node] for each in loose], max(width // CELL_WIDTH, 1))
         parts.append([Text("no rack", "bold"), *(Text().join(line) for line in lines)])
     picture = Text("\n\n").join(Text("\n").join(part) for part in parts)
     picture.no_wrap, picture.overflow = True, "crop"

@@ -1,16 +1,13 @@
 """From locations to rows of racks, and each rack to lines of nodes. Nothing is drawn here."""
 
 import math
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from statistics import mode
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from coldaisle_models.groups import batched, grouped
 from coldaisle_models.topology import Location, natural_key
-
-T = TypeVar("T")
-K = TypeVar("K")
 
 _SIDE_BY_SIDE = 4
 _TALLEST_PILE = 12
@@ -39,7 +36,7 @@ class Rack:
 
 def rows_of(locations: Iterable[Location], most_columns: int) -> dict[str | None, list[Rack]]:
     """Racks in their order. Those without a row come last, and nodes without a rack not at all."""
-    by_rack = _grouped(_by_name(locations), lambda location: location.rack)
+    by_rack = grouped(_by_name(locations), lambda location: location.rack)
     racks = [_rack(name, nodes, most_columns) for name, nodes in by_rack.items() if name]
     racks.sort(
         key=lambda rack: (
@@ -48,7 +45,7 @@ def rows_of(locations: Iterable[Location], most_columns: int) -> dict[str | None
             natural_key(rack.name),
         )
     )
-    return _grouped(racks, lambda rack: rack.row)
+    return grouped(racks, lambda rack: rack.row)
 
 
 def without_rack(locations: Iterable[Location]) -> list[Location]:
@@ -60,12 +57,8 @@ def from_the_top(slots: Iterable[float | None]) -> list[float | None]:
     return sorted(slots, key=lambda slot: math.inf if slot is None else -slot)
 
 
-def in_lines(items: Sequence[T], length: int) -> list[Sequence[T]]:
-    return [items[start : start + length] for start in range(0, len(items), length)]
-
-
 def _rack(name: str, nodes: Sequence[Location], most_columns: int) -> Rack:
-    by_slot = _grouped(nodes, lambda location: location.slot)
+    by_slot = grouped(nodes, lambda location: location.slot)
     return Rack(
         name=name,
         # Where a rack's nodes disagree about its place, most of them win.
@@ -77,21 +70,14 @@ def _rack(name: str, nodes: Sequence[Location], most_columns: int) -> Rack:
 
 def _shelves(nodes: Sequence[Location], most_columns: int) -> list[Shelf]:
     shelves = []
-    for chassis, members in _grouped(nodes, lambda location: location.chassis).items():
+    for chassis, members in grouped(nodes, lambda location: location.chassis).items():
         are_neighbours = chassis is not None or members[0].slot is not None
         columns = max(
             _SIDE_BY_SIDE if are_neighbours else 1, math.ceil(len(members) / _TALLEST_PILE)
         )
-        shelves += [Shelf(chassis, each) for each in in_lines(members, min(columns, most_columns))]
+        shelves += [Shelf(chassis, each) for each in batched(members, min(columns, most_columns))]
     return shelves
 
 
 def _by_name(locations: Iterable[Location]) -> list[Location]:
     return sorted(locations, key=lambda location: natural_key(location.node))
-
-
-def _grouped(items: Iterable[T], key: Callable[[T], K]) -> dict[K, list[T]]:
-    groups = defaultdict(list)
-    for item in items:
-        groups[key(item)].append(item)
-    return dict(groups)

@@ -9,12 +9,11 @@ from rich.text import Text
 from coldaisle_models.rack_map.elevation import elevation
 from coldaisle_models.rack_map.records import MappedNode, ZoneMap
 from coldaisle_models.rack_map.scale import Scale
-from coldaisle_models.text import counted, printable
+from coldaisle_models.text import counted, first_few, printable, utc_minute
 
 Quantity = Literal["inlet", "load", "power"]
 
 _HOTTEST, _OVER, _STALE, _UNKNOWN = "*", "!", "??", "--"
-_NAMED = 5
 _FULL_LOAD_PERCENT = 90
 
 
@@ -98,21 +97,16 @@ def _summary(zone: ZoneMap) -> Iterator[Text]:
         )
     if over := zone.over_redline:
         named = [f"{node.node} (+{node.excess_kelvin:.1f} K)" for node in over]
-        yield Text.assemble(("Over the redline: ", "bold red"), _some(named))
+        yield Text.assemble(("Over the redline: ", "bold red"), first_few(named))
     if stale := [node for node in zone.nodes if node.is_stale]:
         newest = max(node.observed_at for node in stale if node.observed_at)
         yield Text.assemble(
             ("Stale: ", "bold magenta"),
-            f"{_some([node.node for node in stale])} (last read {newest:%Y-%m-%d %H:%M} UTC)",
+            f"{first_few([node.node for node in stale])} (last read {utc_minute(newest)})",
         )
     silent = [node.node for node in zone.nodes if node.inlet_celsius is None and not node.is_stale]
     if silent and hottest:
-        yield Text(f"No inlet reading: {_some(silent)}")
-
-
-def _some(names: Sequence[str]) -> str:
-    more = len(names) - _NAMED
-    return ", ".join(names[:_NAMED]) + (f" and {more:,} more" if more > 0 else "")
+        yield Text(f"No inlet reading: {first_few(silent)}")
 
 
 def _legend(zone: ZoneMap, figures: _Figures, cells: Sequence[str]) -> Iterator[Text]:

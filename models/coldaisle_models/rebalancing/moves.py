@@ -25,7 +25,7 @@ class RunningPod:
         """A pod that is known only by its requests. If its node is less busy than that node's
         requests say, so is the pod."""
         state = fleet.zones[fleet.zone_of[fleet.numbers[node]]]
-        at = fleet.numbers[node] - fleet.numbers[state.response.locations[0].node]
+        at = state.response.indexes[node]
         cpu = state.utilization[at] / max(state.requested[at], 1e-9)
         used = replace(requests, busy_cores=requests.busy_cores * min(float(cpu), 1.0))
         return cls(uid, node, used, used)

@@ -1,7 +1,7 @@
 """Keeping a zone's models in step with a hall that changes."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 
 import numpy as np
 
@@ -94,7 +94,7 @@ def without_stale(history: History, stale: Iterable[StaleSpan]) -> History:
     for span in stale:
         steps = (history.times > (span.since or -np.inf)) & (history.times <= span.until)
         inlets[np.ix_(steps, np.isin(names, span.inlets))] = np.nan
-    return replace(history, columns={**history.columns, "inlet_celsius": inlets})
+    return history.with_column("inlet_celsius", inlets)
 
 
 def _unexpired(stale: Iterable[StaleSpan], history: History) -> list[StaleSpan]:

@@ -6,11 +6,11 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from coldaisle_models.bundle import Bundle
-from coldaisle_models.drift import own_watts
 from coldaisle_models.errors import TooLittleDataError
 from coldaisle_models.frozen_inlets import without_frozen_inlets
 from coldaisle_models.history import History
 from coldaisle_models.manifest import Manifest, WarmStart
+from coldaisle_models.own_watts import own_watts
 from coldaisle_models.runtime import Graph, PowerModel, ZoneModel
 from coldaisle_models.training.contest import check_method, split_steps
 from coldaisle_models.training.inlet.score import Trial
@@ -126,8 +126,7 @@ def _power_is_worse(new: ZoneModel, old: ZoneModel, history: History, first: int
         models.append(PowerModel(twin.manifest, Graph(twin.graph)))
 
     def error_watts(model: PowerModel) -> float:
-        unknown = np.full(meters.shape, np.nan)
-        inputs = np.stack([later.columns.get(name, unknown) for name in model.manifest.inputs], 2)
+        inputs = np.stack([later.column(name) for name in model.manifest.inputs], 2)
         return float(np.nansum(np.abs(model.watts(inputs) - meters)))
 
     return max(map(error_watts, models)) > _CLEARLY_WORSE * error_watts(old.power)

@@ -45,9 +45,3 @@ Findings = Iterator[Finding]
 def passed(message: str) -> Finding:
     """It is shown only if its check has found nothing worse than a note."""
     return Finding(OK, "Passed", message)
-
-
-def counted(count: int, noun: str, singular: str = "", plural: str = "") -> str:
-    """As in "No node has", "1 node has" and "2,000 nodes have"."""
-    words = f"{count:,} {noun}s {plural}" if count > 1 else f"{count or 'No'} {noun} {singular}"
-    return words.rstrip()

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coldaisle_cluster.api import Json
+from coldaisle_models.groups import batched
 
 _NODES_PER_COMMAND = 10
 
@@ -37,10 +38,7 @@ class Shell:
         return self._line("helm", words, "--kube-context")
 
     def annotate(self, kind: str, names: Sequence[str], *changes: str) -> list[str]:
-        batches = (
-            names[start : start + _NODES_PER_COMMAND]
-            for start in range(0, len(names), _NODES_PER_COMMAND)
-        )
+        batches = batched(names, _NODES_PER_COMMAND)
         return [self.kubectl("annotate", "--overwrite", kind, *each, *changes) for each in batches]
 
     def _line(self, program: str, words: Sequence[str], context_flag: str) -> str:

@@ -62,7 +62,7 @@ def load_changed(history: History, watts: Floats, among: Flags) -> Flags:
     """The half of `among`, [time, node], in which the power of the node's rack changed most."""
     known = held(watts)
     change = np.nan_to_num(known - earlier(history, known, AHEAD_SECONDS))
-    _, rack = np.unique([each.rack or "" for each in history.locations], return_inverse=True)
+    rack = history.racks
     size = np.abs(change @ np.eye(rack.max() + 1)[rack])[:, rack]
     among = among & (size > 0)
     return among & (size >= np.median(size[among])) if among.any() else among

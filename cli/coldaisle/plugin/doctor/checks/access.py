@@ -1,8 +1,9 @@
 """Whether the release's accounts may do their jobs."""
 
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, counted, passed
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
 from coldaisle.plugin.doctor.rights import EVICTION
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
+from coldaisle_models.text import counted
 from coldaisle_operator.conditions import find
 
 _OWN_HOLDS = ("Draining", "StaleData", "RemovedFromValues")

@@ -3,20 +3,13 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    WARNING,
-    Finding,
-    Findings,
-    counted,
-    passed,
-)
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle.plugin.doctor.workloads import PendingPod
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_extender.verbs import REASONS
+from coldaisle_models.text import counted
 from coldaisle_operator.settings import SCHEDULER_NAME
 
 OPT_IN_LABEL = f"{GROUP}/scheduling"

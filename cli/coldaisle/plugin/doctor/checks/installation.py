@@ -10,7 +10,6 @@ from coldaisle.plugin.doctor.findings import (
     WARNING,
     Finding,
     Findings,
-    counted,
     passed,
 )
 from coldaisle.plugin.doctor.release import Release
@@ -20,6 +19,7 @@ from coldaisle.plugin.home import USUAL_NAMESPACE
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.crds import RESOURCES, crd
 from coldaisle_cluster.resources.base import VERSION
+from coldaisle_models.text import counted
 
 
 def release(snapshot: Snapshot) -> Findings:

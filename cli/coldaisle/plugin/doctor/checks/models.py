@@ -1,18 +1,11 @@
 """Whether each zone has a model that can be used, and that still fits."""
 
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    WARNING,
-    Finding,
-    Findings,
-    counted,
-    passed,
-)
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_cluster.resources.base import is_object_name
+from coldaisle_models.text import counted
 from coldaisle_operator.conditions import find
 from coldaisle_operator.model_status import DRIFTED, TRAINED, TRAINING, Outcome, is_pinned
 

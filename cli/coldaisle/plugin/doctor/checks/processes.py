@@ -3,8 +3,6 @@
 Their Leases say whether. Their pods say why.
 """
 
-from datetime import UTC, datetime
-
 from coldaisle.plugin.doctor.checks.wiring import ATTACHED
 from coldaisle.plugin.doctor.findings import (
     ERROR,
@@ -13,12 +11,13 @@ from coldaisle.plugin.doctor.findings import (
     WARNING,
     Finding,
     Findings,
-    counted,
     passed,
 )
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle.plugin.doctor.troubles import trouble_with
 from coldaisle_cluster.heartbeat import Role, Roll, leader_of
+from coldaisle_models.schema import moment
+from coldaisle_models.text import counted, utc_minute
 
 _UNAWARE = "Pods bind without regard to heat."
 _LATELY_SECONDS = 600.0
@@ -108,7 +107,8 @@ def _calls(roll: Roll, snapshot: Snapshot) -> Findings:
         )
     elif placed := [each.last_placed_at for each in roll.extenders if each.last_placed_at]:
         count = counted(sum(each.placed_pods for each in roll.extenders), "pod")
-        yield passed(f"It has placed {count} since it started, the last at {_time(max(placed))}.")
+        last = utc_minute(moment(max(placed)))
+        yield passed(f"It has placed {count} since it started, the last at {last}.")
     else:
         message = "It is ready, but has not been called since it started."
         yield Finding(NOTE, "NotCalledYet", message, "Start an opted-in pod, and look again.")
@@ -122,7 +122,7 @@ def _gaps(roll: Roll, snapshot: Snapshot) -> Findings:
     total = verdict.answered_pods + verdict.bypassed_pods
     message = (
         f"Since the operator started, {verdict.bypassed_pods:,} of {counted(total, 'pod')} went "
-        f"without the extender's answer, the last at {_time(last_at)}."
+        f"without the extender's answer, the last at {utc_minute(moment(last_at))}."
     )
     started_at = max(each.started_at for each in roll.extenders if each.role is Role.SERVING)
     if last_at > max(started_at, snapshot.now - _LATELY_SECONDS):
@@ -130,7 +130,3 @@ def _gaps(roll: Roll, snapshot: Snapshot) -> Findings:
         yield Finding(WARNING, "BypassedLately", message, fix, snapshot.logs("kube-scheduler"))
     else:
         yield Finding(NOTE, "BypassedEarlier", message)
-
-
-def _time(seconds: float) -> str:
-    return f"{datetime.fromtimestamp(seconds, UTC):%Y-%m-%d %H:%M} UTC"

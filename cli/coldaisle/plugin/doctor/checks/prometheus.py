@@ -3,19 +3,12 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    WARNING,
-    Finding,
-    Findings,
-    counted,
-    passed,
-)
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import blank
 from coldaisle.plugin.doctor.snapshot import Snapshot, known
 from coldaisle_cluster.annotations import BMC_ANNOTATION
 from coldaisle_cluster.source_report import FieldReport
+from coldaisle_models.text import counted
 from coldaisle_operator.sources.source import MAIN_FIELDS
 
 

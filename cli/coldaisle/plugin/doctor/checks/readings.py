@@ -3,21 +3,14 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    WARNING,
-    Finding,
-    Findings,
-    counted,
-    passed,
-)
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.members import Member
 from coldaisle.plugin.doctor.shell import blank
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle_cluster.annotations import SENSOR_ANNOTATIONS
 from coldaisle_cluster.resources import NodeTelemetryStatus
 from coldaisle_models.readings import STALE_SECONDS, Reading
+from coldaisle_models.text import counted
 
 _EMPTY = NodeTelemetryStatus()
 _MINUTES = f"{STALE_SECONDS / 60:g} minutes"

@@ -5,13 +5,14 @@ from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
-from coldaisle.plugin.doctor.findings import ERROR, WARNING, Finding, Findings, counted, passed
+from coldaisle.plugin.doctor.findings import ERROR, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.members import Member
 from coldaisle.plugin.doctor.shell import Shell, blank
 from coldaisle.plugin.doctor.snapshot import Snapshot
 from coldaisle_cluster.annotations import KEYS, annotation_key
 from coldaisle_cluster.resources.base import is_object_name
 from coldaisle_models.conflicts import conflicts
+from coldaisle_models.text import counted
 
 _RACK, _ZONE = annotation_key("rack"), annotation_key("zone")
 _LIKENESS = 0.9

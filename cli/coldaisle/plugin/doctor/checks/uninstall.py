@@ -1,10 +1,11 @@
 """What would wait for ever for a scheduler that is gone."""
 
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, counted, passed
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, merge_patch
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle.plugin.doctor.workloads import Workload
 from coldaisle_cluster.api import Json
+from coldaisle_models.text import counted
 
 KYVERNO_RULE = "coldaisle-opt-in"
 

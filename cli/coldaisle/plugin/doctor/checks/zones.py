@@ -4,15 +4,7 @@ import json
 import shlex
 from difflib import get_close_matches
 
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    WARNING,
-    Finding,
-    Findings,
-    counted,
-    passed,
-)
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
 from coldaisle.plugin.doctor.snapshot import Snapshot, known
 from coldaisle_cluster.annotations import annotation_key
@@ -20,6 +12,7 @@ from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_cluster.resources.base import is_object_name
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT, SUPPLY_ADVISED
 from coldaisle_models.advice.reasons import Reason
+from coldaisle_models.text import counted, utc_minute
 from coldaisle_operator.conditions import find
 
 _SETTINGS = {
@@ -66,7 +59,7 @@ def advice(snapshot: Snapshot) -> Findings:
             yield Finding(
                 WARNING,
                 "AdviceExpired",
-                f"The advice for zone {name} expired at {given.expires_at:%Y-%m-%d %H:%M} UTC.",
+                f"The advice for zone {name} expired at {utc_minute(given.expires_at)}.",
                 "The operator renews it while it runs and can write the zone's status.",
                 snapshot.logs("operator"),
             )

@@ -19,8 +19,6 @@ class Survey:
     view: ClusterView
     nodes: dict[str, Json] = field(default_factory=dict)
     telemetry: dict[str, Json] = field(default_factory=dict)
-    zones: dict[str, Json] = field(default_factory=dict)
-    models: dict[str, Json] = field(default_factory=dict)
     loaded: dict[str, ModelVersion] = field(default_factory=dict)
     """The version that the view uses in each zone."""
 
@@ -32,7 +30,7 @@ async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None)
     """
     found = Survey(ClusterView(reader.api.clock))
     view = found.view
-    loader = ModelLoader(view)
+    loader, models = ModelLoader(view), dict[str, Json]()
 
     def keeping(items: dict[str, Json], put: Callable[[Json], None]) -> Callable[[Json], None]:
         def keep(item: Json) -> None:
@@ -51,12 +49,12 @@ async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None)
         reader.each(
             NodeTelemetry.path(), keeping(found.telemetry, view.put_telemetry), NO_READINGS
         ),
-        reader.each(CoolingZone.path(), keeping(found.zones, view.put_zone), DEFAULT_LIMITS),
-        reader.each(ThermalModel.path(), keeping(found.models, loader.put), "no model is used"),
+        reader.each(CoolingZone.path(), view.put_zone, DEFAULT_LIMITS),
+        reader.each(ThermalModel.path(), keeping(models, loader.put), "no model is used"),
     )
     await loader.load(reader.api)
     found.loaded = loader.loaded
-    published = [ThermalModel.model_validate(item) for item in found.models.values()]
+    published = [ThermalModel.model_validate(item) for item in models.values()]
     reader.gaps += [
         Gap(
             "configmaps",

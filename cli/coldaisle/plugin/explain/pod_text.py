@@ -4,8 +4,8 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
-from coldaisle.plugin.explaining.layout import Trimmed, aside, fields, heading, paragraph, table
-from coldaisle.plugin.explaining.pod import PodExplanation
+from coldaisle.plugin.explain.layout import Trimmed, aside, fields, heading, paragraph, table
+from coldaisle.plugin.explain.pod import PodExplanation
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.records import Candidate, Placement
 from coldaisle_models.placement.demand import UNREQUESTED_CORES

@@ -4,10 +4,10 @@ from typing import Literal
 
 from pydantic import ValidationError
 
+from coldaisle.plugin.explain.survey import survey
 from coldaisle.plugin.home import home_namespace
 from coldaisle.plugin.reader import NODES, Gap, Reader
 from coldaisle.plugin.report import Report
-from coldaisle.plugin.survey import survey
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.decisions import EVENT_PREFIX, RECORD_ANNOTATION
 from coldaisle_cluster.needs import Needs

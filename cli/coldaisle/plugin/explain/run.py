@@ -4,8 +4,8 @@ import sys
 
 from rich.console import Group
 
-from coldaisle.plugin.explaining import node, node_text, pod, pod_text
-from coldaisle.plugin.explaining.target import Target, find
+from coldaisle.plugin.explain import node, node_text, pod, pod_text
+from coldaisle.plugin.explain.target import Target, find
 from coldaisle.plugin.reader import Reader
 from coldaisle_cluster.api import Api
 

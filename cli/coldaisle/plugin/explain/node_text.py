@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.console import Group, RenderableType
 
-from coldaisle.plugin.explaining.layout import Trimmed, aside, fields, heading, paragraph, table
-from coldaisle.plugin.explaining.node import NodeExplanation
+from coldaisle.plugin.explain.layout import Trimmed, aside, fields, heading, paragraph, table
+from coldaisle.plugin.explain.node import NodeExplanation
 from coldaisle_models.explanation import words
-from coldaisle_models.explanation.node import Influence, Standing
-from coldaisle_models.text import counted
+from coldaisle_models.explanation.node import Influence, NodeStanding
+from coldaisle_models.text import counted, utc_minute
 
 _PLACE = ("zone", "row", "rack", "position", "slot", "chassis")
 _READING = {
@@ -77,12 +77,12 @@ def _reading(found: NodeExplanation) -> str:
     values = ((form, getattr(reading, field)) for field, form in _READING.items())
     said = ", ".join(form.format(value) for form, value in values if value is not None) or "empty"
     if found.is_stale:
-        return f"stale, so not used. At {reading.observed_at:%Y-%m-%d %H:%M} UTC: {said}"
+        return f"stale, so not used. At {utc_minute(reading.observed_at)}: {said}"
     age_seconds = max((found.explained_at - reading.observed_at).total_seconds(), 0)
     return f"{said}, {age_seconds:.0f} s ago"
 
 
-def _prediction(standing: Standing) -> str:
+def _prediction(standing: NodeStanding) -> str:
     prediction = standing.prediction
     said = f"inlet {prediction.inlet_celsius:.1f} °C{_INLET_SOURCES[prediction.inlet_source]}"
     if standing.one_core:
@@ -93,7 +93,7 @@ def _prediction(standing: Standing) -> str:
     return said
 
 
-def _limits(standing: Standing) -> Iterator[tuple[str, str]]:
+def _limits(standing: NodeStanding) -> Iterator[tuple[str, str]]:
     limits, prediction = standing.limits, standing.prediction
     room_kelvin = limits.redline_celsius - prediction.inlet_celsius
     redline = (

@@ -33,8 +33,8 @@ def map_(
       kubectl coldaisle map --watch
       kubectl coldaisle map -o json | jq '.zones[].headroomKelvin'
     """
-    from coldaisle.plugin.maps import draw_maps, read_maps
-    from coldaisle.plugin.maps_live import follow_maps
+    from coldaisle.plugin.map.live import follow_maps
+    from coldaisle.plugin.map.site import draw_maps, read_maps
 
     if watch:
         with_cluster(kubeconfig, context, lambda api: follow_maps(api, zone, by, output))

@@ -10,8 +10,8 @@ from rich.console import Group
 from rich.live import Live
 from rich.text import Text
 
-from coldaisle.console import stderr
-from coldaisle.plugin.maps import RackMap, Site, draw_maps, read_site
+from coldaisle.console import warn
+from coldaisle.plugin.map.site import RackMap, Site, draw_maps, read_site
 from coldaisle.plugin.output import Format, serialized, stdout
 from coldaisle.plugin.reader import Reader
 from coldaisle_cluster.api import Api
@@ -55,7 +55,7 @@ async def _append(changes: AsyncGenerator[RackMap], by: Quantity) -> None:
     console, before, warned = stdout(), None, set[str]()
     async for maps in changes:
         for warning in sorted(set(maps.warnings) - warned):
-            stderr.print(f"warning: {printable(warning)}")
+            warn(warning)
         warned = set(maps.warnings)
         picture = draw_maps(maps, by, console)
         if (drawn := list(console.render(picture))) != before:

@@ -40,8 +40,8 @@ def explain(
       kubectl coldaisle explain node/worker-17
       kubectl coldaisle explain node worker-17 --all -o yaml
     """
-    from coldaisle.plugin.explaining.command import run
-    from coldaisle.plugin.explaining.target import parse_target
+    from coldaisle.plugin.explain.run import run
+    from coldaisle.plugin.explain.target import parse_target
     from coldaisle_cluster.api import current_namespace
 
     wanted = parse_target(target, namespace or current_namespace(kubeconfig, context))

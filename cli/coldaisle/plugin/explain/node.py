@@ -2,12 +2,12 @@
 
 from pydantic import AwareDatetime
 
+from coldaisle.plugin.explain.survey import survey
 from coldaisle.plugin.reader import NODES, Reader
 from coldaisle.plugin.report import Report
-from coldaisle.plugin.survey import survey
 from coldaisle_cluster.resources import NodeTelemetry, NodeTelemetryStatus
 from coldaisle_models.errors import InputError
-from coldaisle_models.explanation.node import SHOWN, Standing, explain_node
+from coldaisle_models.explanation.node import SHOWN, NodeStanding, explain_node
 from coldaisle_models.schema import moment
 
 
@@ -20,7 +20,7 @@ class NodeExplanation(Report):
     is_cordoned: bool = False
     version: str | None = None
     """Of the zone's model."""
-    standing: Standing
+    standing: NodeStanding
 
     @property
     def has_problem(self) -> bool:
