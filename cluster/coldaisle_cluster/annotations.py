@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pydantic import Field, ValidationError
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.demand import node_gpus, parse_cores
+from coldaisle_cluster.quantities import node_gpus, parse_cores
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_models.topology import Location
 

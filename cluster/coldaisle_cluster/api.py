@@ -5,7 +5,7 @@ import os
 import re
 import time
 from collections.abc import AsyncIterator, Iterator, Mapping
-from contextlib import asynccontextmanager, contextmanager
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from email.utils import mktime_tz, parsedate_tz
 from pathlib import Path
 from typing import Any
@@ -20,6 +20,9 @@ from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
 from coldaisle_models.errors import InputError
 
 Json = dict[str, Any]
+
+OPERATOR_MANAGER = "coldaisle-operator"
+"""The field manager under which the operator applies."""
 
 _TIMEOUT = aiohttp.ClientTimeout(total=30)
 _MAX_EVENT_BYTES = 16 * 2**20  # etcd holds 1.5 MiB, and JSON may need six bytes for each.
@@ -49,27 +52,25 @@ class Api:
         self.timing = timing
         self.clock = Clock()
 
-    @property
-    def skew_seconds(self) -> int:
-        return self.clock.skew_seconds
-
     async def get(self, path: str, **query: str | int) -> Json:
-        return await self._call("GET", path, query=query)
+        return await _json(self._request("GET", path, query=query))
 
     async def create(self, path: str, body: Json) -> Json:
-        return await self._call("POST", path, body)
+        return await _json(self._request("POST", path, body))
 
     async def patch(self, path: str, body: Json, **query: str) -> Json:
         """A JSON merge patch: null removes a field, and lists are replaced whole."""
-        return await self._call("PATCH", path, body, "application/merge-patch+json", query)
+        return await _json(
+            self._request("PATCH", path, body, "application/merge-patch+json", query)
+        )
 
     async def apply(self, path: str, body: Json, manager: str) -> Json:
         """A server-side apply: fields that `manager` set before and now omits are removed."""
         query = {"fieldManager": manager, "force": "true"}
-        return await self._call("PATCH", path, _as_yaml(body), _APPLY, query)
+        return await _json(self._request("PATCH", path, _as_yaml(body), _APPLY, query))
 
     async def delete(self, path: str, **query: str | int) -> Json:
-        return await self._call("DELETE", path, query=query)
+        return await _json(self._request("DELETE", path, query=query))
 
     async def pages(self, path: str, **query: str | int) -> AsyncIterator[Json]:
         """A collection, one list object at a time."""
@@ -81,8 +82,14 @@ class Api:
                 return
             query["continue"] = token
 
+    async def each(self, path: str, **query: str | int) -> AsyncIterator[Json]:
+        """A collection's objects. Only one page of them is held at a time."""
+        async for page in self.pages(path, **query):
+            for item in page["items"]:
+                yield item
+
     async def items(self, path: str, **query: str | int) -> list[Json]:
-        return [item async for page in self.pages(path, **query) for item in page["items"]]
+        return [item async for item in self.each(path, **query)]
 
     async def events(
         self, path: str, resource_version: str, **query: str | int
@@ -102,17 +109,6 @@ class Api:
                 if event["type"] == "ERROR":
                     raise ApiError(event["object"]["code"], event["object"]["message"])
                 yield event
-
-    async def _call(
-        self,
-        method: str,
-        path: str,
-        body: Json | str | None = None,
-        content_type: str = "application/json",
-        query: Mapping[str, str | int] | None = None,
-    ) -> Json:
-        async with self._request(method, path, body, content_type, query) as reply:
-            return orjson.loads(await reply.read())
 
     @asynccontextmanager
     async def _request(
@@ -144,6 +140,11 @@ class Api:
                 yield reply
         except (aiohttp.ClientError, TimeoutError, orjson.JSONDecodeError) as error:
             raise ApiError(0, f"{method} {path}: {str(error) or 'timed out'}") from error
+
+
+async def _json(request: AbstractAsyncContextManager[aiohttp.ClientResponse]) -> Json:
+    async with request as reply:
+        return orjson.loads(await reply.read())
 
 
 def _as_yaml(body: Json) -> str:

@@ -9,6 +9,7 @@ from datetime import datetime
 from http import HTTPStatus
 
 from coldaisle_cluster.api import Api, ApiError
+from coldaisle_cluster.config_maps import config_map_path
 from coldaisle_cluster.model_trial import try_archive
 from coldaisle_cluster.resources import ModelVersion
 from coldaisle_cluster.resources.base import GROUP, is_object_name
@@ -20,10 +21,6 @@ _CHUNK_BYTES = 900_000  # A ConfigMap holds 1 MiB.
 _VERSION_LABEL = f"{GROUP}/model-version"
 _LABEL_VALUE = re.compile(r"[A-Za-z0-9]([\w.-]{0,61}[A-Za-z0-9])?", re.ASCII)
 _KEY = "bundle"
-
-
-def _config_maps(namespace: str) -> str:
-    return f"/api/v1/namespaces/{namespace}/configmaps"
 
 
 async def store_bundle(api: Api, namespace: str, bundle: Bundle, now: datetime) -> ModelVersion:
@@ -40,7 +37,7 @@ async def store_bundle(api: Api, namespace: str, bundle: Bundle, now: datetime) 
             "binaryData": {_KEY: base64.b64encode(archive[start : start + _CHUNK_BYTES]).decode()},
         }
         try:
-            await api.create(_config_maps(namespace), chunk)
+            await api.create(config_map_path(namespace), chunk)
         except ApiError as error:
             if error.status != HTTPStatus.CONFLICT:
                 raise
@@ -71,7 +68,7 @@ async def _fetch_archive(api: Api, version: ModelVersion) -> bytes:
     archive = bytearray()
     for name in version.config_maps:
         try:
-            chunk = await api.get(f"{_config_maps(version.namespace)}/{name}")
+            chunk = await api.get(config_map_path(version.namespace, name))
         except ApiError as error:
             if error.status == HTTPStatus.NOT_FOUND:
                 raise BundleError(f"the ConfigMap {name} is missing") from None
@@ -89,4 +86,4 @@ async def delete_bundles(api: Api, namespace: str, keep: Collection[str]) -> Non
     # One version that no label could hold would have the whole selector refused.
     if kept := sorted(filter(_LABEL_VALUE.fullmatch, keep)):
         selector += f",{_VERSION_LABEL} notin ({','.join(kept)})"
-    await api.delete(_config_maps(namespace), labelSelector=selector)
+    await api.delete(config_map_path(namespace), labelSelector=selector)

@@ -5,15 +5,15 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.demand import requested_resources
+from coldaisle_cluster.quantities import requested_resources
 from coldaisle_cluster.selectors import (
     NodeSelector,
     NodeTerm,
     Selector,
     equal_to,
     label_selector,
-    label_selectors,
     node_selectors,
+    node_selectors_by_label,
 )
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -101,7 +101,7 @@ class Needs:
                 Toleration(*(each.get(field, "") for field in Toleration._fields))
                 for each in spec.get("tolerations") or ()
             ),
-            node_selectors=label_selectors(spec.get("nodeSelector"))
+            node_selectors=node_selectors_by_label(spec.get("nodeSelector"))
             + node_selectors(for_nodes.get(_REQUIRED)),
             preferred_nodes=tuple(
                 (each["weight"], NodeTerm.of(each["preference"]))

@@ -6,13 +6,13 @@ from dataclasses import dataclass
 from datetime import datetime
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.demand import requested_cores, requested_gpus
+from coldaisle_cluster.quantities import requested_cores, requested_gpus
 from coldaisle_models.placement.demand import Demand
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 """A field selector under which a pod that finishes looks deleted."""
 
-SYSTEM_PRIORITY = 2_000_000_000
+_SYSTEM_PRIORITY = 2_000_000_000
 
 _SCHEDULED_JOB = re.compile(r"(.+)-[0-9]{8}")
 """A CronJob names each Job after its minute, counted from 1970."""
@@ -50,9 +50,7 @@ class PodFacts:
 
     @classmethod
     def of(cls, pod: Json, now: float) -> "PodFacts":
-        metadata = pod["metadata"]
-        owners = metadata.get("ownerReferences") or ()
-        controller: Json = next((owner for owner in owners if owner.get("controller")), {})
+        metadata, owner = pod["metadata"], controller(pod)
         name = f"{metadata.get('namespace')}/{metadata['name']}"
         demand = Demand.requesting(requested_cores(pod), requested_gpus(pod))
         return cls(
@@ -60,18 +58,27 @@ class PodFacts:
             name=name,
             node=pod["spec"].get("nodeName") or None,
             demand=demand,
-            owner=str(controller["uid"]) if controller else None,
-            workload=_workload(metadata, controller, demand),
-            is_workload=controller.get("kind") not in ("DaemonSet", "Node"),
+            owner=str(owner["uid"]) if owner else None,
+            workload=_workload(metadata, owner, demand),
+            is_workload=owner.get("kind") not in ("DaemonSet", "Node"),
             is_terminating="deletionTimestamp" in metadata,
             started_at=_started_at(pod.get("status") or {}, now),
-            is_critical=(pod["spec"].get("priority") or 0) >= SYSTEM_PRIORITY,
+            is_critical=is_critical(pod),
         )
 
 
-def _workload(metadata: Json, controller: Json, demand: Demand) -> str | None:
+def controller(pod: Json) -> Json:
+    owners = pod["metadata"].get("ownerReferences") or ()
+    return next((owner for owner in owners if owner.get("controller")), {})
+
+
+def is_critical(pod: Json) -> bool:
+    return (pod["spec"].get("priority") or 0) >= _SYSTEM_PRIORITY
+
+
+def _workload(metadata: Json, owner: Json, demand: Demand) -> str | None:
     """Outlives a rollout and a CronJob's run. Their names tell it, so no owner is looked up."""
-    kind, name = controller.get("kind"), controller.get("name")
+    kind, name = owner.get("kind"), owner.get("name")
     if not name:
         return None
     revision = (metadata.get("labels") or {}).get("pod-template-hash")

@@ -87,5 +87,5 @@ def node_selectors(required: Json | None) -> tuple[NodeSelector, ...]:
     return (tuple(map(NodeTerm.of, required["nodeSelectorTerms"])),) if required else ()
 
 
-def label_selectors(labels: Labels | None) -> tuple[NodeSelector, ...]:
+def node_selectors_by_label(labels: Labels | None) -> tuple[NodeSelector, ...]:
     return ((NodeTerm(equal_to(labels)),),) if labels else ()

@@ -4,9 +4,10 @@ from http import HTTPStatus
 from typing import Literal
 
 from coldaisle_cluster.api import Api, ApiError
+from coldaisle_cluster.config_maps import config_map_path, write_config_map
 from coldaisle_models.schema import Schema
 
-NAME = "coldaisle-sources"
+CONFIG_MAP = "coldaisle-sources"
 
 _KEY = "report.json"
 _MAX_NAMES = 200
@@ -44,24 +45,16 @@ class SourceReport(Schema):
 
 
 async def write_report(api: Api, namespace: str, report: SourceReport) -> None:
-    config_map = {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": NAME},
-        "data": {_KEY: report.model_dump_json(indent=2, exclude_none=True)},
-    }
-    await api.apply(_path(namespace), config_map, "coldaisle-operator")
+    text = report.model_dump_json(indent=2, exclude_none=True)
+    await write_config_map(api, namespace, CONFIG_MAP, {_KEY: text})
 
 
 async def read_report(api: Api, namespace: str) -> SourceReport | None:
     """None if the operator has never read a Prometheus."""
     try:
-        return SourceReport.model_validate_json((await api.get(_path(namespace)))["data"][_KEY])
+        config_map = await api.get(config_map_path(namespace, CONFIG_MAP))
+        return SourceReport.model_validate_json(config_map["data"][_KEY])
     except ApiError as error:
         if error.status == HTTPStatus.NOT_FOUND:
             return None
         raise
-
-
-def _path(namespace: str) -> str:
-    return f"/api/v1/namespaces/{namespace}/configmaps/{NAME}"

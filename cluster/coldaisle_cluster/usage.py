@@ -7,7 +7,8 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import Field
 
 from coldaisle_cluster.api import Api, Json
-from coldaisle_cluster.demand import MAX_CORES
+from coldaisle_cluster.config_maps import config_map_path, write_config_map
+from coldaisle_cluster.quantities import MAX_CORES
 from coldaisle_cluster.watch import Watch
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.schema import Schema
@@ -59,18 +60,8 @@ def usage_watch(namespace: str, hear: Callable[[UsageTable | None], None]) -> Wa
         hear(usage_table(item))
 
     selector = f"metadata.name={CONFIG_MAP}"
-    return Watch(_config_maps(namespace), put, lambda _: hear(None), field_selector=selector)
+    return Watch(config_map_path(namespace), put, lambda _: hear(None), field_selector=selector)
 
 
 async def publish_usage(api: Api, namespace: str, table: UsageTable) -> None:
-    config_map = {
-        "apiVersion": "v1",
-        "kind": "ConfigMap",
-        "metadata": {"name": CONFIG_MAP},
-        "data": {_KEY: table.model_dump_json()},
-    }
-    await api.apply(f"{_config_maps(namespace)}/{CONFIG_MAP}", config_map, "coldaisle-operator")
-
-
-def _config_maps(namespace: str) -> str:
-    return f"/api/v1/namespaces/{namespace}/configmaps"
+    await write_config_map(api, namespace, CONFIG_MAP, {_KEY: table.model_dump_json()})

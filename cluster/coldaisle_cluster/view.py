@@ -2,7 +2,6 @@
 
 import logging
 import math
-import time
 from collections.abc import Callable
 
 from coldaisle_cluster.annotations import Annotated, is_annotated, read_annotations
@@ -36,7 +35,7 @@ _LAYOUT_PAUSE_SECONDS_PER_NODE = 0.002
 class ClusterView:
     """`refresh` does the heavy work, between requests. Pods that move show in `fleet` at once."""
 
-    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
         self.clock = clock
         self._estimates = estimates = Estimates(self._snapshot, self._terms)
         self.occupancy = Occupancy(estimates.move, estimates.touch, self._measure)

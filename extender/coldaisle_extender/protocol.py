@@ -10,8 +10,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.demand import MAX_CORES
 from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.quantities import MAX_CORES
 from coldaisle_models.placement.scores import TOP_SCORE
 
 MAX_NODES = 20_000

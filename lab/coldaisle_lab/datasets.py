@@ -6,9 +6,11 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
+from coldaisle_models.arrays import Flags
 from coldaisle_models.history import History
 from coldaisle_models.topology import Location
 
+_TRAINING_SHARE = 0.7
 _QUANAH_CPUS = 72
 _QUANAH_MEMORY_GB = 192
 _QUANAH_SLOTS = 60
@@ -88,6 +90,11 @@ def specpower(folder: Path) -> History:
     }
     locations = tuple(Location(node=f"server-{number:03}") for number in range(len(results)))
     return History(locations, np.arange(watts.width, dtype=float), 1.0, columns)
+
+
+def held_out(history: History) -> Flags:
+    """The steps that training must not see: the last part by the clock, gaps included."""
+    return history.times > np.quantile(history.times[[0, -1]], _TRAINING_SHARE)
 
 
 def _read(path: Path) -> pl.DataFrame:

@@ -1,6 +1,5 @@
 """The watched objects, cut down to what the operator uses. No I/O happens here."""
 
-import time
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
@@ -85,21 +84,21 @@ class Cache(Feed, Generic[T]):
 
 
 @dataclass(frozen=True, slots=True)
-class Telemetry:
+class TelemetryRecord:
     reading: Reading | None
     impossible_fields: tuple[str, ...] = ()
     annotated: Annotated | None = None
     """Where the sensor is, if it says so itself."""
 
     @classmethod
-    def of(cls, item: Json) -> "Telemetry":
+    def of(cls, item: Json) -> "TelemetryRecord":
         status = NodeTelemetryStatus.model_validate(item.get("status") or {})
         annotated = read_annotations(item) if is_annotated(item) else None
         return cls(status.to_reading(), tuple(status.impossible_fields()), annotated)
 
 
 class Inventory:
-    def __init__(self, clock: Callable[[], float] = time.time) -> None:
+    def __init__(self, clock: Callable[[], float]) -> None:
         self.view = view = ClusterView(clock)
         """The same as an extender's, but for its answers that are not bound yet."""
         self.loader = loader = ModelLoader(view)
@@ -109,7 +108,7 @@ class Inventory:
         self.nodes = Cache("/api/v1/nodes", read_annotations, self._put_node, self._drop_node)
         self.node_records: dict[str, NodeRecord] = {}
         self.telemetry = Cache(
-            NodeTelemetry.path(), Telemetry.of, view.put_telemetry, view.drop_telemetry
+            NodeTelemetry.path(), TelemetryRecord.of, view.put_telemetry, view.drop_telemetry
         )
         self.cooling_zones = Cache(
             CoolingZone.path(), CoolingZone.model_validate, view.put_zone, view.drop_zone

@@ -1,6 +1,6 @@
 """Writes the status of a resource that the operator alone reports on."""
 
-from coldaisle_cluster.api import Api
+from coldaisle_cluster.api import OPERATOR_MANAGER, Api
 from coldaisle_cluster.resources import Resource
 from coldaisle_models.schema import Schema
 
@@ -15,4 +15,4 @@ async def write_status(api: Api, resource: Resource, status: Schema) -> None:
         "metadata": {"name": metadata.name, "resourceVersion": metadata.resource_version},
         "status": status.model_dump(mode="json", exclude_none=True),
     }
-    await api.apply(f"{resource.path(metadata.name)}/status", body, "coldaisle-operator")
+    await api.apply(f"{resource.path(metadata.name)}/status", body, OPERATOR_MANAGER)

@@ -153,12 +153,8 @@ class Trainer:
 
     async def _publish(self, model: ThermalModel, result: Result) -> None:
         """The chunks go first, so that a ThermalModel never names any that are missing."""
-        zone, outcome, message, now = (
-            model.metadata.name,
-            result.outcome,
-            result.message,
-            self._api.clock(),
-        )
+        zone, now = model.metadata.name, self._api.clock()
+        outcome, message = result.outcome, result.message
         version = next((each for each in model.versions if each.version == result.reused), None)
         self._sweep_at = 0.0
         if result.bundle:
@@ -199,7 +195,7 @@ class Trainer:
         """So that the ThermalModel names what is really in use, and the zone is trained again."""
         message = f"Version {version.version} cannot be loaded, and is withdrawn: {why}"
         try:
-            model = ThermalModel.model_validate(await self._api.get(ThermalModel.path(zone)))
+            model = await self._get(zone)
             if version not in model.versions:
                 return
             last_good = self._inventory.loader.loaded.get(zone)
@@ -212,22 +208,24 @@ class Trainer:
         self._metrics.withdrawn_models.labels(zone).inc()
         await post_event(self._api, model, "Warning", "ModelWithdrawn", message)
 
+    async def _get(self, zone: str) -> ThermalModel:
+        return ThermalModel.model_validate(await self._api.get(ThermalModel.path(zone)))
+
     async def _get_or_create(self, zone: str) -> ThermalModel:
         try:
-            item = await self._api.get(ThermalModel.path(zone))
+            return await self._get(zone)
         except ApiError as error:
             if error.status != HTTPStatus.NOT_FOUND:
                 raise
-            new = ThermalModel(metadata=Metadata(name=zone))
-            item = await self._api.create(ThermalModel.path(), new.to_object())
-        return ThermalModel.model_validate(item)
+        new = ThermalModel(metadata=Metadata(name=zone)).to_object()
+        return ThermalModel.model_validate(await self._api.create(ThermalModel.path(), new))
 
     async def _update(
         self, zone: str, change: Callable[[ThermalModel], ThermalModelStatus]
     ) -> None:
         """Always from the newest object, so that a version pinned a moment ago is kept."""
         for tries_left in reversed(range(_CONFLICT_TRIES)):
-            model = ThermalModel.model_validate(await self._api.get(ThermalModel.path(zone)))
+            model = await self._get(zone)
             try:
                 await write_status(self._api, model, change(model))
                 return

@@ -7,7 +7,7 @@ from http import HTTPStatus
 
 from coldaisle_cluster.api import Api, ApiError
 from coldaisle_models.placement.rack_caps import derived_caps_watts
-from coldaisle_operator.inventory import Inventory, Telemetry
+from coldaisle_operator.inventory import Inventory, TelemetryRecord
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.status import write_status
 from coldaisle_operator.zone_status import Member, is_real_change, zone_status
@@ -23,7 +23,7 @@ async def report_zones(
         return
     members = defaultdict(list)
     for name, annotated in inventory.members().items():
-        telemetry = inventory.telemetry.items.get(name) or Telemetry(None)
+        telemetry = inventory.telemetry.items.get(name) or TelemetryRecord(None)
         impossible = bool(telemetry.impossible_fields) or name in set_aside
         members[annotated.location.zone].append(Member(annotated, telemetry.reading, impossible))
 

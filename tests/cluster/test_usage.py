@@ -3,8 +3,8 @@
 import pytest
 
 from coldaisle_cluster.annotations import read_annotations
-from coldaisle_cluster.demand import requested_gpus
 from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.quantities import requested_gpus
 from coldaisle_cluster.usage import STALE_SECONDS, UsageTable, Use
 from coldaisle_cluster.view import ClusterView
 from coldaisle_models.placement.demand import Demand

@@ -101,7 +101,7 @@ async def test_the_collector_writes_what_can_be_believed_and_nothing_else(lab):
 
 async def test_a_frozen_meter_is_reported_and_no_longer_written(lab):
     await lab.add_nodes(locations("a"))
-    server, inventory = await lab.start_prometheus(), Inventory()
+    server, inventory = await lab.start_prometheus(), Inventory(lab.api.clock)
     await relist(lab.api, inventory)
     values = {"power_watts": "300", "cpu_utilization": "time() * 317 % 1"}
     queries = dict.fromkeys(POSSIBLE, "") | {

@@ -153,7 +153,7 @@ class DiesAtTheSecondEviction(Api):
 
 
 async def rebalance_in_process(lab, api):
-    inventory = Inventory()
+    inventory = Inventory(lab.api.clock)
     await relist(api, inventory)
     await inventory.loader.load(api)
     for pod in lab.kubelets.pods.values():

@@ -237,7 +237,7 @@ async def test_shadow_mode_raises_nothing_and_exports_only_what_the_reference_li
 
     listed = {
         f"{each.name}{suffix}"
-        for metrics in (OperatorMetrics(), ExtenderMetrics(ClusterView()))
+        for metrics in (OperatorMetrics(), ExtenderMetrics(ClusterView(time.time)))
         for each in metrics.registry.definitions
         for suffix in (("_bucket", "_count", "_sum") if each.type == "histogram" else ("",))
     }

@@ -1,6 +1,7 @@
 """The operator's figures of each zone, and the conventions that all metrics keep."""
 
 import re
+import time
 
 import pytest
 from prometheus_client import generate_latest
@@ -148,7 +149,7 @@ def test_more_nodes_make_no_more_series():
 
 
 def test_names_keep_the_conventions_and_the_programs_share_none():
-    registries = Metrics().registry, ExtenderMetrics(ClusterView()).registry
+    registries = Metrics().registry, ExtenderMetrics(ClusterView(time.time)).registry
     definitions = [each for registry in registries for each in registry.definitions]
     assert len({each.name for each in definitions}) == len(definitions)
     for each in definitions:

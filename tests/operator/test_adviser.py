@@ -15,8 +15,8 @@ class Operator:
 
     def __init__(self):
         self.now, self.writes, self.sent, self.is_api_up = NOW, 0, [], True
-        self.inventory = inventory = Inventory()
-        inventory.view.clock, inventory.is_informed = lambda: self.now, True
+        self.inventory = inventory = Inventory(lambda: self.now)
+        inventory.is_informed = True
         model = builders.model(builders.locations("abc"), idle_rise={"c": 4})
         inventory.view.use_model("default", model)
         self.zone = {"metadata": {"name": "default", "uid": "1"}, "spec": {"consolidate": True}}

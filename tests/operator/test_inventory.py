@@ -1,3 +1,5 @@
+import time
+
 from coldaisle_operator.inventory import Inventory
 from tests.builders import node_object, telemetry_object
 
@@ -8,7 +10,7 @@ def with_uid(item, uid="first"):
 
 
 def test_a_list_drops_what_the_watch_missed_and_yields_to_newer_events():
-    nodes = Inventory().nodes
+    nodes = Inventory(time.time).nodes
     for name in ("missed", "moved", "deleted"):
         nodes.observe(None, with_uid(node_object(name, rack="old")))
 
@@ -24,7 +26,7 @@ def test_a_list_drops_what_the_watch_missed_and_yields_to_newer_events():
 
 
 def test_a_late_deletion_spares_a_new_node_of_the_same_name():
-    nodes = Inventory().nodes
+    nodes = Inventory(time.time).nodes
     nodes.observe("ADDED", with_uid(node_object("a"), "second"))
     nodes.observe("DELETED", with_uid(node_object("a"), "first"))
 
@@ -32,7 +34,7 @@ def test_a_late_deletion_spares_a_new_node_of_the_same_name():
 
 
 def test_an_unreadable_object_is_unknown_and_stops_nothing():
-    inventory = Inventory()
+    inventory = Inventory(time.time)
     for item in (telemetry_object("a"), telemetry_object("a", inlet="warm"), telemetry_object("b")):
         inventory.telemetry.observe("MODIFIED", with_uid(item))
 
@@ -42,7 +44,7 @@ def test_an_unreadable_object_is_unknown_and_stops_nothing():
 
 
 def test_telemetry_without_a_node_is_a_sensor_only_if_it_is_annotated():
-    inventory = Inventory()
+    inventory = Inventory(time.time)
     inventory.nodes.observe(None, with_uid(node_object("server", zone="hall")))
     for name, annotations in {
         "server": {"zone": "x"},

@@ -37,7 +37,7 @@ def set_point(celsius, zone="hall", seconds=300):
 @asynccontextmanager
 async def sending(folder):
     metrics = Metrics()
-    sender = webhook.Webhook(folder, metrics)
+    sender = webhook.Webhook(folder, metrics, time.time)
     sender.failures = lambda: metrics.registry.get_sample_value(
         "coldaisle_webhook_requests_total", {"kind": "SetPoint", "result": "failed"}
     )

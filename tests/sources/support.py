@@ -3,7 +3,7 @@
 import asyncio
 from contextlib import contextmanager
 
-from coldaisle_lab.cluster.prometheus import Prometheus
+from coldaisle_lab.cluster.prometheus import PrometheusServer
 from coldaisle_lab.cluster.workspace import open_workspace
 
 
@@ -11,7 +11,7 @@ from coldaisle_lab.cluster.workspace import open_workspace
 def prometheus_with(programs, pages):
     """Gives its URL. The samples need timestamps, as nothing is scraped afterwards."""
     with open_workspace() as workspace:
-        server = Prometheus(programs, workspace)
+        server = PrometheusServer(programs, workspace)
 
         async def fill():
             async with server.running():

@@ -1,5 +1,6 @@
 """The metrics, from each program's registry."""
 
+import time
 from collections.abc import Iterator
 
 from coldaisle.reference.markdown import code, table
@@ -21,7 +22,7 @@ def page() -> Iterator[str]:
     yield from ("# Metrics", _INTRODUCTION)
     for title, registry in (
         ("The operator", OperatorMetrics().registry),
-        ("The extender", ExtenderMetrics(ClusterView()).registry),
+        ("The extender", ExtenderMetrics(ClusterView(time.time)).registry),
     ):
         rows = (
             (code(each.name), each.type, ", ".join(map(code, each.labels)), each.meaning)

@@ -37,7 +37,6 @@ class Metadata(Schema):
     name: str
     uid: str | None = None
     resource_version: str | None = None
-    generation: int | None = None
     annotations: dict[str, str] = Field(default_factory=dict)
 
 

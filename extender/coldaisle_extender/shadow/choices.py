@@ -5,8 +5,8 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.demand import parse_amount
 from coldaisle_cluster.needs import Needs, Taint, taints_of
+from coldaisle_cluster.quantities import parse_amount
 from coldaisle_cluster.selectors import all_select
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")

@@ -12,22 +12,20 @@ from pathlib import Path
 import numpy as np
 
 from coldaisle_lab.bench.row import Row, at_most, need
+from coldaisle_lab.bench.shared_halls import HALLS, load_with_history
 from coldaisle_lab.churn.advised import Advised
 from coldaisle_lab.churn.rivals import Stock
 from coldaisle_lab.churn.simulation import START, STEP_SECONDS, Simulation
 from coldaisle_lab.churn.thermostat import CooledAir, Thermostat, fixed_set_point
 from coldaisle_lab.churn.workload import daily_load
-from coldaisle_lab.halls import Hall, load_hall
+from coldaisle_lab.halls import Hall
 from coldaisle_models.advice.policy import AdvicePolicy
 from coldaisle_models.arrays import Floats
-from coldaisle_models.files.grid import to_history
-from coldaisle_models.files.telemetry import read_telemetry
 from coldaisle_models.manifest import GREEDY
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.runtime import ZoneModel
 from coldaisle_models.training.zone import train_zone
 
-_HALLS = ("reference", "bladecenter", "mixed", "tall", "contained")
 _POLICY = ZonePolicy()
 _WEEK_HOURS = 168
 
@@ -103,10 +101,9 @@ _WEEK_OF_FAULTS: dict[int, Fault] = {
 
 
 def run(shared: Path) -> Iterator[Row]:
-    for name in _HALLS:
+    for name in HALLS:
         folder = need(shared / "halls" / name)
-        hall = load_hall(folder)
-        history = to_history(read_telemetry(folder / "telemetry.csv.gz").frame, hall.locations)
+        hall, history = load_with_history(folder)
         yield from _rows(hall, ZoneModel(train_zone(history, policy_method=GREEDY)))
 
 

@@ -7,16 +7,16 @@ import polars as pl
 
 from coldaisle_lab.bench.commands import coldaisle
 from coldaisle_lab.bench.row import Row, need
+from coldaisle_lab.bench.shared_halls import HALLS
 from coldaisle_lab.halls import even_spread, load_hall, optimum, outcome
 from coldaisle_models.assessment.findings import Assessment
 
-_HALLS = ("reference", "bladecenter", "mixed", "tall", "contained")
 _TOLERANCE_KELVIN = 0.1
 _TOLERANCE_SHARE = 0.15
 
 
 def run(shared: Path) -> Iterator[Row]:
-    for name in _HALLS:
+    for name in HALLS:
         folder = need(shared / "halls" / name)
         telemetry, measure = folder / "telemetry.csv.gz", f"{name}: placement gain"
         finished = coldaisle("assess", telemetry, "--topology", folder / "topology.csv", "--json")

@@ -1,16 +1,18 @@
 """The real `coldaisle` command as a subprocess, measured."""
 
+import csv
 import subprocess
 import sys
 import time
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 import polars as pl
 
 from coldaisle_lab.cluster.components import COLDAISLE_COMMAND
 from coldaisle_lab.errors import LabError
-from coldaisle_lab.halls import write_telemetry
+from coldaisle_lab.halls import Air, write_telemetry
 from coldaisle_models.history import History
 
 # Linux starts a child's peak memory at its parent's, so a small process stands in between.
@@ -51,3 +53,15 @@ def train_on(history: History, model: Path) -> Finished:
     locations = [location.model_dump(exclude_none=True) for location in history.locations]
     pl.DataFrame(locations, infer_schema_length=None).write_csv(topology)
     return train(telemetry, topology, model)
+
+
+def place(model: Path, air: Air, now: float, pods_csv: str, *options: str) -> list[str]:
+    """Each pod's node, from one round of readings. The input files go beside the model's folder."""
+    state, pods = model.with_name("state.csv"), model.with_name("pods.csv")
+    readings = {field: values[None] for field, values in air.measure().items()}
+    write_telemetry(History(air.hall.locations, np.array([now]), 60, readings), state)
+    pods.write_text(pods_csv)
+    printed = coldaisle(
+        "place", "--model", model, "--state", state, "--pods", pods, *options
+    ).stdout
+    return [row["node"] for row in csv.DictReader(printed.splitlines())]

@@ -15,11 +15,12 @@ from pathlib import Path
 import numpy as np
 
 from coldaisle_cluster.api import Json
+from coldaisle_cluster.config_maps import config_map_path
 from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.usage import CONFIG_MAP, UsageTable
+from coldaisle_cluster.usage import CONFIG_MAP, UsageTable, usage_table
 from coldaisle_lab.bench.row import Row, at_most, need_control_plane
 from coldaisle_lab.cluster import objects, steps
-from coldaisle_lab.cluster.chart import NAMESPACE
+from coldaisle_lab.cluster.chart import NAMESPACE, apply
 from coldaisle_lab.cluster.containers import Containers
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.halls import Air, Hall, Shape, generate_hall, outcome, simulate_history
@@ -34,7 +35,7 @@ _REQUESTED_LOAD = 0.7
 _POD_CORES = 8
 _WAVES = (1, 3)
 _SETTLED_SECONDS = 7200.0
-_USAGE = f"/api/v1/namespaces/{NAMESPACE}/configmaps/{CONFIG_MAP}"
+_USAGE = config_map_path(NAMESPACE, CONFIG_MAP)
 
 
 def run(shared: Path) -> Iterator[Row]:
@@ -101,7 +102,7 @@ class _Experiment:
         published = await lab.wait_for(lambda: lab.find(_USAGE), "the learned usage")
         await operator.process.stop()
         await lab.delete_workloads()
-        return UsageTable.model_validate_json(published["data"]["usage.json"])
+        return usage_table(published)
 
     async def _fill(
         self, running: Callable[[], AbstractAsyncContextManager[None]], scheduler: str, waves: int
@@ -136,7 +137,7 @@ class _Experiment:
         for item in deployments:
             name = item["metadata"]["name"]
             others = sum(not pod.startswith(f"{name}-") for pod in lab.bindings())
-            await lab.api.apply(f"{objects.DEPLOYMENTS}/{name}", item, "coldaisle-lab")
+            await apply(lab.api, item)
             await lab.wait_until_bound(others + item["spec"]["replicas"])
 
     async def _settle(self) -> None:

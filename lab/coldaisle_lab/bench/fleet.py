@@ -17,15 +17,14 @@ from coldaisle_lab.bench.row import (
     need,
     need_control_plane,
 )
+from coldaisle_lab.bench.shared_halls import load_with_history
 from coldaisle_lab.cluster import node_exporter, objects, steps
 from coldaisle_lab.cluster.bmcs import Bmcs
-from coldaisle_lab.cluster.fleet import Fleet, mixed_fleet
+from coldaisle_lab.cluster.fleet import MixedFleet, mixed_fleet
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.cluster.programs import install_programs
 from coldaisle_lab.cluster.workspace import open_workspace
-from coldaisle_lab.halls import Air, Hall, load_hall, share
-from coldaisle_models.files.grid import to_history
-from coldaisle_models.files.telemetry import read_telemetry
+from coldaisle_lab.halls import Air, Hall, share
 from coldaisle_models.history import History
 
 _TOLERANCES = {
@@ -39,8 +38,7 @@ _TOLERANCES = {
 def run(shared: Path) -> Iterator[Row]:
     need_control_plane()
     folder = need(shared / "halls" / "reference")
-    hall = load_hall(folder)
-    history = to_history(read_telemetry(folder / "telemetry.csv.gz").frame, hall.locations)
+    hall, history = load_with_history(folder)
     yield from asyncio.run(_halls(hall, history, folder / "topology.csv"))
     if not (program := node_exporter.find_program()):
         raise UnavailableError("there is no prometheus-node-exporter or node_exporter on PATH")
@@ -76,7 +74,7 @@ async def _share(lab: Lab, hall: Hall, bmcs: Bmcs) -> float:
     return share(hall, placed) if len(lab.bindings()) == len(pods) else math.nan
 
 
-def _commands(url: str, fleet: Fleet, topology: Path, folder: Path) -> list[Row]:
+def _commands(url: str, fleet: MixedFleet, topology: Path, folder: Path) -> list[Row]:
     names, file = folder / "names.csv", folder / "exported.csv.gz"
     names.write_text("node,bmc\n" + "".join(f"{n},{a}\n" for n, a in fleet.bmc_addresses.items()))
     # Both runs must end at the same step, so they end in the past.

@@ -15,7 +15,6 @@ from coldaisle_models.series import held
 from coldaisle_models.training.inlet.score import AHEAD_SECONDS, cools_the_room, load_changed
 from coldaisle_models.training.inlet.train import train_inlet
 
-_TRAINING_SHARE = 0.7
 _SEDUCE_TARGET_KELVIN = 0.22
 _FORM = "{:.3f} K"
 
@@ -29,7 +28,7 @@ def run(shared: Path) -> Iterator[Row]:
 
 def _rows(name: str, history: History, *, has_readings: bool) -> Iterator[Row]:
     """Unless it `has_readings`, the forecast gets no inlet reading from the test period."""
-    test = history.times > np.quantile(history.times[[0, -1]], _TRAINING_SHARE)
+    test = datasets.held_out(history)
     inlets, watts = history.columns["inlet_celsius"], history.columns["power_watts"]
     model = train_inlet(history.during(~test), watts[~test]).load()
 

@@ -1,6 +1,5 @@
 """`coldaisle train` and then `coldaisle place`: filling an idle hall to half its CPUs."""
 
-import csv
 import time
 from collections import Counter
 from collections.abc import Iterator
@@ -11,7 +10,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from coldaisle_lab.bench.commands import coldaisle, train, train_on
+from coldaisle_lab.bench.commands import place, train, train_on
 from coldaisle_lab.bench.fill import POD_CORES, pod_count, share_row
 from coldaisle_lab.bench.row import Row, at_least, at_most, need
 from coldaisle_lab.errors import LabError
@@ -25,10 +24,8 @@ from coldaisle_lab.halls import (
     outcome,
     share,
     simulate_history,
-    write_telemetry,
 )
 from coldaisle_models.arrays import Floats
-from coldaisle_models.history import History
 
 _GENERATED = {
     "2 rows of 5 racks": Shape(),
@@ -60,13 +57,13 @@ def run(shared: Path) -> Iterator[Row]:
         for seed, (name, shape) in enumerate(_GENERATED.items(), _FIRST_SEED):
             hall = generate_hall(seed, shape)
             train_on(simulate_history(hall, seed=seed), model)
-            yield _place(f"generated, {name}", hall, model, _GENERATED_TARGET)
+            yield _place_row(f"generated, {name}", hall, model, _GENERATED_TARGET)
         for name, (shape, together) in _HARD.items():
             yield _hard(name, shape, model, together=together)
         for name, target in _SHARED_TARGETS.items():
             folder = need(shared / "halls" / name)
             trained = train(folder / "telemetry.csv.gz", folder / "topology.csv", model)
-            yield _place(name, load_hall(folder), model, target)
+            yield _place_row(name, load_hall(folder), model, target)
             if name == "reference":
                 yield at_most("reference: time to train", trained.seconds, 60, "{:.0f} s")
                 peak = trained.peak_mebibytes
@@ -91,10 +88,10 @@ def _brief(folder: Path, model: Path) -> Row:
     rows.filter(at < at.min() + _BRIEF_HOURS * 3600).write_csv(telemetry)
     train(telemetry, folder / "topology.csv", model)
     name = f"{folder.name}, first {_BRIEF_HOURS} hours"
-    return _place(name, load_hall(folder), model, _BRIEF_TARGET)
+    return _place_row(name, load_hall(folder), model, _BRIEF_TARGET)
 
 
-def _place(name: str, hall: Hall, model: Path, target: float) -> Row:
+def _place_row(name: str, hall: Hall, model: Path, target: float) -> Row:
     placed, even = _fill(hall, model), even_spread(hall)
     row = share_row(f"{name}: share of the optimum", hall, placed, even, target)
     ours, stock = outcome(hall, placed), outcome(hall, even)
@@ -105,14 +102,9 @@ def _place(name: str, hall: Hall, model: Path, target: float) -> Row:
 
 def _fill(hall: Hall, model: Path) -> Floats:
     """Each node's utilisation after `place`."""
-    state, pods = model.with_name("state.csv"), model.with_name("pods.csv")
-    idle = {field: values[None] for field, values in Air(hall).measure().items()}
-    write_telemetry(History(hall.locations, np.array([time.time()]), 60, idle), state)
     count = pod_count(hall)
-    pods.write_text("pod,cpu\n" + "".join(f"p{number},{POD_CORES}\n" for number in range(count)))
-
-    printed = coldaisle("place", "--model", model, "--state", state, "--pods", pods).stdout
-    on_node = Counter(row["node"] for row in csv.DictReader(printed.splitlines()))
+    pods = "pod,cpu\n" + "".join(f"p{number},{POD_CORES}\n" for number in range(count))
+    on_node = Counter(place(model, Air(hall), time.time(), pods))
     placed = np.array([on_node[node] for node in hall.nodes])
     if placed.sum() != count:
         raise LabError(f"{hall.name}: only {placed.sum()} of {count} pods were placed")

@@ -7,6 +7,7 @@ import numpy as np
 
 from coldaisle_lab import datasets
 from coldaisle_lab.bench.row import Row, at_most, need
+from coldaisle_lab.datasets import held_out
 from coldaisle_lab.errors import LabError
 from coldaisle_models.arrays import Flags, Floats
 from coldaisle_models.history import History
@@ -15,25 +16,18 @@ from coldaisle_models.training.power import METHODS, TrainedPower, train_counter
 
 Trainer = Callable[[History, str | None], TrainedPower | None]
 
-_TRAINING_SHARE = 0.7
-
 
 def run(shared: Path) -> Iterator[Row]:
     kepler = datasets.kepler(need(shared / "data" / "kepler-nx12"))
-    yield from _rows("Kepler nx12, from counters", train_counters, kepler, _last(kepler), 13.5)
+    yield from _rows("Kepler nx12, from counters", train_counters, kepler, held_out(kepler), 13.5)
 
     quanah = datasets.quanah(need(shared / "data" / "ttu-quanah"))
-    yield from _rows("Quanah, from CPU and memory", train_power, quanah, _last(quanah), 16.0)
+    yield from _rows("Quanah, from CPU and memory", train_power, quanah, held_out(quanah), 16.0)
 
     spec = datasets.specpower(need(shared / "data" / "specpower"))
     between = spec.times % 2 == 1
     peak_watts = spec.columns["power_watts"].max(axis=0)
     yield from _rows("SPECpower, of peak", train_power, spec, between, 0.015, peak_watts, "{:.2%}")
-
-
-def _last(history: History) -> Flags:
-    """The last part of the time by the clock, gaps included."""
-    return history.times > np.quantile(history.times[[0, -1]], _TRAINING_SHARE)
 
 
 def _rows(

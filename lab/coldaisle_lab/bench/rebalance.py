@@ -1,6 +1,5 @@
 """Moving pods that the stock scheduler spread evenly: at once from files, and batch by batch."""
 
-import csv
 from collections import Counter
 from collections.abc import Iterator
 from pathlib import Path
@@ -9,7 +8,7 @@ from tempfile import TemporaryDirectory
 import numpy as np
 
 from coldaisle_cluster.resources.rebalancing import Phase
-from coldaisle_lab.bench.commands import coldaisle, train, train_on
+from coldaisle_lab.bench.commands import place, train, train_on
 from coldaisle_lab.bench.fill import POD_CORES, pod_count
 from coldaisle_lab.bench.row import Row, at_least, at_most, need
 from coldaisle_lab.churn.rebalanced import SteadyHall
@@ -23,11 +22,9 @@ from coldaisle_lab.halls import (
     load_hall,
     share,
     simulate_history,
-    write_telemetry,
 )
 from coldaisle_models.arrays import Floats
 from coldaisle_models.files.model_dir import read_model_dir
-from coldaisle_models.history import History
 from coldaisle_models.runtime import ZoneModel
 
 _SEED = 7101
@@ -61,16 +58,10 @@ def _train(folder: Path, model: Path) -> Hall:
 
 def _move_a_fifth(hall: Hall, model: Path) -> tuple[int, Floats]:
     """How many pods `coldaisle place` moves, and the utilisation that it leaves."""
-    state, pods = model.with_name("state.csv"), model.with_name("pods.csv")
-    even = {field: values[None] for field, values in Air(hall, even_spread(hall)).measure().items()}
-    write_telemetry(History(hall.locations, np.array([START]), 60, even), state)
     before = [hall.nodes[number % len(hall.nodes)] for number in range(pod_count(hall))]
     rows = (f"p{number},{POD_CORES},{node}\n" for number, node in enumerate(before))
-    pods.write_text("pod,cpu,node\n" + "".join(rows))
-
-    files = ("--model", model, "--state", state, "--pods", pods)
-    printed = coldaisle("place", *files, "--moves", str(len(before) // 5)).stdout
-    after = [row["node"] for row in csv.DictReader(printed.splitlines())]
+    pods, fifth = "pod,cpu,node\n" + "".join(rows), str(len(before) // 5)
+    after = place(model, Air(hall, even_spread(hall)), START, pods, "--moves", fifth)
     moves = sum(was != now for was, now in zip(before, after, strict=True))
     return moves, np.array([after.count(node) for node in hall.nodes]) * POD_CORES / hall.cpus
 

@@ -18,12 +18,11 @@ from coldaisle_lab.bench.row import (
     need,
     need_control_plane,
 )
+from coldaisle_lab.bench.shared_halls import load_with_history
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
-from coldaisle_lab.halls import Air, Hall, coolest_inlet_first, even_spread, load_hall, optimum
+from coldaisle_lab.halls import Air, Hall, coolest_inlet_first, even_spread, optimum
 from coldaisle_models.arrays import Floats
-from coldaisle_models.files.grid import to_history
-from coldaisle_models.files.telemetry import read_telemetry
 from coldaisle_models.history import History
 from coldaisle_models.policy import ZonePolicy
 
@@ -38,8 +37,7 @@ _OFFERED_LOAD = 0.85
 def run(shared: Path) -> Iterator[Row]:
     need_control_plane()
     folder = need(shared / "halls" / "reference")
-    hall = load_hall(folder)
-    history = to_history(read_telemetry(folder / "telemetry.csv.gz").frame, hall.locations)
+    hall, history = load_with_history(folder)
 
     async def on_new_cluster(experiment: Experiment) -> list[Row]:
         async with open_control_plane() as plane, open_lab(plane) as lab:

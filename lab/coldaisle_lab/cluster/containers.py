@@ -7,7 +7,7 @@ from datetime import datetime
 
 from coldaisle_cluster.api import Json
 from coldaisle_lab.cluster.kubelets import Kubelets
-from coldaisle_lab.cluster.prometheus import Prometheus
+from coldaisle_lab.cluster.prometheus import PrometheusServer
 from coldaisle_models.placement.demand import Demand
 
 _PAST_SECONDS = range(300, 0, -15)
@@ -19,7 +19,7 @@ class Containers:
     def __init__(self, kubelets: Kubelets, truth: Callable[[Json], Demand]) -> None:
         self._kubelets, self._truth = kubelets, truth
 
-    async def export(self, prometheus: Prometheus) -> None:
+    async def export(self, prometheus: PrometheusServer) -> None:
         """The last minutes of the pods that run now, and then every scrape as it comes."""
         now = time.time()
         await prometheus.backfill(["".join(self._page(now - ago) for ago in _PAST_SECONDS)])

@@ -10,6 +10,7 @@ from pathlib import Path
 import yaml
 
 from coldaisle_cluster.api import Api, ApiError, connect
+from coldaisle_cluster.config_maps import config_map_path
 from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart, apply
 from coldaisle_lab.cluster.objects import CORE, DEPLOYMENTS, NODES, PODS, WORKLOAD_NAMESPACE
@@ -35,7 +36,7 @@ _EVERYTHING_ELSE = (
     NODES,
     *_RESOURCES,
     f"{CORE}/events",
-    f"/api/v1/namespaces/{NAMESPACE}/configmaps",
+    config_map_path(NAMESPACE),
     f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases",
 )
 

@@ -69,7 +69,7 @@ _BMC_NAMES = ("{address}", "{node}-bmc.example.com:623", "https://idrac-{node}",
 
 
 @dataclass(frozen=True)
-class Fleet:
+class MixedFleet:
     exporters: Exporters
     nodes: list[Json]
     bmc_addresses: Mapping[str, str]
@@ -79,7 +79,7 @@ class Fleet:
 
 def mixed_fleet(
     hall: Hall, seed: int = 0, dead_share: float = 0.1, bad_share: float = 0.02
-) -> Fleet:
+) -> MixedFleet:
     """A dead BMC has never answered. node_exporter is labelled as kube-prometheus-stack does it."""
     random, count = np.random.default_rng(seed), len(hall.nodes)
     dead = frozenset(random.choice(hall.nodes, round(dead_share * count), replace=False).tolist())
@@ -99,7 +99,7 @@ def mixed_fleet(
         facts.append(f'node_uname_info{{{hosts[-1]},nodename="{name}"}}')
         if name not in dead:
             gauges += _gauges(_VENDORS[vendors[index]], f'instance="{bmc}"', index)
-    return Fleet(Exporters(gauges, hosts, facts, bad_share), nodes, addresses, dead)
+    return MixedFleet(Exporters(gauges, hosts, facts, bad_share), nodes, addresses, dead)
 
 
 def _gauges(vendor: _Vendor, labels: str, node: int) -> Iterator[Gauge]:

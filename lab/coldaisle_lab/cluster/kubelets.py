@@ -2,17 +2,26 @@
 
 import asyncio
 from collections import defaultdict
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
 from coldaisle_cluster.api import Api, ApiError, Json
-from coldaisle_cluster.demand import requested_cores
+from coldaisle_cluster.quantities import requested_cores
 from coldaisle_lab.cluster.objects import PODS
 
 _WORKERS = 4
 _RETRY_SECONDS = 0.2
+
+
+def busy_cores(pods: Iterable[Json]) -> dict[str, float]:
+    """By node. A running pod uses what it requests."""
+    cores: dict[str, float] = defaultdict(float)
+    for pod in pods:
+        if pod["status"]["phase"] == "Running":
+            cores[pod["spec"]["nodeName"]] += requested_cores(pod)
+    return cores
 
 
 class Kubelets:
@@ -27,12 +36,7 @@ class Kubelets:
         self._working.set()
 
     def busy_cores(self) -> dict[str, float]:
-        """By node. A running pod uses what it requests."""
-        cores: dict[str, float] = defaultdict(float)
-        for pod in self.pods.values():
-            if pod["status"]["phase"] == "Running":
-                cores[pod["spec"]["nodeName"]] += requested_cores(pod)
-        return cores
+        return busy_cores(self.pods.values())
 
     @contextmanager
     def paused(self) -> Iterator[None]:

@@ -13,7 +13,7 @@ from coldaisle_lab.cluster.components import Components
 from coldaisle_lab.cluster.control_plane import ControlPlane
 from coldaisle_lab.cluster.kubelets import Kubelets
 from coldaisle_lab.cluster.programs import install_programs
-from coldaisle_lab.cluster.prometheus import Prometheus
+from coldaisle_lab.cluster.prometheus import PrometheusServer
 from coldaisle_lab.cluster.workspace import Workspace, open_workspace
 from coldaisle_models.readings import Reading
 from coldaisle_models.topology import Location
@@ -32,9 +32,9 @@ class Lab(Components):
         self.wait_for = workspace.wait_for
         self._cleanup = cleanup
 
-    async def start_prometheus(self) -> Prometheus:
+    async def start_prometheus(self) -> PrometheusServer:
         """An operator that starts after this reads from it."""
-        prometheus = Prometheus(self.plane.programs, self.workspace)
+        prometheus = PrometheusServer(self.plane.programs, self.workspace)
         await self._cleanup.enter_async_context(prometheus.running())
         await self.configure({"prometheus": {"url": prometheus.url}})
         return prometheus

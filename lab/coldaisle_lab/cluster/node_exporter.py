@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from coldaisle_lab.cluster.prometheus import Prometheus
+from coldaisle_lab.cluster.prometheus import PrometheusServer
 from coldaisle_lab.cluster.workspace import LOOPBACK, Workspace
 from coldaisle_operator.sources.latest import LatestReader
 from coldaisle_operator.sources.names import Machine
@@ -48,7 +48,7 @@ async def read_beside_truth(
     flags += ["--collector.disable-defaults", *(f"--collector.{name}" for name in _COLLECTORS)]
     workspace.start("node_exporter", [program, *flags])
     await workspace.wait_until_ok(f"http://{address}/metrics")
-    prometheus = Prometheus(programs, workspace, other_targets=[address])
+    prometheus = PrometheusServer(programs, workspace, other_targets=[address])
     trace = [_kernel()]
 
     async def scraped_at() -> list[float]:

@@ -9,6 +9,7 @@ import yaml
 from aiohttp import web
 
 from coldaisle_cluster.api import Json
+from coldaisle_cluster.health import Address, serving
 from coldaisle_lab.cluster.workspace import LOOPBACK, Workspace
 from coldaisle_lab.errors import LabError
 
@@ -16,7 +17,7 @@ _SCRAPE_SECONDS = 2
 _PAGE_METRIC = "lab_exporter_page"
 
 
-class Prometheus:
+class PrometheusServer:
     def __init__(
         self, programs: Path, workspace: Workspace, other_targets: Sequence[str] = ()
     ) -> None:
@@ -31,17 +32,11 @@ class Prometheus:
 
     @asynccontextmanager
     async def running(self) -> AsyncIterator[None]:
-        application = web.Application()
-        application.router.add_get("/metrics", self._answer_scrape)
-        exporter = web.AppRunner(application, access_log=None, shutdown_timeout=0.1)
-        await exporter.setup()
-        try:
-            await web.TCPSite(exporter, LOOPBACK, self._exporter_port).start()
+        exporter = Address(LOOPBACK, self._exporter_port)
+        async with serving(exporter, [web.get("/metrics", self._answer_scrape)]):
             self._start()
             await self._workspace.wait_until_ok(f"{self.url}/-/ready")
             yield
-        finally:
-            await exporter.cleanup()
 
     async def export(self, metrics: Callable[[], str]) -> None:
         """Answer every scrape with that text from now on. Returns once one scrape is stored."""

@@ -6,7 +6,6 @@ on the readings answer the cluster's pods, each of which uses what it requests.
 
 import asyncio
 import sys
-from collections import defaultdict
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -15,9 +14,9 @@ from aiohttp import web
 
 from coldaisle_cluster.annotations import read_annotations
 from coldaisle_cluster.api import Api, connect
-from coldaisle_cluster.demand import requested_cores
 from coldaisle_cluster.health import Address, serving
 from coldaisle_lab.cluster.bmcs import Bmcs
+from coldaisle_lab.cluster.kubelets import busy_cores
 from coldaisle_lab.errors import LabError
 from coldaisle_lab.halls import Air, Hall, Shape, generate_hall, simulate_history
 from coldaisle_models.topology import Location
@@ -53,10 +52,8 @@ class Simulator:
         self._past = "".join(self._bmcs.past(simulate_history(hall, _HISTORY_HOURS)))
 
     async def answer_scrape(self, _: web.Request) -> web.Response:
-        cores: dict[str, float] = defaultdict(float)
-        for pod in await self._api.items("/api/v1/pods", fieldSelector="status.phase=Running"):
-            cores[pod["spec"]["nodeName"]] += requested_cores(pod)
-        self._busy_cores = cores
+        running = await self._api.items("/api/v1/pods", fieldSelector="status.phase=Running")
+        self._busy_cores = busy_cores(running)
         past, self._past = self._past, ""
         return web.Response(text=past + self._bmcs.scrape())
 

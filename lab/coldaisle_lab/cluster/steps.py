@@ -7,7 +7,7 @@ import aiohttp
 import numpy as np
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.demand import requested_cores
+from coldaisle_cluster.quantities import requested_cores
 from coldaisle_cluster.resources import ModelVersion, NodeTelemetry, ThermalModel
 from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC, Bmcs
 from coldaisle_lab.cluster.lab import Lab

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import time
 from collections.abc import Callable
 from contextlib import suppress
 from pathlib import Path
@@ -25,9 +24,7 @@ _Topic = tuple[str, bool]
 
 
 class Webhook:
-    def __init__(
-        self, secret_folder: Path, metrics: Metrics, clock: Callable[[], float] = time.time
-    ) -> None:
+    def __init__(self, secret_folder: Path, metrics: Metrics, clock: Callable[[], float]) -> None:
         read_endpoint(secret_folder)  # A Secret that is wrong stops the operator at its start.
         self._folder, self._requests = secret_folder, metrics.webhook_requests
         self._clock = clock

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator, Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from coldaisle_cluster.api import Api, Json
+from coldaisle_cluster.api import Api
 from coldaisle_cluster.needs import PodTerm
 from coldaisle_cluster.pods import UNFINISHED
 from coldaisle_cluster.selectors import Labels, Selector, selects
@@ -159,18 +159,18 @@ async def take_census(api: Api, nodes: Mapping[str, NodeRecord], now: float) -> 
     shared: dict[Hashable, Any] = {}
     pods = {
         item["metadata"]["uid"]: PodRecord.of(item, now, shared)
-        async for item in each_of(api, "/api/v1/pods", fieldSelector=UNFINISHED)
+        async for item in api.each("/api/v1/pods", fieldSelector=UNFINISHED)
     }
     has_claims = any(pod.claims for pod in pods.values())
     has_machines = any(pod.is_virtual_machine for pod in pods.values())
-    budgets = each_of(api, "/apis/policy/v1/poddisruptionbudgets")
+    budgets = api.each("/apis/policy/v1/poddisruptionbudgets")
     return Census(
         nodes=nodes,
         pods=pods,
         budgets=[Budget.of(item) async for item in budgets],
         namespaces={
             item["metadata"]["name"]: item["metadata"].get("labels") or {}
-            async for item in each_of(api, "/api/v1/namespaces")
+            async for item in api.each("/api/v1/namespaces")
         },
         volumes=await _volumes(api) if has_claims else {},
         volume_limits=await _volume_limits(api) if has_claims else {},
@@ -188,22 +188,15 @@ async def take_small_census(api: Api, namespace: str, node: NodeRecord, now: flo
     pods = {
         item["metadata"]["uid"]: PodRecord.of(item, now, shared)
         for path, selector in lists.items()
-        async for item in each_of(api, path, fieldSelector=selector)
+        async for item in api.each(path, fieldSelector=selector)
     }
     return Census({node.name: node}, pods)
-
-
-async def each_of(api: Api, path: str, **query: str) -> AsyncIterator[Json]:
-    """Only one page of whole objects is held at a time."""
-    async for page in api.pages(path, **query):
-        for item in page["items"]:
-            yield item
 
 
 async def _volumes(api: Api) -> dict[Claim, Volume]:
     return {
         (claim["namespace"], claim["name"]): Volume.of(item)
-        async for item in each_of(api, "/api/v1/persistentvolumes")
+        async for item in api.each("/api/v1/persistentvolumes")
         if (claim := item["spec"].get("claimRef")) and item["status"].get("phase") == "Bound"
     }
 
@@ -214,10 +207,10 @@ async def _volume_limits(api: Api) -> dict[str, dict[str, float]]:
             driver["name"]: (driver.get("allocatable") or {}).get("count", math.inf)
             for driver in item["spec"].get("drivers") or ()
         }
-        async for item in each_of(api, "/apis/storage.k8s.io/v1/csinodes")
+        async for item in api.each("/apis/storage.k8s.io/v1/csinodes")
     }
 
 
 async def _migratable(api: Api) -> set[str]:
-    instances = each_of(api, f"{KUBEVIRT}/virtualmachineinstances")
+    instances = api.each(f"{KUBEVIRT}/virtualmachineinstances")
     return {item["metadata"]["uid"] async for item in instances if can_migrate(item)}

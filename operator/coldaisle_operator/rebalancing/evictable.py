@@ -5,7 +5,7 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.pods import SYSTEM_PRIORITY
+from coldaisle_cluster.pods import controller, is_critical
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_operator.settings import SCHEDULER_NAME
 
@@ -30,20 +30,17 @@ _DURATION_PART = re.compile(r"([0-9]+(?:\.[0-9]+)?)([hms])")
 _DURATION = re.compile(f"(?:{_DURATION_PART.pattern})+")
 
 
-def controller(pod: Json) -> Json:
-    owners = pod["metadata"].get("ownerReferences") or ()
-    return next((owner for owner in owners if owner.get("controller")), {})
-
-
 def is_virtual_machine(pod: Json) -> bool:
     return controller(pod).get("kind") == _VIRTUAL_MACHINE
 
 
+def has_condition(item: Json, type_: str) -> bool:
+    conditions = (item.get("status") or {}).get("conditions") or ()
+    return any(each["type"] == type_ and each["status"] == "True" for each in conditions)
+
+
 def is_ready(pod: Json) -> bool:
-    conditions = (pod.get("status") or {}).get("conditions") or ()
-    return "deletionTimestamp" not in pod["metadata"] and any(
-        each["type"] == "Ready" and each["status"] == "True" for each in conditions
-    )
+    return "deletionTimestamp" not in pod["metadata"] and has_condition(pod, "Ready")
 
 
 def opts_in(pod: Json) -> bool:
@@ -76,11 +73,8 @@ def _is_protected(pod: Json, value: str, now: float) -> bool:
 
 def can_migrate(instance: Json) -> bool:
     """With any other strategy, or none, KubeVirt answers an eviction by stopping the machine."""
-    conditions = (instance.get("status") or {}).get("conditions") or ()
-    return instance["spec"].get("evictionStrategy") in (
-        "LiveMigrate",
-        "LiveMigrateIfPossible",
-    ) and any(each["type"] == "LiveMigratable" and each["status"] == "True" for each in conditions)
+    migrates = instance["spec"].get("evictionStrategy") in ("LiveMigrate", "LiveMigrateIfPossible")
+    return migrates and has_condition(instance, "LiveMigratable")
 
 
 def _annotations(pod: Json) -> Mapping[str, str]:
@@ -122,7 +116,7 @@ _NEVER: dict[str, Callable[[Json], bool]] = {
     "NoController": lambda pod: not controller(pod),
     "DaemonSet": lambda pod: controller(pod).get("kind") == "DaemonSet",
     "MirrorPod": lambda pod: "kubernetes.io/config.mirror" in _annotations(pod),
-    "Critical": lambda pod: (pod["spec"].get("priority") or 0) >= SYSTEM_PRIORITY,
+    "Critical": is_critical,
     "NotReady": lambda pod: not is_ready(pod),
     "NamesItsNode": _names_its_node,
     "UnknownConstraint": _has_unknown_constraint,

@@ -5,14 +5,14 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from coldaisle_cluster.api import Api, ApiError, Json
-from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.pods import PodFacts, controller
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.judge import Limit
 from coldaisle_models.rebalancing.draft import is_hot
 from coldaisle_operator.rebalancing.census import KUBEVIRT, Census, take_small_census
-from coldaisle_operator.rebalancing.evictable import can_migrate, controller
+from coldaisle_operator.rebalancing.evictable import can_migrate
 from coldaisle_operator.rebalancing.feasibility import Replacement
 from coldaisle_operator.rebalancing.holds import Scene, hold_on_leaving, hold_on_moving
 from coldaisle_operator.rebalancing.records import PodRecord

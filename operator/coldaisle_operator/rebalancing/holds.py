@@ -34,7 +34,7 @@ class Scene:
     zones: Mapping[str, CoolingZone]
     nodes: Mapping[str, NodeRecord]
     readings: Mapping[str, Reading]
-    has_extender: bool
+    is_placing: bool
     now: float
 
     def state(self, zone: str) -> ZoneState | None:
@@ -52,7 +52,7 @@ def hold_on_leaving(scene: Scene, zone: CoolingZone) -> Hold | None:
         return Hold("Off", "Rebalancing is turned off.")
     if hold := hold_on_moving(scene, zone.metadata.name):
         return hold
-    if not scene.has_extender:
+    if not scene.is_placing:
         return Hold(
             "ExtenderDown", "No extender places pods, so a replacement could land anywhere."
         )

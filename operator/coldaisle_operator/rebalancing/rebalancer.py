@@ -82,7 +82,7 @@ class Rebalancer:
             try:
                 if name in scene.zones and await self._tend(scene.zones[name], scene):
                     scene = await self._look()
-            except (ApiError, ArithmeticError, *MALFORMED) as error:
+            except (ApiError, *MALFORMED) as error:
                 # Planning reads every tenant's pods, and none of them may end the supply advice.
                 is_outage = isinstance(error, ApiError)
                 logger.warning("Cannot rebalance zone %s: %s", name, error, exc_info=not is_outage)

@@ -7,9 +7,9 @@ from datetime import datetime
 from typing import Any, NamedTuple
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.demand import parse_amount
 from coldaisle_cluster.needs import Needs, Taint, taints_of
 from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.quantities import parse_amount
 from coldaisle_cluster.selectors import (
     Labels,
     NodeSelector,
@@ -94,10 +94,7 @@ class NodeRecord:
             labels=labels,
             taints=taints,
             allocatable={name: parse_amount(amount) for name, amount in allocatable.items()},
-            is_ready=any(
-                each["type"] == "Ready" and each["status"] == "True"
-                for each in status.get("conditions") or ()
-            ),
+            is_ready=evictable.has_condition(node, "Ready"),
             is_cordoned=bool(spec.get("unschedulable"))
             or any(taint.key in _DRAIN_TAINTS for taint in taints),
             must_stay_on=any(label in labels for label in _CONTROL_PLANE_LABELS)

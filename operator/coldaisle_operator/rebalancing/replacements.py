@@ -7,7 +7,6 @@ from typing import NamedTuple
 from coldaisle_cluster.api import Api
 from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.resources.rebalancing import BatchStatus, MoveStatus, Phase
-from coldaisle_operator.rebalancing.census import each_of
 from coldaisle_operator.rebalancing.holds import Scene
 from coldaisle_operator.rebalancing.progress import IN_FLIGHT, LANDING_SECONDS, landed
 from coldaisle_operator.rebalancing.records import created_at
@@ -24,7 +23,7 @@ async def list_replicas(api: Api, batch: BatchStatus, now: float) -> dict[str, l
     owners = {move.owner_uid for move in moves}
     replicas = defaultdict(list)
     for namespace in sorted({move.namespace for move in moves}):
-        async for item in each_of(api, f"/api/v1/namespaces/{namespace}/pods"):
+        async for item in api.each(f"/api/v1/namespaces/{namespace}/pods"):
             facts = PodFacts.of(item, now)
             if facts.owner in owners:
                 replicas[facts.owner].append(Replica(facts, created_at(item)))

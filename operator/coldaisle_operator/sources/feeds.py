@@ -4,7 +4,6 @@ import json
 import re
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
 from string import Template
 
 from coldaisle_models.errors import InputError
@@ -32,7 +31,7 @@ class OwnFeed:
         return self.promql
 
     def latest_times(self) -> str | None:
-        return sample_times(self.promql)
+        return sample_time_query(self.promql)
 
     def no_older_than(self, seconds: int) -> str:
         times = self.latest_times()
@@ -63,7 +62,7 @@ class PresetFeed:
 
     def latest_times(self) -> str | None:
         """A host's CPUs are scraped together, so one of them tells the time for all."""
-        return sample_times(self._promql(self.listing(), self.preset.one_per_node or ""))
+        return sample_time_query(self._promql(self.listing(), self.preset.one_per_node or ""))
 
     def no_older_than(self, seconds: int, only: str = "") -> str:
         return self._promql(f"last_over_time({self._selector(only)}[{seconds}s])", only)
@@ -89,8 +88,6 @@ class PresetFeed:
 
 Feed = OwnFeed | PresetFeed
 
-sample_times = lru_cache(maxsize=256)(sample_time_query)
-
 
 def build_feeds(source: Source, machines: Iterable[Machine] = ()) -> list[Feed]:
     """Those of one field come best first."""
@@ -99,7 +96,7 @@ def build_feeds(source: Source, machines: Iterable[Machine] = ()) -> list[Feed]:
         field, _, zone = key.partition("/")
         try:
             if promql:
-                sample_times(promql)
+                sample_time_query(promql)
                 own.append(OwnFeed(field, promql, zone or None))
         except ValueError as error:
             raise InputError(f"the query for {key} is not PromQL: {error}: {promql}") from None

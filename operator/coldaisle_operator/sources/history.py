@@ -8,11 +8,12 @@ import numpy as np
 import polars as pl
 
 from coldaisle_models.readings import POSSIBLE
-from coldaisle_operator.sources.belief import Offer, Series, Sorter, believe, to_samples
+from coldaisle_operator.sources.belief import Offer, believe, to_samples
 from coldaisle_operator.sources.feeds import Feed, OwnFeed, PresetFeed, one_of
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.names import Directory, Matching, Origin
 from coldaisle_operator.sources.prometheus import Json, Labels, Prometheus
+from coldaisle_operator.sources.sorter import Series, Sorter
 
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000.
 _MAX_VALUES = 100_000

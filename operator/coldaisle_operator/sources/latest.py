@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from coldaisle_models.readings import HEARTBEAT_SECONDS, STALE_SECONDS
-from coldaisle_operator.sources.belief import Offer, Series, Sorter, believe_each, to_samples
+from coldaisle_operator.sources.belief import Offer, believe_each, to_samples
 from coldaisle_operator.sources.feeds import Feed, PresetFeed, build_feeds
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.names import Directory, Machine, Origin
 from coldaisle_operator.sources.presets import Preset
 from coldaisle_operator.sources.prometheus import Prometheus, PrometheusError, UnreachableError
+from coldaisle_operator.sources.sorter import Series, Sorter
 from coldaisle_operator.sources.source import Source
 
 

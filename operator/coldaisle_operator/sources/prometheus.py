@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from contextlib import contextmanager
-from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Any
 from urllib.parse import urljoin, urlsplit
@@ -12,6 +11,7 @@ import requests
 from prometheus_api_client import PrometheusApiClientException, PrometheusConnect
 
 from coldaisle_models.errors import InputError
+from coldaisle_models.schema import moment
 from coldaisle_operator.sources.credentials import Credentials, read_credentials
 from coldaisle_operator.sources.source import Source
 
@@ -55,14 +55,14 @@ class Prometheus:
 
     def range(self, query: str, steps: range) -> list[Json]:
         with self._client(_RANGE_TIMEOUT_SECONDS) as client:
-            bounds = _moment(steps[0]), _moment(steps[-1])
+            bounds = moment(steps[0]), moment(steps[-1])
             return list(client.custom_query_range(query, *bounds, str(steps.step), _PARAMETERS))
 
     def series(self, selector: str, start: int, end: int) -> list[Labels]:
         """From the index alone, which is cheap however long the range."""
         with self._client(_RANGE_TIMEOUT_SECONDS) as client:
             parameters = {**_PARAMETERS, "match[]": selector}
-            return list(client.get_series(_moment(start), _moment(end), parameters))
+            return list(client.get_series(moment(start), moment(end), parameters))
 
     @contextmanager
     def _client(self, timeout_seconds: int) -> Iterator[PrometheusConnect]:
@@ -131,7 +131,3 @@ class _Session(requests.Session):
     def _excerpt(self, text: str) -> str:
         shown = self._credentials.redact(text)[:300]
         return "".join(each if each.isprintable() else " " for each in shown).strip()
-
-
-def _moment(seconds: int) -> datetime:
-    return datetime.fromtimestamp(seconds, UTC)

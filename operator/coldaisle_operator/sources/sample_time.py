@@ -6,6 +6,7 @@ there, and carries it through every step of the original that changes labels.
 """
 
 import re
+from functools import lru_cache
 
 import promql_parser as promql
 
@@ -15,6 +16,7 @@ _RELABELLING = ("label_replace", "label_join")
 _SELECTING = ("topk", "bottomk", "limitk", "limit_ratio")
 
 
+@lru_cache(maxsize=256)
 def sample_time_query(query: str) -> str | None:
     """None if the query reads no series. Raises ValueError if it is not PromQL."""
     strings: list[str] = []

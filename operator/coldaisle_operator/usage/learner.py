@@ -5,7 +5,7 @@ import logging
 import math
 
 from coldaisle_cluster.api import Api
-from coldaisle_cluster.demand import MAX_CORES
+from coldaisle_cluster.quantities import MAX_CORES
 from coldaisle_cluster.usage import publish_usage
 from coldaisle_cluster.view import ClusterView
 from coldaisle_cluster.watch import Watch

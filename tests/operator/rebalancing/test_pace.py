@@ -49,7 +49,7 @@ def test_a_zone_is_held_for_a_reason(reason, fields):
 
 def test_nothing_moves_while_the_extender_is_down():
     cluster = Cluster(WEB)
-    scene = replace(cluster.scene, has_extender=False)
+    scene = replace(cluster.scene, is_placing=False)
     assert hold_on_leaving(scene, cluster.zone).reason == "ExtenderDown"
 
 
@@ -144,8 +144,9 @@ class Answering:
     def clock(self):
         return NOW
 
-    async def pages(self, path, **_):
-        yield {"items": [self.item, *self.others]}
+    async def each(self, path, **_):
+        for item in (self.item, *self.others):
+            yield item
 
     async def get(self, path):
         status = {"conditions": [{"type": "LiveMigratable", "status": "True"}]}

@@ -1,3 +1,5 @@
+import time
+
 import pytest
 
 from coldaisle_cluster.api import ApiError
@@ -15,7 +17,7 @@ class OnlyZones:
 
 @pytest.mark.parametrize("error", [ApiError(500, "no"), ValueError(), KeyError(), OverflowError()])
 async def test_a_zone_that_fails_stops_neither_the_others_nor_the_operator(error, monkeypatch):
-    inventory, metrics, tended = Inventory(), Metrics(), []
+    inventory, metrics, tended = Inventory(time.time), Metrics(), []
     inventory.cooling_zones.put_listed(ZONES)
     inventory.is_informed, inventory.pod_watch.problem = True, None
 

@@ -28,7 +28,7 @@ _NEEDS = {
         ("list", "poddisruptionbudgets.policy csinodes.storage.k8s.io", _EVERYWHERE, ""),
         ("get list", "virtualmachineinstances.kubevirt.io", _EVERYWHERE, ""),
         ("get create deletecollection", "configmaps", _OWN, ""),
-        ("patch", "configmaps", _OWN, source_report.NAME),
+        ("patch", "configmaps", _OWN, source_report.CONFIG_MAP),
         ("list watch patch", "configmaps", _OWN, usage.CONFIG_MAP),
         ("list", _LEASES, _OWN, ""),
         ("create patch", _LEASES, _OWN, OPERATOR_LEASE),

@@ -6,7 +6,7 @@ from typing import NamedTuple
 
 from coldaisle.plugin.doctor.release import pod_spec
 from coldaisle_cluster.api import Json
-from coldaisle_operator.rebalancing.evictable import controller
+from coldaisle_cluster.pods import controller
 from coldaisle_operator.settings import SCHEDULER_NAME
 
 

@@ -1,6 +1,11 @@
 import pytest
 
-from coldaisle_cluster.demand import MAX_CORES, parse_cores, requested_cores, requested_resources
+from coldaisle_cluster.quantities import (
+    MAX_CORES,
+    parse_cores,
+    requested_cores,
+    requested_resources,
+)
 
 
 def container(cpu, name="main", **rest):
