@@ -1,5 +1,6 @@
 """Which pods are on which node, and the ledger entries that their comings and goings make."""
 
+import math
 from collections import defaultdict
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
@@ -44,6 +45,8 @@ class Occupancy:
         self.nodes: dict[str, NodeLoad] = {}
         self.uses: Mapping[str, Use] = {}
         """What is known of each workload. `expect` changes it."""
+        self.outvoted_at = -math.inf
+        """When a pod was last bound to another node than the one that it was assumed on."""
         self._moved, self._touched, self._measure = moved, touched, measure
         self._pods: dict[str, PodFacts] = {}
         self._replicas: dict[str, dict[str, str]] = defaultdict(dict)
@@ -98,7 +101,8 @@ class Occupancy:
         if (node := pod.node) is None:
             return
         before, pod = self._pods.get(pod.uid), self.expected(pod)
-        self._assumed_until.pop(pod.uid, None)
+        if self._assumed_until.pop(pod.uid, None) and before and before.node != node:
+            self.outvoted_at = now
         if before and before.started_at is not None:
             # A container that restarts is no new load.
             pod = replace(pod, started_at=before.started_at)

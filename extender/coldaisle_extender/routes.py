@@ -14,6 +14,7 @@ from coldaisle_cluster.watch import MALFORMED
 from coldaisle_extender.bodies import Bodies
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.protocol import Dialogue, Offer, Preemption, prioritize_reply
+from coldaisle_extender.shortlist import has_preferences, shortlist
 from coldaisle_extender.tally import Tally
 from coldaisle_extender.verbs import Verbs
 
@@ -61,12 +62,17 @@ class SchedulerRoutes:
             return self._dialogue.filter_reply(offer, refusals)
 
     def _prioritize(self, body: bytes, request: web.Request) -> bytes:
-        _, pod, nodes = self._read_offer(self._dialogue.parse_prioritize, body)
+        offer, pod, nodes = self._read_offer(self._dialogue.parse_prioritize, body)
         if not self._is_deciding():
             return prioritize_reply(nodes, [0] * len(nodes))
         self._tally.answered(pod.uid, request.transport)
+        with self._reading():
+            may_be_outvoted = has_preferences(offer.pod) or self._verbs.was_outvoted_lately()
+        scores = self._verbs.prioritize(pod, nodes)
         asyncio.get_running_loop().call_soon(self._verbs.prepare)
-        return prioritize_reply(nodes, self._verbs.prioritize(pod, nodes))
+        if may_be_outvoted:
+            return prioritize_reply(nodes, scores)
+        return prioritize_reply(*shortlist(nodes, scores))
 
     def _preempt(self, body: bytes, _: web.Request) -> bytes:
         with self._reading():

@@ -11,6 +11,7 @@ from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.view import ClusterView
 from coldaisle_extender.journal import Journal
 from coldaisle_extender.metrics import Metrics
+from coldaisle_extender.shortlist import OUTVOTED_SECONDS
 from coldaisle_extender.waiting import WaitingRoom
 from coldaisle_models.placement.decide import Decision, decide
 from coldaisle_models.placement.demand import Demand
@@ -75,6 +76,9 @@ class Verbs:
             self._view.occupancy.assume(pod, nodes[best], self._view.clock())
         return scores(decision, best)
 
+    def was_outvoted_lately(self) -> bool:
+        return abs(self._view.clock() - self._view.occupancy.outvoted_at) < OUTVOTED_SECONDS
+
     def prepare(self) -> None:
         """For the next pod, while the scheduler is still busy with the last."""
         is_replica = len(self._demands) == 2 and self._demands[0] == self._demands[1]
@@ -97,7 +101,7 @@ class Verbs:
         drawn = explore(fleet, decision, best, pod.uid)
         if drawn is None:
             return best
-        zone = fleet.zones[fleet.zone_of[fleet.numbers[decision.nodes[drawn]]]]
+        zone = fleet.locate(decision.nodes[drawn])[0]
         self._metrics.explorations.labels(zone.zone).inc()
         return drawn
 

@@ -108,5 +108,5 @@ async def test_a_compressed_body(rig):
 async def test_a_large_request_within_the_limits_is_answered(rig):
     names = [f"{number:0>253}" for number in range(MAX_NODES)]
     body = io.BytesIO(json.dumps({"Pod": POD, "NodeNames": names}).encode())
-    reply = await rig.client.post("/prioritize", data=body)
-    assert [each["Host"] for each in await reply.json()] == names
+    reply = await rig.client.post("/filter", data=body)
+    assert (await reply.json())["NodeNames"] == names

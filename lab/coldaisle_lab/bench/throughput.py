@@ -23,7 +23,7 @@ from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.halls import Air, share
 from coldaisle_models.arrays import Floats
 
-_BURSTS = 7
+_BURSTS = 5
 _LOAD = 0.5
 _UNTIMED_SHARE = 0.1
 """Of a burst, at each end."""
@@ -43,6 +43,8 @@ def run(shared: Path) -> Iterator[Row]:
         "{:.2f}",
         f"{ratios.min():.2f} to {ratios.max():.2f} in {len(ratios)} bursts; pods/s: {medians}",
     )
+    over_mute = np.median(np.divide(rates["Coldaisle"], rates["mute extender"]))
+    yield Row(f"{name}: pods/s over the mute extender's", f"{over_mute:.2f}")
     yield at_least(f"{name}: share of the optimum", share(zone.hall, load), 0.85, "{:.3f}")
 
 
@@ -56,7 +58,11 @@ async def _race(zone: TrainedZone) -> tuple[dict[str, list[float]], Floats]:
         with lab.kubelets.paused():
             for sizes in np.array_split(np.diff([0, *filled]), _BURSTS):
                 stock = steps.stock_scheduler(lab, percentageOfNodesToScore=100)
-                rates["stock"].append(await _trial(lab, sizes, stock, objects.STOCK))
+                rates["stock"].append(await _trial(lab, sizes[::2], stock, objects.STOCK))
+                mute = _idle_scheduler(lab, mute=True)
+                rates["mute extender"].append(
+                    await _trial(lab, sizes[::2], mute, objects.COLDAISLE)
+                )
                 await lab.write_telemetry(Air(hall).readings(time.time()))
                 idle = _idle_scheduler(lab)
                 rates["idle extender"].append(await _trial(lab, sizes, idle, objects.COLDAISLE))
@@ -95,8 +101,8 @@ async def _burst(
 
 
 @asynccontextmanager
-async def _idle_scheduler(lab: Lab) -> AsyncIterator[None]:
-    extender = await start_idle_extender(lab.workspace, lab.extender_url)
+async def _idle_scheduler(lab: Lab, *, mute: bool = False) -> AsyncIterator[None]:
+    extender = await start_idle_extender(lab.workspace, lab.extender_url, mute=mute)
     scheduler = await lab.start_scheduler()
     yield
     await scheduler.process.stop()

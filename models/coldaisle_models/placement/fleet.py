@@ -46,6 +46,11 @@ class Fleet:
         """Each node's number, or -1 for one that is not in the fleet."""
         return np.fromiter(map(self.numbers.get, nodes, repeat(-1)), np.intp, len(nodes))
 
+    def locate(self, node: str) -> tuple[ZoneState, int]:
+        """The node's zone, and its index there."""
+        zone = self.zones[self.zone_of[self.numbers[node]]]
+        return zone, zone.response.indexes[node]
+
     def with_pod(self, node: str, demand: Demand) -> "Fleet":
         """The fleet after a pod arrives, or with a negative demand after it leaves."""
         number = self.zone_of[self.numbers[node]]
