@@ -2,13 +2,23 @@
 
 import logging
 from collections.abc import Sequence
+from typing import Any
 
 from rich.console import Console
+from rich.text import Text
 
 from coldaisle_models.text import printable, some_of
 
+
+class _TextConsole(Console):
+    """No name from a file or a cluster can send the terminal a command."""
+
+    def render_str(self, text: str, **options: Any) -> Text:
+        return super().render_str("\n".join(map(printable, text.split("\n"))), **options)
+
+
 # Without markup, a name such as "[red]" from a user's file stays text.
-stderr = Console(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
+stderr = _TextConsole(stderr=True, markup=False, emoji=False, highlight=False, soft_wrap=True)
 
 
 def warn(problem: str) -> None:
