@@ -13,7 +13,7 @@ demo: $(VENV)/.installed
 	@$(BIN)/coldaisle demo
 
 test: lint
-	$(BIN)/pytest --numprocesses 2 --dist worksteal
+	$(BIN)/pytest --numprocesses 3 --dist worksteal
 
 lint: $(VENV)/.installed
 	$(BIN)/ruff check

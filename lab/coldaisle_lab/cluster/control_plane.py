@@ -36,6 +36,7 @@ _EVERYTHING_ELSE = (
     NODES,
     *_RESOURCES,
     f"{CORE}/events",
+    f"/api/v1/namespaces/{NAMESPACE}/events",
     config_map_path(NAMESPACE),
     f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases",
 )
