@@ -17,7 +17,7 @@ from coldaisle_models.errors import InputError
 from coldaisle_models.text import some_of
 
 if TYPE_CHECKING:
-    from coldaisle_models.placement.batch import Placement
+    from coldaisle_models.placement.batch import Placed
     from coldaisle_models.policy import ZonePolicy
     from coldaisle_models.readings import Reading
     from coldaisle_models.rebalancing.moves import Plan
@@ -142,7 +142,7 @@ def _summarise_moves(plan: Plan, running: int) -> None:
     stderr.print(f"Moved {len(plan.moves):,} of {running:,} running pods: {outcome}")
 
 
-def _summarise(placements: Mapping[str, Placement], policy: ZonePolicy) -> None:
+def _summarise(placements: Mapping[str, Placed], policy: ZonePolicy) -> None:
 
     unplaced = [pod for pod, placement in placements.items() if placement.node is None]
     too_hot = [pod for pod, placement in placements.items() if placement.node and placement.broken]

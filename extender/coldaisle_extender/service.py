@@ -67,7 +67,8 @@ class Extender:
         self._view = ClusterView(api.clock)
         self._metrics = Metrics(self._view)
         self._waiting = WaitingRoom()
-        self._has_estimated = False
+        self._is_informed = False
+        """Once true it stays so: in an outage, what was last known beats knowing nothing."""
         self._verbs = Verbs(self._view, self._waiting, self._metrics)
         self._watches = self._view.watches()
         # Requests stand in for usage, so this watch holds nothing up.
@@ -138,7 +139,7 @@ class Extender:
                     tasks.create_task(self._report_unused_models())
 
     def _attach_shadow(self) -> Shadow:
-        shadow = Shadow(self._view, self._is_informed, self._metrics)
+        shadow = Shadow(self._view, lambda: self._is_informed, self._metrics)
         self._watch_of("nodes").tell_first(shadow.choices.put_node, shadow.choices.drop_node)
         self._watch_of("pods").tell_first(shadow.put_pod, shadow.drop_pod)
         return shadow
@@ -147,27 +148,23 @@ class Extender:
         return next(watch for watch in self._watches if watch.kind == kind)
 
     def _is_deciding(self) -> bool:
-        return self._shadow is None and self._is_informed()
+        return self._shadow is None and self._is_informed
 
     def _is_exempt(self, pod: PodFacts) -> bool:
         settings = self._settings
         return settings.tls is not None and keeps_the_cluster_up(pod, settings.namespace)
 
-    def _is_informed(self) -> bool:
-        """Once true it stays so: in an outage, what was last known beats knowing nothing."""
-        return self._has_estimated
-
     def _problems(self) -> list[str]:
         problems = [f"{watch.kind}: {watch.problem}" for watch in self._watches if watch.problem]
-        return problems if problems or self._is_informed() else ["models: not loaded yet"]
+        return problems if problems or self._is_informed else ["models: not loaded yet"]
 
     async def _refresh(self) -> None:
         has_models = self._loader is None or self._loader.has_tried
-        if self._has_estimated:
+        if self._is_informed:
             self._view.refresh_in_part()
         elif has_models and all(watch.has_listed for watch in self._watches):
             self._view.refresh()
-            self._has_estimated = True
+            self._is_informed = True
         elif any(watch.has_failed for watch in self._watches):
             # Without its CRDs it is never informed, and the ledger would grow for good.
             self._view.refresh()
@@ -178,7 +175,7 @@ class Extender:
 
     async def _report_unused_models(self) -> None:
         """A folder's zones are named by a file, which the Nodes' annotations may not match."""
-        while not self._is_informed():  # noqa: ASYNC110
+        while not self._is_informed:  # noqa: ASYNC110
             await asyncio.sleep(_REFRESH_SECONDS)
         for zone in self._view.zones_without_nodes():
             key = annotation_key("zone")

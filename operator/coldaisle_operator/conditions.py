@@ -4,8 +4,8 @@ from collections.abc import Collection, Iterable
 
 from coldaisle_cluster.resources import Condition
 from coldaisle_models.schema import moment
+from coldaisle_models.text import first_few
 
-_NAMES_SHOWN = 5
 _MAX_MESSAGE_CHARACTERS = 1000
 
 
@@ -36,6 +36,4 @@ def find(conditions: Iterable[Condition], type_: str) -> Condition | None:
 
 
 def listing(names: Collection[str], separator: str = ", ") -> str:
-    shown = separator.join(sorted(names)[:_NAMES_SHOWN])
-    rest = len(names) - _NAMES_SHOWN
-    return f"{shown} and {rest} more" if rest > 0 else shown
+    return first_few(sorted(names), separator)

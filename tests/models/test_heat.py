@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 from coldaisle_lab.halls import Shape, generate_hall
 from coldaisle_models.placement.estimate import estimate
 from coldaisle_models.placement.heat import OwnHeat, SharedHeat
-from coldaisle_models.placement.peak import SMOOTHING_KELVIN, Peak
+from coldaisle_models.placement.peak import SMOOTHING_KELVIN, SmoothPeak
 from coldaisle_models.placement.response import Response
 from coldaisle_models.placement.snapshot import NodeSnapshot
 from coldaisle_models.policy import ZonePolicy
@@ -44,6 +44,6 @@ def test_a_large_zones_peak_rises_nearly_as_its_smooth_maximum_does(watts):
 
     before = state.inlet_celsius
     exact = smooth_maximum(before + watts * hall.heat.T) - smooth_maximum(before)
-    rise = Peak(state).rise_kelvin(np.full(len(nodes), watts))
+    rise = SmoothPeak(state).rise_kelvin(np.full(len(nodes), watts))
     assert rise == pytest.approx(exact, rel=0.15)
     assert rise.argmin() == exact.argmin()

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 from coldaisle_models.bundle import Bundle
-from coldaisle_models.placement.batch import Placement, place_in_order
+from coldaisle_models.placement.batch import Placed, place_in_order
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.estimate import HOLD_SECONDS, estimate
@@ -257,9 +257,9 @@ class TestLimits:
     def test_a_batch_passes_the_redline_but_never_the_ceiling(self):
         fleet = Fleet.of([zone(locations("a"), a=node(30))])
         assert list(place_in_order(fleet, map(using, [8, 2, 0]))) == [
-            Placement("a", Limit.REDLINE),
-            Placement(None, Limit.CEILING),
-            Placement("a", Limit.REDLINE),
+            Placed("a", Limit.REDLINE),
+            Placed(None, Limit.CEILING),
+            Placed("a", Limit.REDLINE),
         ]
 
 

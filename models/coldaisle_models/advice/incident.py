@@ -98,6 +98,6 @@ def _from_load(state: ZoneState, before: Sample, after: Sample) -> Floats:
     response, more_watts = state.response, after.felt_watts - before.felt_watts
     if response.inlet:
         return (1 + _MODEL_ERROR_SHARE) * np.maximum(response.heat.warming_kelvin(more_watts), 0.0)
-    span_watts = max((state.full_watts - state.curves[:, 0]).sum(), 1.0)
+    span_watts = max(state.span_watts.sum(), 1.0)
     kelvin = _UNMODELLED_FULL_LOAD_KELVIN * max(more_watts.sum(), 0.0) / span_watts
     return np.full(len(more_watts), kelvin)

@@ -30,15 +30,13 @@ def redline_breach(state: ZoneState, node: int, added_kelvin: Floats) -> Redline
 def _inlet_at_fault(
     state: ZoneState, node: int, excess: Floats, added_kelvin: Floats
 ) -> tuple[InletCause, int]:
-    hot = state.hot | (state.guarded & (excess > 0))
+    hot = state.over_redline
     if state.held[node]:
         return "SensorSilent", node
     if hot[node]:
         return "OwnInletHot", node
     after = excess + added_kelvin
-    full_kelvin = state.response.heat.from_node(node) * (
-        state.full_watts[node] - state.curves[node, 0]
-    )
+    full_kelvin = state.response.heat.from_node(node) * state.span_watts[node]
     heated = hot & (full_kelvin >= MATERIAL_KELVIN)
     if heated.any():
         return "HeatsHotInlet", int(np.where(heated, after, -np.inf).argmax())
@@ -53,13 +51,9 @@ def rack_cap_breach(state: ZoneState, node: int, added_watts: float) -> RackCapB
 
 
 def ceiling_breach(state: ZoneState, node: int, demand: Demand) -> CeilingBreach:
-    per_core = state.response.per_core[node]
     missing_gpus = demand.requested_gpus - state.free_gpus[node]
     return CeilingBreach(
         ceiling=state.policy.utilization_ceiling,
-        utilization=max(
-            state.requested[node] + demand.requested_cores * per_core,
-            state.utilization[node] + demand.busy_cores * per_core,
-        ),
+        utilization=state.load_with(demand)[node],
         missing_gpus=missing_gpus if demand.requested_gpus and missing_gpus > 0 else None,
     )

@@ -7,16 +7,10 @@ from coldaisle_models.placement.decide import Decision
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.judge import Limit
-from coldaisle_models.placement.peak import Peak
+from coldaisle_models.placement.peak import SmoothPeak
 from coldaisle_models.placement.state import ZoneState
 
 _SAME_WATTS = 1e-6
-
-
-def locate(fleet: Fleet, node: str) -> tuple[ZoneState, int]:
-    """The node's zone, and its place in that zone's arrays."""
-    state = fleet.zones[fleet.zone_of[fleet.numbers[node]]]
-    return state, state.response.indexes[node]
 
 
 class Candidates:
@@ -36,7 +30,7 @@ class Candidates:
                 node=name, cost_watts=cost_watts, has_power_model=False, setback=setback
             )
 
-        state, node = locate(self._fleet, name)
+        state, node = self._fleet.locate(name)
         watts, peak_rise_kelvin = (each[node] for each in self._effects_in(state))
         response = state.response
         added_kelvin = response.heat.from_node(node) * watts
@@ -63,7 +57,7 @@ class Candidates:
         """For each node, what the pod would add to its power and to the hottest inlets."""
         if state.zone not in self._effects:
             watts = state.added_watts(self._demand)
-            self._effects[state.zone] = watts, state.remember(Peak).rise_kelvin(watts)
+            self._effects[state.zone] = watts, state.remember(SmoothPeak).rise_kelvin(watts)
         return self._effects[state.zone]
 
     def _server_watts(self, state: ZoneState, node: int, added_watts: float) -> float | None:
@@ -96,4 +90,4 @@ class Candidates:
 
     def _is_in_incident(self, index: int) -> bool:
         name = self._decision.nodes[index]
-        return name in self._fleet.numbers and locate(self._fleet, name)[0].in_incident
+        return name in self._fleet.numbers and self._fleet.locate(name)[0].in_incident

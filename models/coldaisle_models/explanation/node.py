@@ -5,7 +5,6 @@ from typing import Literal
 import numpy as np
 
 from coldaisle_models.arrays import Floats
-from coldaisle_models.explanation.candidates import locate
 from coldaisle_models.explanation.pod import describe_alone
 from coldaisle_models.explanation.records import Candidate, Figure
 from coldaisle_models.placement.decide import Pod, decide
@@ -85,7 +84,7 @@ class NodeStanding(Schema):
 
 
 def explain_node(fleet: Fleet, name: str, shown: int = SHOWN) -> NodeStanding:
-    state, node = locate(fleet, name)
+    state, node = fleet.locate(name)
     response = state.response
     servers = [response.locations[each].node for each in np.flatnonzero(response.is_server)]
     one_core = describe_alone(fleet, _ONE_CORE, name) if response.is_server[node] else None

@@ -19,7 +19,7 @@ from coldaisle_models.readings import Reading
 from coldaisle_models.runtime import ZoneModel
 
 
-class Placement(NamedTuple):
+class Placed(NamedTuple):
     node: str | None
     broken: Limit | None
     """The limit that the pod breaks on its node, or that left it without one."""
@@ -59,7 +59,7 @@ def settled_fleet(
     return Fleet.of(map(state, models))
 
 
-def place_in_order(fleet: Fleet, demands: Iterable[Demand]) -> Iterator[Placement]:
+def place_in_order(fleet: Fleet, demands: Iterable[Demand]) -> Iterator[Placed]:
     """No kubelet stands behind this to refuse an overfull node, so the ceiling is never passed."""
     nodes = [each.node for zone in fleet.zones for each in zone.response.locations if each.cpus]
     for demand in demands:
@@ -67,7 +67,7 @@ def place_in_order(fleet: Fleet, demands: Iterable[Demand]) -> Iterator[Placemen
         best = decision.best(decision.passes & (decision.broken < Limit.CEILING))
         if best is None:
             mildest = Limit(int(decision.broken.min(initial=Limit.CEILING)))
-            yield Placement(None, max(mildest))
+            yield Placed(None, max(mildest))
         else:
             fleet = fleet.with_pod(nodes[best], demand)
-            yield Placement(nodes[best], decision.firmest_broken(best))
+            yield Placed(nodes[best], decision.firmest_broken(best))

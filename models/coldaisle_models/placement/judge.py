@@ -7,7 +7,7 @@ import numpy as np
 
 from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.peak import Peak
+from coldaisle_models.placement.peak import SmoothPeak
 from coldaisle_models.placement.state import ZoneState, rack_cap_watts, rack_watts
 
 MATERIAL_KELVIN = 0.05
@@ -45,14 +45,14 @@ def judge(state: ZoneState, demand: Demand) -> Judgement:
 
 def prepare(state: ZoneState) -> None:
     """Work out ahead of time what does not depend on the pod."""
-    state.remember(Peak)
+    state.remember(SmoothPeak)
     state.remember(_redlines)
 
 
 def _judge(state: ZoneState, demand: Demand) -> Judgement:
     response, policy = state.response, state.policy
     watts = state.added_watts(demand)
-    peak = state.remember(Peak)
+    peak = state.remember(SmoothPeak)
     peak_rise = peak.rise_kelvin(watts)
     barred, room_kelvin = state.remember(_redlines)
     too_hot = barred | response.heat.exceeds(watts, room_kelvin)
@@ -67,10 +67,7 @@ def _judge(state: ZoneState, demand: Demand) -> Judgement:
         broken += Limit.RACK_CAP.value * over_cap
         harm = np.where(over_cap, share_of_cap, harm)
 
-    load = np.maximum(
-        state.requested + demand.requested_cores * response.per_core,
-        state.utilization + demand.busy_cores * response.per_core,
-    )
+    load = state.load_with(demand)
     over_ceiling = state.full | (load > policy.utilization_ceiling + 1e-9)
     if demand.requested_gpus:
         over_ceiling |= demand.requested_gpus > state.free_gpus + 1e-9
@@ -106,9 +103,8 @@ def _median(values: Floats) -> float:
 def _redlines(state: ZoneState) -> tuple[Flags, Floats]:
     """The nodes that are too hot for any pod, and how far each other inlet may yet rise."""
     room_kelvin = state.redline_celsius - state.inlet_celsius
-    hot = state.hot | (state.guarded & (room_kelvin < 0))
+    hot = state.over_redline
     barred = hot | state.held
     if hot.any():
-        span_watts = state.full_watts - state.curves[:, 0]
-        barred |= state.response.heat.most_to(hot) * span_watts >= MATERIAL_KELVIN
+        barred |= state.response.heat.most_to(hot) * state.span_watts >= MATERIAL_KELVIN
     return barred, np.where(state.guarded & ~hot, room_kelvin, np.inf)

@@ -19,7 +19,7 @@ _LEAST_LOG_WEIGHT = -40.0
 """Keeps products clear of subnormal numbers, which are many times slower."""
 
 
-class Peak:
+class SmoothPeak:
     """All that is the same for every pod is worked out once."""
 
     def __init__(self, state: ZoneState) -> None:

@@ -18,8 +18,7 @@ def worth_preempting(fleet: Fleet, demand: Demand, victims: Mapping[str, Demand]
     strict = np.zeros(len(victims), bool)
     for number, (node, leaving) in enumerate(victims.items()):
         if node in fleet.numbers:
-            zone = fleet.zones[fleet.zone_of[fleet.numbers[node]]]
-            index = zone.response.indexes[node]
+            zone, index = fleet.locate(node)
             after = judge(released(zone.with_pod(index, -leaving)), demand)
             broken[number], harm[number] = after.broken[index], after.harm[index]
             strict[number] = zone.policy.strict

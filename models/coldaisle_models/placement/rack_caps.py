@@ -25,8 +25,7 @@ def derived_caps_watts(state: ZoneState) -> dict[str, float]:
         if rack is None or not servers.any():
             continue
         idle, full = state.curves[servers, 0], state.full_watts[servers]
-        span_watts = (state.full_watts - state.curves[:, 0]) * servers
-        full_kelvin = response.heat.warming_kelvin(span_watts)[watched]
+        full_kelvin = response.heat.warming_kelvin(state.span_watts * servers)[watched]
         # An inlet that is over already holds back only the racks that heat it materially.
         limiting = full_kelvin > np.where(room_kelvin < 0, MATERIAL_KELVIN, 0.0)
         more_load = np.min(room_kelvin[limiting] / full_kelvin[limiting], initial=1.0)

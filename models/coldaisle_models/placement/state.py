@@ -88,6 +88,24 @@ class ZoneState:
         """The top of each node's curve, with its GPUs busy as well."""
         return self.curves[:, -1] + self.response.gpu_span_watts
 
+    @property
+    def span_watts(self) -> Floats:
+        """What full load adds to each idle node."""
+        return self.full_watts - self.curves[:, 0]
+
+    @property
+    def over_redline(self) -> Flags:
+        """`hot`, and the inlets that pods have put over their redline since the estimate."""
+        return self.hot | (self.guarded & (self.inlet_celsius > self.redline_celsius))
+
+    def load_with(self, demand: Demand) -> Floats:
+        """What the ceiling is held against, if each node had that pod."""
+        per_core = self.response.per_core
+        return np.maximum(
+            self.requested + demand.requested_cores * per_core,
+            self.utilization + demand.busy_cores * per_core,
+        )
+
     def remember(self, work: Callable[..., T], *arguments: Hashable) -> T:
         """The result of a pure `work(self, *arguments)`, reused for as long as the zone stands."""
         key, remembered = (work, *arguments), self._remembered

@@ -99,8 +99,7 @@ class Draft:
 
 def is_hot(fleet: Fleet, node: str) -> bool:
     """Its own inlet is over the redline, or was when last heard of."""
-    zone = fleet.zones[fleet.zone_of[fleet.numbers[node]]]
-    index = zone.response.indexes[node]
+    zone, index = fleet.locate(node)
     return bool(zone.hot[index] or zone.held[index])
 
 

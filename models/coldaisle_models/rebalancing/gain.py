@@ -95,7 +95,7 @@ def _heat_error_kelvin(before: ZoneState, after: ZoneState) -> float:
 
 def _shift(before: ZoneState, after: ZoneState) -> Floats:
     """The change of each node's power, as a share of what full load adds to it."""
-    span_watts = np.maximum(before.full_watts - before.curves[:, 0], 1.0)
+    span_watts = np.maximum(before.span_watts, 1.0)
     return (after.power_watts - before.power_watts) / span_watts
 
 
@@ -104,7 +104,7 @@ def _power_error_watts(state: ZoneState) -> Floats:
     power = state.response.power
     error = _held_out_error(power.manifest.contest) if power else None
     if error is None:
-        return _UNTRIED_POWER_ERROR_SHARE * (state.full_watts - state.curves[:, 0])
+        return _UNTRIED_POWER_ERROR_SHARE * state.span_watts
     return np.full(len(state.curves), error)
 
 

@@ -24,8 +24,7 @@ class RunningPod:
     def on(cls, fleet: Fleet, uid: str, node: str, requests: Demand) -> "RunningPod":
         """A pod that is known only by its requests. If its node is less busy than that node's
         requests say, so is the pod."""
-        state = fleet.zones[fleet.zone_of[fleet.numbers[node]]]
-        at = state.response.indexes[node]
+        state, at = fleet.locate(node)
         cpu = state.utilization[at] / max(state.requested[at], 1e-9)
         used = replace(requests, busy_cores=requests.busy_cores * min(float(cpu), 1.0))
         return cls(uid, node, used, used)
