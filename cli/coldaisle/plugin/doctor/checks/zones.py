@@ -43,7 +43,7 @@ def zones(snapshot: Snapshot) -> Findings:
             "NoCoolingZone",
             f"{counted(len(bare), 'zone', 'has', 'have')} no CoolingZone, and so the default "
             "limits, no advice and no rebalancing.",
-            "",
+            "Name each in the chart's value `zones`. Or, to keep it out of Helm for good:",
             [_create(name, shell) for name in bare],
             bare,
         )
