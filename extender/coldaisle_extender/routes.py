@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from json import JSONDecodeError
 from textwrap import shorten
 
@@ -17,6 +17,9 @@ from coldaisle_extender.protocol import Dialogue, Offer, Preemption, prioritize_
 from coldaisle_extender.shortlist import has_preferences, shortlist
 from coldaisle_extender.tally import Tally
 from coldaisle_extender.verbs import Verbs
+
+_LULL_SECONDS = 0.1
+"""If no pod is answered in this time, any moment will do."""
 
 
 class SchedulerRoutes:
@@ -33,6 +36,14 @@ class SchedulerRoutes:
         self._verbs, self._is_deciding, self._metrics = verbs, is_deciding, metrics
         self._tally, self._is_exempt = tally, is_exempt
         self._bodies, self._dialogue = Bodies(), Dialogue()
+        self._pod_is_done = asyncio.Event()
+
+    async def lull(self) -> None:
+        """Wait for the best moment for other work: when the scheduler has just got its scores."""
+        self._pod_is_done.clear()
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_LULL_SECONDS):
+                await self._pod_is_done.wait()
 
     def routes(self) -> list[web.RouteDef]:
         answers = {"filter": self._filter, "prioritize": self._prioritize, "preempt": self._preempt}
@@ -70,6 +81,7 @@ class SchedulerRoutes:
             may_be_outvoted = has_preferences(offer.pod) or self._verbs.was_outvoted_lately()
         scores = self._verbs.prioritize(pod, nodes)
         asyncio.get_running_loop().call_soon(self._verbs.prepare)
+        self._pod_is_done.set()
         if may_be_outvoted:
             return prioritize_reply(nodes, scores)
         return prioritize_reply(*shortlist(nodes, scores))

@@ -83,6 +83,9 @@ class Extender:
         self._metrics.follow_models(self._loader, from_folder)
         self._shadow = self._attach_shadow() if settings.shadow else None
         self._tally = Tally()
+        self._routes = SchedulerRoutes(
+            self._verbs, self._is_deciding, self._metrics, self._tally, self._is_exempt
+        )
         self._watch_of("pods").tell_first(self._tally.put_pod, self._tally.drop_pod)
         self._feeds = (*self._watches, self._usage_watch)
         self._metrics.health.follow(self._feeds, api.clock)
@@ -113,13 +116,11 @@ class Extender:
 
     async def run(self) -> None:
         """Until cancelled, or until a part fails."""
-        settings, verbs = self._settings, self._verbs
+        settings = self._settings
         health = health_routes(
             self._metrics.registry, self._problems, partial(stalls, self._feeds, self._loops)
         )
-        calls = SchedulerRoutes(
-            verbs, self._is_deciding, self._metrics, self._tally, self._is_exempt
-        ).routes()
+        calls = self._routes.routes()
         async with AsyncExitStack() as stack:
             loopback = Address("127.0.0.1", settings.port)
             await stack.enter_async_context(serving(loopback, calls + health, MAX_BODY_BYTES))
@@ -161,7 +162,9 @@ class Extender:
     async def _refresh(self) -> None:
         has_models = self._loader is None or self._loader.has_tried
         if self._is_informed:
+            await self._routes.lull()
             self._view.refresh_in_part()
+            self._verbs.prepare()
         elif has_models and all(watch.has_listed for watch in self._watches):
             self._view.refresh()
             self._is_informed = True

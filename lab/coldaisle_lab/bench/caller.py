@@ -12,9 +12,13 @@ import orjson
 from coldaisle_cluster.api import Json
 from coldaisle_lab.errors import LabError
 
+_PAUSE_SECONDS = 0.01
+"""Stands for the scheduler's own work between two pods. It also keeps what one extender does
+after its reply out of the other's time."""
+
 
 def time_cycles(
-    urls: Sequence[str], pods: Sequence[Json], nodes: Sequence[str], pods_per_second: float
+    urls: Sequence[str], pods: Sequence[Json], nodes: Sequence[str]
 ) -> list[list[float]]:
     """For each extender, the seconds that each pod waited for filter plus prioritize.
 
@@ -27,14 +31,13 @@ def time_cycles(
         hosts = (url.removeprefix("http://") for url in urls)
         connections = [stack.enter_context(closing(HTTPConnection(host))) for host in hosts]
         for pod in pods:
-            due = time.perf_counter() + 1 / pods_per_second
             # The scheduler's workers find the feasible nodes in no fixed order.
             shuffle(offered)
             for connection, times in zip(connections, seconds, strict=True):
+                time.sleep(_PAUSE_SECONDS)
                 filtered, filter_seconds = _call(connection, "filter", pod, offered)
                 passed = orjson.loads(filtered)["NodeNames"]
                 times.append(filter_seconds + _call(connection, "prioritize", pod, passed)[1])
-            time.sleep(max(due - time.perf_counter(), 0))
     return seconds
 
 

@@ -32,8 +32,8 @@ from coldaisle_lab.halls import Air, even_spread
 from coldaisle_models.arrays import Floats
 
 _LOAD = 0.4
-_PODS = 3000
-_PODS_PER_SECOND = 100
+_PODS_FOR_A_MEAN = 500
+_PODS_FOR_A_TAIL = 2000
 _ASKED_CORES_PER_NODE = 16
 """All that is asked for in one run, which leaves room on the nodes until its end."""
 _READING_SECONDS = 60
@@ -52,10 +52,9 @@ class _Timing(NamedTuple):
 def run(shared: Path) -> Iterator[Row]:
     need_control_plane()
     for zones, name in ((5, "5 zones"), (1, "one zone")):
-        small, large = (
-            asyncio.run(_measure(trained_zones(zones, shape)))
-            for shape in (HUNDRED_NODES, THOUSAND_NODES)
-        )
+        asked = _PODS_FOR_A_TAIL if zones > 1 else _PODS_FOR_A_MEAN
+        large = asyncio.run(_measure(trained_zones(zones, THOUSAND_NODES), asked))
+        small = asyncio.run(_measure(trained_zones(zones, HUNDRED_NODES), _PODS_FOR_A_MEAN))
         if zones > 1:
             ours, idle = (1000 * np.percentile(each, [50, 99]) for each in (large.ours, large.idle))
             yield at_most(
@@ -74,11 +73,11 @@ def run(shared: Path) -> Iterator[Row]:
         )
 
 
-async def _measure(zones: Sequence[TrainedZone]) -> _Timing:
+async def _measure(zones: Sequence[TrainedZone], asked: int) -> _Timing:
     nodes = [node for zone in zones for node in zone.hall.nodes]
     # A pod that is asked about again gives its room back, so names are used in rotation.
-    at_once = min(_ASKED_CORES_PER_NODE * len(nodes) // 8, _PODS)
-    sizes = enumerate(islice(mixed_cores(), _PODS))
+    at_once = _ASKED_CORES_PER_NODE * len(nodes) // 8
+    sizes = enumerate(islice(mixed_cores(), asked))
     pods = [objects.pod(f"asked-{number % at_once}", cores) for number, cores in sizes]
     async with open_control_plane() as plane, open_lab(plane) as lab:
         await lab.start_extender(await build_zones(lab, zones, _LOAD))
@@ -87,9 +86,7 @@ async def _measure(zones: Sequence[TrainedZone]) -> _Timing:
         urls = [lab.extender_url, idle_url]
         # In a process of its own, where the churn cannot hold up its clock.
         with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as pool:
-            calls = asyncio.wrap_future(
-                pool.submit(time_cycles, urls, pods, nodes, _PODS_PER_SECOND)
-            )
+            calls = asyncio.wrap_future(pool.submit(time_cycles, urls, pods, nodes))
             readings, starts = await asyncio.gather(
                 _keep_up(_reader(lab, zones), len(nodes) / _READING_SECONDS, calls.done),
                 _keep_up(_starter(lab, nodes), len(nodes) / _POD_SECONDS, calls.done),
