@@ -70,12 +70,15 @@ class Site:
         self._history = self.history()
 
     async def start(self, *operator_args):
+        await self.launch(*operator_args)
+        await self.is_well()
+
+    async def launch(self, *operator_args):
         self.extender, self.operator, self.scheduler = await asyncio.gather(
             self.lab.start_extender(BRISK),
             self.lab.start_operator(BRISK, "--collect-interval-seconds=0.5", *operator_args),
             self.lab.start_scheduler(),
         )
-        await self.is_well()
 
     async def read(self, at=None, **inlets):
         at = at or time.time()

@@ -68,8 +68,15 @@ async def test_readings_outlast_prometheus_and_come_back_to_a_node_that_is_made_
     prometheus = await lab.start_prometheus()
     series = 'ipmi_temperature_celsius{node="%s",name="Inlet Temp"} %s\n'
     await prometheus.export(lambda: "".join(series % each for each in inlets.items()))
-    await site.start()
-    await site.zone_where(lambda status: status.reporting_inlets == 4)
+
+    async def is_read_and_well():
+        # The operator writes readings one by one, and a node without one is never the best.
+        await site.zone_where(lambda status: status.reporting_inlets == 4)
+        await site.shows(site.extender, "extender_nodes_without_reading", 0, zone="default")
+        await site.is_well()
+
+    await site.launch()
+    await is_read_and_well()
     await site.shows(site.operator, "query_up", 1, field="inlet_celsius")
 
     async with site.burst():
@@ -96,5 +103,4 @@ async def test_readings_outlast_prometheus_and_come_back_to_a_node_that_is_made_
             )
 
         await lab.wait_for(is_read_again, "the new Node's NodeTelemetry")
-        await site.zone_where(lambda status: status.reporting_inlets == 4)
-    await site.is_well()
+        await is_read_and_well()
