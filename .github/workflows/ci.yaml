@@ -32,7 +32,8 @@ jobs:
       - name: Install what the tests run
         run: |
           sudo apt-get update
-          sudo apt-get install --yes --no-install-recommends prometheus-node-exporter strace
+          sudo apt-get install --yes --no-install-recommends prometheus-node-exporter strace \
+            victoria-metrics
       # Ubuntu denies these to a Chromium that is not its own, which then has no sandbox and exits.
       - name: Allow user namespaces
         run: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0

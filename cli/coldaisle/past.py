@@ -4,8 +4,10 @@ import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from datetime import UTC, datetime
+from functools import partial
 from pathlib import Path
 
 import polars as pl
@@ -17,10 +19,10 @@ from coldaisle_models.files.telemetry import LAYOUT, Telemetry
 from coldaisle_models.files.topology import read_topology
 from coldaisle_models.text import quoted, some_of
 from coldaisle_models.topology import Location
-from coldaisle_operator.sources.feeds import build_feeds
-from coldaisle_operator.sources.history import HistoryReader, steps_between, survey
+from coldaisle_operator.sources.feeds import build_feeds, passed_over
+from coldaisle_operator.sources.history import HistoryReader, spread, steps_between, survey
 from coldaisle_operator.sources.names import Directory, Machine
-from coldaisle_operator.sources.prometheus import Prometheus
+from coldaisle_operator.sources.prometheus import Prometheus, PrometheusError
 from coldaisle_operator.sources.roster import read_names, with_addresses, with_strangers
 from coldaisle_operator.sources.source import MAIN_FIELDS, Source
 
@@ -28,6 +30,7 @@ _UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
 _AMOUNT = re.compile(r"(\d+(?:\.\d+)?)([smhdw])")
 _NAMES_SHOWN = 20
 _PROGRESS_LINES = 10
+_SENSOR_OPTIONS = {"inlet_celsius": "--inlet-sensor", "power_watts": "--power-sensor"}
 _HOW_TO_MAP = "Give --names FILE, a CSV file with the columns node and bmc."
 
 
@@ -55,7 +58,7 @@ class Past:
                 for each in listed
             }
         self._has_topology = topology is not None
-        feeds = build_feeds(source, machines.values())
+        self._feeds = feeds = build_feeds(source, machines.values())
         self._prometheus, self._steps = Prometheus(source), steps
 
         stderr.print(f"Looking for series in {self._prometheus.url}")
@@ -104,6 +107,8 @@ class Past:
                 _warn(f"{bad.total():,} values of {field} were set aside, from", set(bad))
             if exporters and field in MAIN_FIELDS:
                 _warn(f"no {field} for", nodes - findings.exporters[field].keys())
+            if field in _SENSOR_OPTIONS and len(findings.exporters[field]) < max(len(nodes), 1):
+                self._tell_passed_over(field)
         if unmatched := set().union(*findings.unmatched.values()):
             _warn("left out, as these series fit no node, or several", unmatched, _HOW_TO_MAP)
         inlets, cpus = (set(findings.exporters[f]) for f in ("inlet_celsius", "cpu_utilization"))
@@ -112,6 +117,16 @@ class Past:
             warn(
                 f"{apart:,} of {len(inlets):,} inlets could not be joined to a node's "
                 f"CPU, so they say nothing about placement. {_HOW_TO_MAP}"
+            )
+
+    def _tell_passed_over(self, field: str) -> None:
+        ask = partial(self._prometheus.range, steps=spread(self._steps))
+        # It only helps to word a message, and a failure costs no reading.
+        with suppress(PrometheusError):
+            _warn(
+                f"sensors passed over for {field}, as their names are not known",
+                passed_over(self._feeds, field, ask),
+                f"If one of them is right, give {_SENSOR_OPTIONS[field]} NAME.",
             )
 
     def _why_empty(self) -> str:

@@ -37,6 +37,8 @@ class FieldReport(Schema):
     set_aside: Names | None = None
     """The nodes whose latest sample is impossible or contradictory."""
     frozen: Names | None = None
+    passed_over: Names | None = None
+    """The names of the sensors of those servers in which no name is known."""
 
 
 class SourceReport(Schema):

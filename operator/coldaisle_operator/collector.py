@@ -91,6 +91,7 @@ class Collector:
             nodes_without_series=Names.of(without) if exporters or field in MAIN_FIELDS else None,
             set_aside=Names.of(set(set_aside)),
             frozen=Names.of(frozen),
+            passed_over=Names.of(findings.passed_over[field]) if without else None,
         )
 
     async def _publish(self, report: SourceReport) -> None:

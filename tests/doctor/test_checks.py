@@ -205,6 +205,12 @@ FAULTS = [
         "inlet_celsius of 1 node",
         {"source_report": report(frozen=names("b"))},
     ),
+    (
+        "UnknownSensors",
+        NOTE,
+        "passed over",
+        {"source_report": report(passed_over=names("Temp 1"))},
+    ),
     ("SampleSetAside", NOTE, "impossible", {"source_report": report(set_aside=names("b"))}),
     ("UndatedReading", WARNING, "observedAt", {"telemetry": telemetry(observedAt=None)}),
     ("ReadingFromTheFuture", WARNING, "clock", {"telemetry": telemetry(observedAt=NOW + 3600)}),

@@ -142,7 +142,12 @@ async def test_a_token_and_tenant_headers_are_sent(tmp_path, monkeypatch, query,
     ((used, headers, parameters),) = seen
     sent = [headers[name] for name in ("Authorization", "X-Key", "X-Scope-OrgID")]
     assert (used, sent) == (method, ["Bearer t0", "k", "team"])
-    assert parameters == {"query": query, "partial_response": "false"}
+    assert parameters == {
+        "query": query,
+        "partial_response": "false",
+        "deny_partial_response": "1",
+        "max_source_resolution": "0s",
+    }
 
 
 async def test_nothing_is_sent_on_after_a_redirect(tmp_path):
@@ -165,6 +170,7 @@ async def test_nothing_is_sent_on_after_a_redirect(tmp_path):
 
 ANSWERS = {
     "a partial answer": (200, '{"data":{"result":[]},"warnings":["store down"]}', "store down"),
+    "VictoriaMetrics' partial answer": (200, '{"isPartial":true,"data":{"result":[]}}', "partial"),
     "a login page": (200, "<html>", "not Prometheus"),
     "another API": (200, "{}", "not Prometheus"),
     "an outage": (503, "no upstream", "503: no upstream"),

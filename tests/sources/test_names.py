@@ -80,6 +80,43 @@ SERIES = {
         [{"pod": "x", "node": "db", "instance": "n1:9290"}],
         ["db"],
     ),
+    "one Telegraf that polls many BMCs": (
+        [{"host": "db", "instance": "db:9273", "server": bmc} for bmc in ("n1-bmc", "10.9.9.9")],
+        ["n1", None],
+    ),
+    "the same without its host": (
+        [{"instance": "db:9273", "agent_host": bmc} for bmc in ("n1-bmc", "10.9.9.9")],
+        ["n1", None],
+    ),
+    "one Telegraf, and only one BMC with this metric": (
+        [{"host": "db", "instance": "db:9273", "server": "10.9.9.9"}],
+        [None],
+    ),
+    "a Telegraf on each host that polls its own BMC": (
+        [{"host": host, "server": f"10.8.0.{n}"} for n, host in enumerate(("db", "n1"))],
+        ["db", "n1"],
+    ),
+    "a Telegraf that asks its own host": ([{"host": "db", "address": "127.0.0.1"}], ["db"]),
+    "the name that a BMC reports": (
+        [{"host": "db", "address": "10.8.0.1", "source": "n1"}],
+        ["n1"],
+    ),
+    "a server label that is not Telegraf's": (
+        [{"instance": f"{host}:9100", "server": name} for host in ("db", "n1") for name in "ab"],
+        ["db", "db", "n1", "n1"],
+    ),
+    "a gateway whose labels were not honoured": (
+        [{"node": "db", "instance": "db:9091", "exported_instance": n} for n in ("n1:9100", "x:9")],
+        ["n1", None],
+    ),
+    "an exporter outside a pod that adds its own host": (
+        [{"hostname": "db", "instance": bmc} for bmc in ("n1-bmc", "10.9.0.2")],
+        ["n1", "n2.east.example.com"],
+    ),
+    "the same with bare addresses": (
+        [{"node": "db", "instance": f"10.8.0.{n}"} for n in range(3)],
+        [None] * 3,
+    ),
     "one pod whose address changed": (
         [{"pod": "x", "node": "db", "instance": f"10.244.0.{n}:9290"} for n in (1, 2)],
         ["db", "db"],

@@ -3,7 +3,7 @@
 In every array, NaN is no sample, and infinity is a sample that is set aside.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from operator import attrgetter
 from typing import NamedTuple
 
@@ -16,6 +16,13 @@ SET_ASIDE = np.inf
 
 _AGREEMENT = 0.1
 """Two reports of one thing differ by less than this share of it, or of a whole utilisation."""
+
+
+class Series(NamedTuple):
+    labels: Mapping[str, str]
+    values: Floats
+    sampled_at: float = np.nan
+    """Of a live value."""
 
 
 class Offer(NamedTuple):

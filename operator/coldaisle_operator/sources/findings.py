@@ -14,4 +14,6 @@ class Findings:
     """The names of series that fit no node, or several. A series without any has the empty one."""
     set_aside: dict[str, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
     """How many impossible or contradictory samples each node had."""
+    passed_over: dict[str, set[str]] = field(default_factory=lambda: defaultdict(set))
+    """The names of the sensors of those servers in which no name is known."""
     errors: dict[str, str] = field(default_factory=dict)

@@ -8,18 +8,20 @@ import numpy as np
 import polars as pl
 
 from coldaisle_models.readings import POSSIBLE
-from coldaisle_operator.sources.belief import Offer, believe, to_samples
+from coldaisle_operator.sources.belief import Offer, Series, believe, to_samples
 from coldaisle_operator.sources.feeds import Feed, OwnFeed, PresetFeed, one_of
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.names import Directory, Matching, Origin
 from coldaisle_operator.sources.prometheus import Json, Labels, Prometheus
-from coldaisle_operator.sources.sorter import Series, Sorter
+from coldaisle_operator.sources.sorter import Sorter
 
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000.
-_MAX_VALUES = 100_000
+_MAX_VALUES = 40_000
 """In one answer. At 192 CPUs a node, the CPU query still stays under Prometheus' sample limit."""
 _SHORTEST_HOLD_SECONDS = 60
 """A sample counts for one step, or for this long, so that a node's fields meet in one row."""
+_LONGEST_MATCHER_CHARACTERS = 4000
+"""A query has it up to three times, and VictoriaMetrics refuses one of more than 16 KiB."""
 _SURVEY_STEPS = 24
 _DECIMALS = 4
 
@@ -42,11 +44,19 @@ def survey(prometheus: Prometheus, feeds: Sequence[Feed], steps: range) -> Surve
     found: dict[Feed, list[Labels]] = {}
     for feed in feeds:
         if isinstance(feed, OwnFeed):
-            spread = steps[:: -math.ceil(len(steps) / _SURVEY_STEPS)][::-1]
-            found[feed] = [series["metric"] for series in prometheus.range(feed.promql, spread)]
-        elif listed := prometheus.series(feed.listing(), steps[0] - steps.step, steps[-1]):
+            found[feed] = [each["metric"] for each in prometheus.range(feed.promql, spread(steps))]
+        elif listed := [
+            labels
+            for selector in feed.listings()
+            for labels in prometheus.series(selector, steps[0] - steps.step, steps[-1])
+        ]:
             found[feed] = listed
     return found
+
+
+def spread(steps: range) -> range:
+    """A few of the steps, which end with the last."""
+    return steps[:: -math.ceil(len(steps) / _SURVEY_STEPS)][::-1]
 
 
 class HistoryReader:
@@ -107,7 +117,10 @@ class HistoryReader:
             self.findings.unmatched[feed.field].update(matching.unmatched.values())
         if own:
             others = (matching.nodes.keys() | matching.unmatched.keys()) - own.keys()
-            self._plans[feed] = Matching(own, {}), _only(own, others)
+            only = _only(own, others)
+            if len(only) > _LONGEST_MATCHER_CHARACTERS:
+                only, self._series = "", max(self._series, len(own) + len(others))
+            self._plans[feed] = Matching(own, {}), only
 
     def _offers(self, steps: range) -> Iterator[tuple[Feed, dict[str, Offer]]]:
         # Left to itself, Prometheus repeats a dead series' last sample for five minutes.

@@ -3,16 +3,17 @@
 import math
 from collections import defaultdict
 from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from coldaisle_models.readings import HEARTBEAT_SECONDS, STALE_SECONDS
-from coldaisle_operator.sources.belief import Offer, believe_each, to_samples
-from coldaisle_operator.sources.feeds import Feed, PresetFeed, build_feeds
+from coldaisle_operator.sources.belief import Offer, Series, believe_each, to_samples
+from coldaisle_operator.sources.feeds import Feed, PresetFeed, build_feeds, passed_over
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.names import Directory, Machine, Origin
 from coldaisle_operator.sources.presets import Preset
 from coldaisle_operator.sources.prometheus import Prometheus, PrometheusError, UnreachableError
-from coldaisle_operator.sources.sorter import Series, Sorter
+from coldaisle_operator.sources.sorter import Sorter
 from coldaisle_operator.sources.source import Source
 
 
@@ -34,6 +35,7 @@ class LatestReader:
         self._sorter = Sorter()
         self._answers: dict[Feed | Preset, list[Series]] = {}
         self._counted: dict[tuple[str, str], float] = {}
+        self._passed_over: dict[str, tuple[float, set[str]]] = {}
 
     def read(self, machines: Sequence[Machine], now: float) -> tuple[Samples, Findings]:
         """The fresh samples of the nodes that have a series. A bad one is counted only once."""
@@ -64,7 +66,21 @@ class LatestReader:
             if is_bad:
                 self._counted[node, field] = used.sampled_at
                 findings.set_aside[field][node] = counted.get((node, field)) != used.sampled_at
+        self._note_passed_over(feeds, findings, len(machines), now)
         return dict(samples), findings
+
+    def _note_passed_over(
+        self, feeds: Sequence[Feed], findings: Findings, nodes: int, now: float
+    ) -> None:
+        """This reads every sensor of every server, so it is asked only now and then."""
+        for field in (name for name in self.fields if len(findings.exporters[name]) < nodes):
+            asked_at, names = self._passed_over.get(field, (-math.inf, set()))
+            if now - asked_at >= HEARTBEAT_SECONDS and not findings.errors:
+                # It only helps to word a message, and a failure costs no reading.
+                with suppress(PrometheusError):
+                    names = passed_over(feeds, field, self._prometheus.instant)
+                self._passed_over[field] = now, names
+            findings.passed_over[field] = names
 
     def _ask(
         self, feeds: Sequence[Feed], directory: Directory, findings: Findings, now: float

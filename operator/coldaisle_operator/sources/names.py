@@ -13,8 +13,18 @@ from urllib.parse import urlsplit
 
 from coldaisle_models.topology import DEFAULT_ZONE
 
-_NODE_LABELS = ("node", "nodename", "node_name", "kubernetes_node", "Hostname", "hostname", "host")
-_ADDRESS_LABELS = ("target", "instance")
+_NODE_LABELS = (
+    *("exported_node", "node", "nodename", "node_name", "kubernetes_node", "k8s_node_name"),
+    *("Hostname", "hostname", "host_name", "host"),
+)
+_TARGET_LABELS = ("target", "exported_instance")
+"""What a relay was asked about. Beside one of these, `instance` is the relay."""
+_TELEGRAF_TAGS = ("server", "address", "agent_host")
+"""The same in Telegraf's series, whose `host` is where Telegraf runs. Elsewhere they can be
+anything."""
+_REPORTED_HOST = "source"
+"""The host name that a BMC reports, in the series of Telegraf's Redfish input."""
+_LOOPBACK = ("localhost", "127.0.0.1", "::1")
 _BMC = "bmc|cimc|drac|ibmc|idrac|ilo|ilom|imm|ipmi|irmc|lom|mgmt|oob|xcc"
 _BMC_AFFIX = re.compile(rf"^(?:{_BMC})[-_.]|[-_](?:{_BMC})(?=\.|$)")
 _EXPORTER_PORT = re.compile(r":(?!(443|623)$)\d+$")
@@ -110,40 +120,97 @@ class Directory:
         return Matching(nodes, rest)
 
     def _names(self, series: Collection[Mapping[str, str]]) -> dict[Origin, list[str]]:
-        """Labels that many servers' series share are about their exporter, not about them."""
-        addresses_by_name, names_by_address = defaultdict(set), defaultdict(set)
-        for labels in series:
-            address = _address(labels)
-            names_by_address[address].add(tuple(map(labels.get, _NODE_LABELS)))
-            if _is_relayed(labels):
-                for label in _NODE_LABELS:
-                    addresses_by_name[labels["pod"], label, labels.get(label)].add(address)
+        """The names to try for each origin, the most trusted first."""
+        by_origin = {self.origin(labels): labels for labels in series}
+        tags = _varying_tags(by_origin.values())
+        scrapes = {origin: _Scrape.of(labels, tags) for origin, labels in by_origin.items()}
+        relays = self._relay_names(scrapes.values())
+        names_by_address = defaultdict(set)
+        for scrape in scrapes.values():
+            names_by_address[scrape.address].add(scrape.names)
+        # Where hosts each poll one BMC, it is their own. A single host may poll any.
+        hosts_poll_their_own = not relays and len({each.names for each in scrapes.values()}) > 1
+
         names = {}
-        for labels in series:
-            address = _address(labels)
-            pod = labels.get("pod", "")
-            given = {
-                label: name
-                for label in _NODE_LABELS
-                if (name := labels.get(label)) is not None
-                and len(addresses_by_name.get((pod, label, name), ())) <= 1
-            }
+        for origin, scrape in scrapes.items():
+            labels, address = by_origin[origin], scrape.address
+            given = {key: name for key, name in scrape.names if (scrape.pod, name) not in relays}
             addresses = [address] if not given or len(names_by_address[address]) == 1 else []
             if self.node_label and self.node_label in labels:
                 own = [labels[self.node_label]]
-            elif "node" not in given:
-                own = [*given.values(), *addresses]
-            elif "pod" in labels and not _EXPORTER_PORT.search(address) and self.find(address):
-                # With one BMC in the metric, nothing shows whether `node` is the pod's.
-                own = [*addresses, given["node"]]
+            elif node := given.get("exported_node") or given.get("node"):
+                # With one BMC in the metric, nothing shows whether `node` is the relay's.
+                is_bmc = (scrape.pod or scrape.is_target) and not _EXPORTER_PORT.search(address)
+                own = [*addresses, node] if is_bmc and self.find(address) else [node]
+            elif scrape.is_target and addresses:
+                reported = [labels[_REPORTED_HOST]] if _REPORTED_HOST in labels else []
+                hosts = list(given.values()) if hosts_poll_their_own else []
+                own = [address, *reported, *hosts]
+                own = own if any(map(self.find, own)) else [*hosts, address]
             else:
-                own = [given["node"]]
-            names[self.origin(labels)] = own
+                own = [*given.values(), *addresses]
+            names[origin] = own
         return names
+
+    def _relay_names(self, scrapes: Iterable["_Scrape"]) -> set[tuple[str, str]]:
+        """The names that several servers' series share, each after its pod, if it has one."""
+        by_name = defaultdict(set)
+        for scrape in scrapes:
+            if scrape.is_target or not _POD_ADDRESS.fullmatch(scrape.address):
+                for _, name in scrape.names:
+                    by_name[scrape.pod, name].add((scrape.address, scrape.is_target))
+        relays = set()
+        for (pod, name), polled in by_name.items():
+            addresses = {address for address, _ in polled}
+            if pod or any(is_target for _, is_target in polled):
+                is_relay = len(addresses) > 1
+            else:
+                # One server's own address can change, and so can the name of its exporter.
+                nodes = {match.node for match in map(self.find, addresses) if match}
+                is_relay = len(nodes) > 1 or sum(map(_is_ip, set(map(host_of, addresses)))) > 2
+            if is_relay:
+                relays.add((pod, name))
+        return relays
+
+
+class _Scrape(NamedTuple):
+    """What a series' labels say of where it came from."""
+
+    names: tuple[tuple[str, str], ...]
+    pod: str
+    address: str
+    is_target: bool
+    """The address is what a relay was asked about."""
+
+    @classmethod
+    def of(cls, labels: Mapping[str, str], tags: Collection[str] = ()) -> "_Scrape":
+        names = tuple((label, labels[label]) for label in _NODE_LABELS if label in labels)
+        tags = _TELEGRAF_TAGS if "host" in labels else tags
+        targets = (labels[label] for label in (*_TARGET_LABELS, *tags) if label in labels)
+        target = next((each for each in targets if host_of(each) not in _LOOPBACK), None)
+        address = target or labels.get("target") or labels.get("instance", "")
+        return cls(names, labels.get("pod", ""), address, target is not None)
+
+
+def _varying_tags(series: Collection[Mapping[str, str]]) -> list[str]:
+    """Those of Telegraf's tags that tell more servers apart than `instance` does."""
+
+    def count(label: str) -> int:
+        return len({labels[label] for labels in series if label in labels})
+
+    instances = count("instance")
+    return [tag for tag in _TELEGRAF_TAGS if count(tag) > instances]
+
+
+def is_relayed(labels: Mapping[str, str]) -> bool:
+    """A pod gives the series, under an address that may be a device's rather than its own."""
+    scrape = _Scrape.of(labels)
+    return bool(scrape.pod) and (scrape.is_target or not _POD_ADDRESS.fullmatch(scrape.address))
 
 
 def name_labels(node_label: str | None) -> tuple[str, ...]:
-    return tuple(dict.fromkeys(filter(None, (node_label, *_NODE_LABELS, *_ADDRESS_LABELS))))
+    addresses = *_TARGET_LABELS, *_TELEGRAF_TAGS, _REPORTED_HOST, "instance"
+    return tuple(dict.fromkeys(filter(None, (node_label, *_NODE_LABELS, *addresses))))
 
 
 @lru_cache(maxsize=_CACHED_NAMES)
@@ -176,16 +243,6 @@ def _keys_of_machine(machine: Machine) -> Iterator[tuple[Fit, str]]:
         yield Fit.HOST, host
         yield Fit.SHORT, short(host)
         yield Fit.BARE, short(host)
-
-
-def _address(labels: Mapping[str, str]) -> str:
-    """Beside a `target`, `instance` is the exporter."""
-    return next((labels[label] for label in _ADDRESS_LABELS if label in labels), "")
-
-
-def _is_relayed(labels: Mapping[str, str]) -> bool:
-    """A pod gives the series, under an address that may be a BMC's rather than its own."""
-    return "pod" in labels and not _POD_ADDRESS.fullmatch(_address(labels))
 
 
 @lru_cache(maxsize=_CACHED_NAMES)

@@ -1,8 +1,31 @@
 """What the common exporters offer. For each node and field, the first that has a value is used."""
 
 from dataclasses import dataclass
+from enum import Enum, auto
 
-from coldaisle_operator.sources.sensors import CLEAR_INLETS, INLETS, METERS, POWER_CONTROLS
+from coldaisle_operator.sources.sensors import (
+    ANY_NAME,
+    CLEAR_INLETS,
+    INLETS,
+    METERS,
+    POWER_CONTROLS,
+    Rule,
+)
+
+
+class Parts(Enum):
+    """What one node's several series are."""
+
+    SENSORS = auto()
+    """Of which one is picked, by its name."""
+    POWER_CONTROLS = auto()
+    """The same, but the entries for the server and for its parts may have one name."""
+    SUPPLIES = auto()
+    """Which are summed. PromQL's own sum would hide that one has vanished."""
+    WORKING_SUPPLIES = auto()
+    """The same, but one that stands by has no series."""
+    GPUS = auto()
+    """Or their partitions, which are averaged."""
 
 
 @dataclass(frozen=True)
@@ -10,18 +33,21 @@ class Preset:
     field: str
     exporter: str
     metric: str
+    """Its name, or several with `|` between."""
     expression: str = "$series"
-    """`$series` is the metric's newest values, `$recent` its samples in the last `$window`,
-    `$only` the matcher that leaves out other zones, `$sensors` the one for sensors' names, and
-    `$names` the labels that can name a node."""
+    """`$series` is the metric's newest values, `$stand_in` those of `stand_in`, `$selector` the
+    metric's plain selector, `$window` the span of a rate, `$only` the matcher that leaves out other
+    zones, `$sensors` the one for sensors' names, and `$names` the labels that can name a node."""
     matchers: tuple[str, ...] = ()
-    sensors: tuple[str, ...] = ()
+    stand_in: str | None = None
+    """A metric that some nodes have in place of `metric`."""
+    parts: Parts = Parts.SENSORS
+    sensors: tuple[Rule, ...] = (ANY_NAME,)
     sensor_label: str | None = None
-    """Without one, every series is the first of `sensors`."""
+    alias: str | None = None
+    """The name by which a user chooses this whole preset as a node's sensor."""
     one_per_node: str | None = None
     """A matcher that keeps a listing of the series, or of their times, short."""
-    is_summed: bool = False
-    """Each series is one power supply. PromQL's own sum would hide that one has vanished."""
 
     @property
     def is_listed_exactly(self) -> bool:
@@ -30,6 +56,30 @@ class Preset:
 
 
 _NOT_A_CARD = 'chip!~"nvme.*|.*[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}.*"'
+# The first name is from `metric_version = 2` of Telegraf's Prometheus outputs.
+_TELEGRAF_IPMI = "ipmi_sensor_value|ipmi_sensor"
+
+_SUPPLY_EFFICIENCY = 0.94
+"""80 PLUS Platinum at half load."""
+# A supply that has just gone to stand by still has a sample, from before the other took over.
+_NEWEST_SUPPLIES = (
+    "$series and (timestamp($selector) >= ignoring (source_id, source_name) group_left ()"
+    " max without (source_id, source_name) (timestamp($selector)))"
+)
+
+
+def _cpu_share(selector: str) -> str:
+    """Each CPU's share of time in some modes, where the counters moved as a clock can.
+
+    Beside a gap `rate` comes out too low, which would read as load. The counters of a CPU that is
+    offline stand still, a reboot or a kernel's bug makes them jump, and for a lone sample
+    VictoriaMetrics gives a slope of 0.
+    """
+    return f"(sum without (mode) (deriv({selector}[$window])) > 0.001 < 1.1)"
+
+
+_IDLE = _cpu_share("$selector")
+_BUSY = _cpu_share('node_cpu_seconds_total{mode=~"user|nice|system",$only}')
 
 PRESETS = (
     Preset(
@@ -56,6 +106,21 @@ PRESETS = (
     ),
     Preset(
         "inlet_celsius",
+        "telegraf",
+        _TELEGRAF_IPMI,
+        matchers=('unit="degrees_c"',),
+        sensors=INLETS,
+        sensor_label="name",
+    ),
+    Preset(
+        "inlet_celsius",
+        "telegraf",
+        "redfish_thermal_temperatures_reading_celsius",
+        sensors=INLETS,
+        sensor_label="name",
+    ),
+    Preset(
+        "inlet_celsius",
         "node_exporter",
         "node_hwmon_temp_celsius",
         "$series * ignoring (label) group_left (label) node_hwmon_sensor_label{$sensors}",
@@ -64,11 +129,12 @@ PRESETS = (
         sensor_label="label",
     ),
     Preset("power_watts", "ipmi_exporter", "ipmi_power_watts", sensors=METERS, sensor_label="name"),
-    Preset("power_watts", "ipmi_exporter", "ipmi_dcmi_power_consumption_watts", sensors=("DCMI",)),
+    Preset("power_watts", "ipmi_exporter", "ipmi_dcmi_power_consumption_watts", alias="DCMI"),
     Preset(
         "power_watts",
         "idrac_exporter",
         "idrac_power_control_consumed_watts",
+        parts=Parts.POWER_CONTROLS,
         sensors=POWER_CONTROLS,
         sensor_label="name",
     ),
@@ -76,30 +142,42 @@ PRESETS = (
         "power_watts",
         "idrac_exporter",
         "idrac_power_supply_input_watts",
-        sensors=("Supplies",),
-        is_summed=True,
+        parts=Parts.SUPPLIES,
+        alias="Supplies",
     ),
     Preset(
         "power_watts",
-        "redfish_exporter",
-        "redfish_chassis_power_average_consumed_watts",
+        "telegraf",
+        _TELEGRAF_IPMI,
+        matchers=('unit="watts"',),
+        sensors=METERS,
+        sensor_label="name",
+    ),
+    Preset(
+        "power_watts",
+        "telegraf",
+        "redfish_power_powercontrol_power_consumed_watts",
+        parts=Parts.POWER_CONTROLS,
         sensors=POWER_CONTROLS,
-        sensor_label="power_voltage",
-    ),
-    Preset(
-        "power_watts",
-        "kepler",
-        "kepler_platform_watts",
-        matchers=('source_type="PowerSupply"',),
-        sensors=("Kepler",),
-        is_summed=True,
+        sensor_label="name",
     ),
     Preset(
         "power_watts",
         "kepler",
         "kepler_platform_watts",
         matchers=('source_type!="PowerSupply"',),
-        sensors=("Kepler",),
+        parts=Parts.POWER_CONTROLS,
+        sensors=POWER_CONTROLS,
+        sensor_label="source_name",
+        alias="Kepler",
+    ),
+    Preset(
+        "power_watts",
+        "redfish_exporter",
+        "redfish_chassis_power_average_consumed_watts",
+        parts=Parts.POWER_CONTROLS,
+        sensors=POWER_CONTROLS,
+        sensor_label="power_voltage",
     ),
     Preset(
         "power_watts",
@@ -107,17 +185,34 @@ PRESETS = (
         "node_hwmon_power_average_watt",
         # Graphics cards report their own power under the same metric.
         '$series and ignoring (sensor, chip_name) node_hwmon_chip_names{chip_name="power_meter"}',
-        sensors=("ACPI",),
+        alias="ACPI",
+    ),
+    Preset(
+        "power_watts",
+        "kepler",
+        "kepler_platform_watts",
+        # This is what the supplies put out. Their losses heat the hall too.
+        f"({_NEWEST_SUPPLIES}) / {_SUPPLY_EFFICIENCY}",
+        matchers=('source_type="PowerSupply"',),
+        parts=Parts.WORKING_SUPPLIES,
+        alias="Kepler",
     ),
     Preset(
         "cpu_utilization",
         "node_exporter",
         "node_cpu_seconds_total",
-        # Beside a gap in the samples `rate` comes out too low, which would read as load. Jitter
-        # puts an idle node a little under 0 and rounding a full one over 1, and both are known.
-        "round(clamp_min(1 - avg without (cpu) (sum without (mode) (deriv($recent))), 0), 0.0001)",
+        # The kernel times idleness exactly and only samples the rest, so the rest speaks only for
+        # a CPU that never idles. Jitter puts an idle node a little under 0, and a full one over 1.
+        f"round(clamp_max(clamp_min(avg without (cpu) (1 - {_IDLE} or {_BUSY}), 0), 1), 0.0001)",
         matchers=('mode=~"idle|iowait"',),
         one_per_node='cpu="0"',
+    ),
+    Preset(
+        "cpu_utilization",
+        "telegraf",
+        "cpu_usage_idle",
+        "clamp_min(1 - ($series + cpu_usage_iowait{$only}) / 100, 0)",
+        matchers=('cpu="cpu-total"',),
     ),
     Preset(
         "memory_utilization",
@@ -129,7 +224,7 @@ PRESETS = (
         "disk_utilization",
         "node_exporter",
         "node_disk_io_time_seconds_total",
-        "clamp_max(avg without (device) (rate($recent)), 1)",
+        "clamp_max(avg without (device) (rate($selector[$window])), 1)",
         matchers=('device=~"(sd|vd|xvd)[a-z]+|nvme[0-9cn]+"',),
     ),
     Preset(
@@ -137,7 +232,7 @@ PRESETS = (
         "node_exporter",
         "node_network_receive_bytes_total",
         "clamp_max(avg without (device) ("
-        "(rate($recent) + rate(node_network_transmit_bytes_total{$only}[$window]))"
+        "(rate($selector[$window]) + rate(node_network_transmit_bytes_total{$only}[$window]))"
         " / (2 * (node_network_speed_bytes{$only} > 0))), 1)",
         matchers=('device=~"(en|eth|em|ib|p[0-9])[a-zA-Z0-9]*"',),
     ),
@@ -145,7 +240,13 @@ PRESETS = (
         "gpu_utilization",
         "dcgm-exporter",
         "DCGM_FI_DEV_GPU_UTIL",
-        # A GPU that pods share has a series for each of them.
-        "avg by ($names) (max by ($names, gpu) ($series)) / 100",
+        # For a MIG partition the first metric is absent or 0, and the second can stick at 0 for
+        # a whole GPU. With neither, -1 sets the node aside. A GPU that pods share has a series
+        # for each of them.
+        "max by ($names, gpu, GPU_I_ID, GPU_I_PROFILE) ("
+        '$series / 100 and DCGM_FI_DEV_GPU_UTIL{GPU_I_ID="",$only} or $stand_in'
+        " or 0 * $series - 1)",
+        stand_in="DCGM_FI_PROF_GR_ENGINE_ACTIVE",
+        parts=Parts.GPUS,
     ),
 )

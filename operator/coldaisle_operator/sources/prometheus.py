@@ -24,8 +24,14 @@ _WIDE_TIMEOUT_SECONDS = 25
 _RANGE_TIMEOUT_SECONDS = 120
 _LONGEST_GET_CHARACTERS = 2000
 """Before escaping. Proxies refuse long URLs, and some refuse every POST."""
-# Thanos otherwise answers with whatever part of the data it can reach.
-_PARAMETERS = {"partial_response": "false"}
+_PARAMETERS = {
+    # Thanos and VictoriaMetrics otherwise answer with whatever part of the data they can reach.
+    "partial_response": "false",
+    "deny_partial_response": "1",
+    # Thanos may otherwise answer from samples five minutes apart, too few for a rate.
+    "max_source_resolution": "0s",
+}
+_PARTIAL = re.compile(rb'"isPartial"\s*:\s*true')
 _TLS_REASON = re.compile(r"\[(?:SSL|X509)[^\]]*\] ([^(]+)")
 
 
@@ -110,7 +116,7 @@ class _Session(requests.Session):
         return request
 
     def _refuse_trouble(self, response: requests.Response) -> None:
-        """The client drops warnings, which is how a partial answer shows."""
+        """The client drops warnings and `isPartial`, which is how a partial answer shows."""
         status = response.status_code
         if response.is_redirect:
             to = urlsplit(urljoin(response.url, response.headers["Location"]))
@@ -122,6 +128,8 @@ class _Session(requests.Session):
             raise UnreachableError(f"Prometheus answered {status}: check the credentials")
         if not response.ok:
             raise PrometheusError(f"Prometheus answered {status}: {self._excerpt(response.text)}")
+        if _PARTIAL.search(response.content):
+            raise PrometheusError("VictoriaMetrics gave a partial answer: a storage node is down")
         if b'"warnings"' in response.content:
             for warning in response.json().get("warnings") or ():
                 # Some releases put their advice on style among the warnings.

@@ -2,33 +2,25 @@
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
 from coldaisle_models.arrays import Floats
+from coldaisle_models.groups import grouped
 from coldaisle_models.readings import POSSIBLE
-from coldaisle_operator.sources.belief import SET_ASIDE, Offer, agreed
+from coldaisle_operator.sources.belief import SET_ASIDE, Offer, Series, agreed
 from coldaisle_operator.sources.feeds import Feed, OwnFeed, PresetFeed
-from coldaisle_operator.sources.names import Directory, Machine, Matching, Origin
-from coldaisle_operator.sources.prometheus import Labels
-from coldaisle_operator.sources.sensors import Sensor, key_of, parts_of
+from coldaisle_operator.sources.names import Directory, Machine, Matching, Origin, is_relayed
+from coldaisle_operator.sources.presets import Parts
+from coldaisle_operator.sources.sensors import key_of, parts_among
 from coldaisle_operator.sources.source import COOLING_FIELDS
+from coldaisle_operator.sources.totals import Supplies, gpu_mean, unit_mean, working_total
 
-_SENSOR_LABELS = (
-    *("id", "sensor_id", "power_voltage_id", "source_id", "source_name"),
-    *("chassis_id", "chip", "sensor"),
-)
+_ID_LABELS = ("id", "sensor_id", "power_voltage_id", "source_id", "entity_id", "member_id")
+_SENSOR_LABELS = (*_ID_LABELS, "source_name", "chassis_id", "chip", "sensor")
 """What tells one of a server's sensors from another. Other labels are about the scrape."""
 
 _Identity = tuple[str | None, ...]
-
-
-class Series(NamedTuple):
-    labels: Labels
-    values: Floats
-    sampled_at: float = np.nan
-    """Of a live value."""
 
 
 class Sorter:
@@ -36,8 +28,9 @@ class Sorter:
     and how many power supplies each node has."""
 
     def __init__(self) -> None:
-        self._taken: dict[tuple[str, str, str], _Identity] = {}
-        self._supplies: dict[tuple[str, str, str | None], int] = {}
+        self._taken: dict[tuple[str, ...], tuple[_Identity, frozenset[_Identity]]] = {}
+        """With the namesakes that were not taken."""
+        self._supplies = Supplies()
 
     def offers(
         self,
@@ -50,112 +43,117 @@ class Sorter:
         if isinstance(feed, OwnFeed) and feed.field in COOLING_FIELDS:
             return _cooling_offers(feed, answer, directory)
         nodes, unmatched = matching or directory.match([series.labels for series in answer])
-        grouped: dict[str, dict[Origin, list[Series]]] = defaultdict(lambda: defaultdict(list))
+        by_node: dict[str, dict[Origin, list[Series]]] = defaultdict(lambda: defaultdict(list))
         for series in answer:
             if (origin := directory.origin(series.labels)) in nodes:
-                grouped[nodes[origin]][origin].append(series)
+                by_node[nodes[origin]][origin].append(series)
         offers = {}
-        for node, origins in grouped.items():
+        for node, origins in by_node.items():
             machine = directory.machines[node]
             found = [each for own in origins.values() if (each := self._read(feed, machine, own))]
             if found:
                 rank = min(rank for rank, _ in found)
                 reports = [each for place, own in found if place == rank for each in own]
-                offers[node] = _offer(feed, reports, rank)
+                values = agreed(feed.field, np.array([series.values for series in reports]))
+                offers[node] = Offer(rank, values, _oldest(reports), feed.exporter, False)
         return offers, set(unmatched.values())
 
     def _read(
         self, feed: Feed, machine: Machine, own: list[Series]
     ) -> tuple[int, list[Series]] | None:
         """The best sensor's reports. Its rank is its place among those that the user prefers."""
-        if isinstance(feed, OwnFeed) or not feed.preset.sensors:
+        if isinstance(feed, OwnFeed):
             return 0, own
-        label = feed.preset.sensor_label
-        by_key = defaultdict(list)
-        for series in own:
-            name = series.labels.get(label, "") if label else feed.preset.sensors[0]
-            by_key[key_of(name)].append(series)
-        chosen = machine.sensors.get(feed.field)
-        for place, name in enumerate([chosen] if chosen else feed.preferred + feed.preset.sensors):
-            wanted = parts_of(name, feed.field)
+        label, chosen = feed.preset.sensor_label or "", machine.sensors.get(feed.field)
+        names = frozenset(series.labels.get(label, "") for series in own)
+        by_key = grouped(own, lambda series: key_of(series.labels.get(label, "")))
+        for rank, rule in feed.rules(chosen):
             parts = [
                 namesakes
-                for part in wanted
-                if (namesakes := _with_id(by_key.get(part.key, ()), part))
+                for key, id_ in parts_among(rule, names)
+                if (namesakes := _with_id(by_key[key], id_))
             ]
-            if parts:
-                rank = 0 if chosen else min(place, len(feed.preferred))
-                if not label:
-                    return rank, self._sums(feed, machine, own) if feed.preset.is_summed else own
-                found = [self._lowest(feed, machine, each) for each in parts]
-                if len(wanted) == 1:
-                    return rank, found
-                # A vendor's second supply need not be fitted, but the user's choice is exact.
-                least = len(wanted) if chosen else 1
-                return rank, [self._total(feed, machine, name, found, least)]
+            if not parts:
+                continue
+            if not label:
+                return rank, self._whole(feed, machine, own)
+            found = [self._one_of(feed, machine, each) for each in parts]
+            if len(rule.parts) == 1 and not rule.is_each_supply:
+                return rank, found
+            # A vendor's second supply need not be fitted, but the user's choice is exact.
+            least = len(rule.parts) if chosen else 1
+            return rank, [self._supplies.total((machine.node, feed.metric, rule), found, least)]
         return None
 
-    def _sums(self, feed: PresetFeed, machine: Machine, own: list[Series]) -> list[Series]:
-        """A BMC may list the same supplies under several chassis."""
-        by_chassis = defaultdict(list)
-        for series in _one_for_each_sensor(feed.field, own):
-            by_chassis[series.labels.get("chassis_id")].append(series)
-        return [self._total(feed, machine, name, each) for name, each in by_chassis.items()]
+    def _whole(self, feed: PresetFeed, machine: Machine, own: list[Series]) -> list[Series]:
+        """The reports of the whole node, from series without a sensor's name."""
+        if feed.preset.parts is Parts.SENSORS:
+            return own
+        if feed.preset.parts is Parts.GPUS:
+            return [gpu_mean(own)]
+        # A BMC may list the same supplies under several chassis.
+        by_chassis = grouped(_one_for_each_sensor(feed.field, own), _chassis)
+        if feed.preset.parts is Parts.WORKING_SUPPLIES:
+            return list(map(working_total, by_chassis.values()))
+        return [
+            self._supplies.total((machine.node, feed.metric, chassis), supplies)
+            for chassis, supplies in by_chassis.items()
+        ]
 
-    def _total(
-        self,
-        feed: PresetFeed,
-        machine: Machine,
-        group: str | None,
-        supplies: Sequence[Series],
-        least: int = 1,
-    ) -> Series:
-        """A supply that stands by draws nothing. One that says nothing, or whose series has
-        vanished, leaves the sum unknown."""
-        key = machine.node, feed.preset.metric, group
-        fitted = self._supplies[key] = max(self._supplies.get(key, 0), len(supplies))
-        values = np.array([each.values for each in supplies])
-        is_whole = len(supplies) >= max(fitted, least)
-        total = np.where(is_whole & (values >= 0), values, SET_ASIDE).sum(axis=0)
-        return supplies[0]._replace(values=np.where(np.isnan(values).all(axis=0), np.nan, total))
-
-    def _lowest(self, feed: PresetFeed, machine: Machine, namesakes: list[Series]) -> Series:
-        """A power supply's air is warmer than the inlet, and an enclosure draws more than a blade.
-
-        A sensor that has failed stays the one, or its namesake would stand in for it.
-        """
+    def _one_of(self, feed: PresetFeed, machine: Machine, namesakes: list[Series]) -> Series:
+        """The lowest: a power supply's air is warmer than the inlet, and an enclosure draws more
+        than a blade. But of one chassis' power controls, the highest is the whole server's."""
         namesakes = _one_for_each_sensor(feed.field, namesakes)
-        if len(namesakes) == 1:
+        name = namesakes[0].labels.get(feed.preset.sensor_label or "", "")
+        key = machine.node, feed.metric, feed.field, name
+        if feed.preset.parts is Parts.POWER_CONTROLS:
+            namesakes = [
+                self._extreme(feed.field, (*key, chassis), own, is_highest=True)
+                for chassis, own in grouped(namesakes, _chassis).items()
+            ]
+        return self._extreme(feed.field, key, namesakes)
+
+    def _extreme(
+        self, field: str, key: tuple[str, ...], namesakes: list[Series], is_highest: bool = False
+    ) -> Series:
+        """A sensor that has failed or vanished stays the one, or a namesake would stand in."""
+        taken, others = self._taken.get(key, (None, frozenset()))
+        if len(namesakes) == 1 and not others:
             return namesakes[0]
-        levels = [_level(feed.field, series.values) for series in namesakes]
-        key = (
-            machine.node,
-            feed.preset.metric,
-            namesakes[0].labels.get(feed.preset.sensor_label or "", ""),
-        )
-        for series, level in zip(namesakes, levels, strict=True):
-            if level == SET_ASIDE and _identity(series) == self._taken.get(key):
-                return series
-        lowest = namesakes[int(np.argmin(levels))]
-        if min(levels) != SET_ASIDE:
-            self._taken[key] = _identity(lowest)
-        return lowest
+        by_identity = {_identity(series): series for series in namesakes}
+        if by_identity.keys() <= others:
+            unknown = np.where(np.isnan(namesakes[0].values), np.nan, SET_ASIDE)
+            return namesakes[0]._replace(values=unknown)
+        levels = {own: _level(field, series.values) for own, series in by_identity.items()}
+        working = [own for own, level in levels.items() if level != SET_ASIDE]
+        if taken in levels and taken not in working:
+            return by_identity[taken]
+        if not working:
+            return namesakes[0]
+        taken = (max if is_highest else min)(working, key=levels.__getitem__)
+        self._taken[key] = taken, frozenset(levels.keys() - {taken})
+        return by_identity[taken]
 
 
-def _offer(feed: Feed, reports: Sequence[Series], rank: int = 0, is_shared: bool = False) -> Offer:
-    values = agreed(feed.field, np.array([series.values for series in reports]))
-    oldest = min(series.sampled_at for series in reports)
-    return Offer(rank, values, oldest, feed.exporter, is_shared)
+def _oldest(reports: Iterable[Series]) -> float:
+    return min(series.sampled_at for series in reports)
 
 
 def _cooling_offers(
     feed: OwnFeed, answer: Sequence[Series], directory: Directory
 ) -> tuple[dict[str, Offer], set[str]]:
     """A series is about the query's zone, else its own node, else its zone, else every zone."""
+
+    def offer(units: Sequence[Series], rank: int, is_shared: bool) -> Offer:
+        values = unit_mean(feed.field, np.array([series.values for series in units]))
+        return Offer(rank, values, _oldest(units), feed.exporter, is_shared)
+
     by_node, by_zone, unmatched = defaultdict(list), defaultdict(list), set()
     zones = {machine.zone for machine in directory.machines.values()}
     for series in answer:
-        name = None if feed.zone else series.labels.get(directory.node_label or "node")
+        # In the series of a pod that polls the cooling units, `node` is where that pod runs.
+        label = directory.node_label or ("" if is_relayed(series.labels) else "node")
+        name = None if feed.zone else series.labels.get(label)
         zone = feed.zone or series.labels.get("zone")
         if name and (match := directory.find(name)):
             by_node[match.node].append(series)
@@ -164,23 +162,24 @@ def _cooling_offers(
         else:
             by_zone[zone].append(series)
     shared: Mapping[str | None, Offer] = {
-        zone: _offer(feed, reports, 0 if feed.zone else 1, is_shared=True)
-        for zone, reports in by_zone.items()
+        zone: offer(units, 0 if feed.zone else 1, True) for zone, units in by_zone.items()
     }
     offers = {
-        node: offer
+        node: found
         for node, machine in directory.machines.items()
-        if (offer := shared.get(machine.zone) or shared.get(None))
+        if (found := shared.get(machine.zone) or shared.get(None))
     }
-    return offers | {node: _offer(feed, own) for node, own in by_node.items()}, unmatched
+    return offers | {node: offer(own, 0, False) for node, own in by_node.items()}, unmatched
 
 
-def _with_id(namesakes: Iterable[Series], sensor: Sensor) -> list[Series]:
-    return [
-        series
-        for series in namesakes
-        if sensor.id in (None, series.labels.get("id"), series.labels.get("sensor_id"))
-    ]
+def _with_id(namesakes: list[Series], id_: str | None) -> list[Series]:
+    if id_ is None:
+        return namesakes
+    return [series for series in namesakes if id_ in map(series.labels.get, _ID_LABELS)]
+
+
+def _chassis(series: Series) -> str:
+    return series.labels.get("chassis_id", "")
 
 
 def _identity(series: Series) -> _Identity:

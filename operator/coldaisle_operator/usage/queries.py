@@ -9,15 +9,20 @@ CPU_QUERY = (
 )
 
 
-def _gpu_percent(matchers: str) -> str:
-    return f"avg_over_time(DCGM_FI_DEV_GPU_UTIL{{{matchers}}}[{WINDOW_SECONDS}s])"
+def _gpu_share(matchers: str) -> str:
+    """For a MIG partition the usual metric is absent or 0."""
+    window = f"[{WINDOW_SECONDS}s]"
+    return (
+        f'avg_over_time(DCGM_FI_DEV_GPU_UTIL{{{matchers},GPU_I_ID=""}}{window}) / 100'
+        f" or avg_over_time(DCGM_FI_PROF_GR_ENGINE_ACTIVE{{{matchers}}}{window})"
+    )
 
 
 # Unless it honours labels, Prometheus gives `pod` to the exporter's own pod and renames the other.
-_RENAMED = _gpu_percent('exported_pod!=""')
-_HONOURED = _gpu_percent('exported_pod="",pod!=""')
+_RENAMED = _gpu_share('exported_pod!=""')
+_HONOURED = _gpu_share('exported_pod="",pod!=""')
 GPU_QUERY = (
     "avg by (namespace, pod) (label_replace(label_replace("
     f'{_RENAMED}, "pod", "$1", "exported_pod", "(.+)"), '
-    f'"namespace", "$1", "exported_namespace", "(.+)") or {_HONOURED}) / 100'
+    f'"namespace", "$1", "exported_namespace", "(.+)") or {_HONOURED})'
 )

@@ -11,6 +11,8 @@ from coldaisle_cluster.source_report import FieldReport
 from coldaisle_models.text import counted
 from coldaisle_operator.sources.source import MAIN_FIELDS
 
+_SENSOR_VALUES = {"inlet_celsius": "inletSensors", "power_watts": "powerSensors"}
+
 
 def prometheus(snapshot: Snapshot) -> Findings:
     # A report outlives the setting that it was made under.
@@ -30,6 +32,7 @@ def prometheus(snapshot: Snapshot) -> Findings:
     yield from _unmatched(answered, snapshot)
     for name, field in answered.items():
         yield from _not_believed(name, field)
+        yield from _passed_over(name, field, snapshot)
     snapshot.require_operator()
     exporters = sorted({name for field in answered.values() for name in field.exporters})
     yield passed(f"Every query is answered. In use: {', '.join(exporters) or 'no series'}.")
@@ -106,6 +109,18 @@ def _not_believed(name: str, field: FieldReport) -> Findings:
             f"The latest {name} of {counted(aside.count, 'node')} is impossible or contradictory."
         )
         yield Finding(NOTE, "SampleSetAside", message, objects=aside.first)
+
+
+def _passed_over(name: str, field: FieldReport, snapshot: Snapshot) -> Findings:
+    if field.passed_over and name in _SENSOR_VALUES:
+        yield Finding(
+            NOTE,
+            "UnknownSensors",
+            f"Some servers have no sensor that is known to give {name}. These were passed over.",
+            "If one of them is right, name it:",
+            snapshot.upgrade(blank("SENSOR", f"prometheus.{_SENSOR_VALUES[name]}={{", "}")),
+            field.passed_over.first,
+        )
 
 
 def _own_queries(snapshot: Snapshot) -> list[str]:
