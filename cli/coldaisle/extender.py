@@ -37,6 +37,10 @@ def extender(
         str | None,
         Option(metavar="NAME", help="The Lease for which the scheduler in this pod competes."),
     ] = None,
+    scheduler_health_url: Annotated[
+        str | None,
+        Option(metavar="URL", help="That scheduler's /healthz, which must pass for a takeover."),
+    ] = None,
     tls_address: Annotated[
         str | None,
         Option(metavar="HOST:PORT", help="Also answer the cluster's own scheduler here, over TLS."),
@@ -76,6 +80,7 @@ def extender(
         pod_uid=pod_uid,
         shadow=shadow,
         scheduler_lease=scheduler_lease,
+        scheduler_health_url=scheduler_health_url,
         tls=tls,
         timing=Timing(renew_seconds),
     )

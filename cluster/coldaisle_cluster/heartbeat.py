@@ -5,7 +5,7 @@ process exports no metric. So each extender reports the pods that it placed, and
 compares those with the pods that were bound. All times are on the cluster's clock.
 """
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -102,20 +102,19 @@ async def publish_verdict(api: Api, namespace: str, verdict: Verdict) -> None:
 
 
 async def read_roll(api: Api, namespace: str) -> Roll:
-    """A Lease that cannot be read is left out."""
-    leases = await api.items(_leases(namespace))
-    # kube-scheduler calls itself HOST_UUID, and a pod's host name is its name.
-    leaders = {
-        lease["metadata"]["name"]: leader_of(lease, api.clock()).rpartition("_")[0]
-        for lease in leases
-    }
+    return roll_of(await api.items(leases_path(namespace)), api.clock())
+
+
+def roll_of(leases: Sequence[Json], now: float) -> Roll:
+    """The reports in a namespace's Leases. One that cannot be read is left out."""
+    leaders = {lease["metadata"]["name"]: pod_of(leader_of(lease, now)) for lease in leases}
     extenders, verdict = [], None
     for lease in leases:
         with suppress(*MALFORMED):
             program = lease["metadata"]["labels"][LABEL]
             report = lease["metadata"]["annotations"][_ANNOTATION]
             renewed_at = datetime.fromisoformat(lease["spec"]["renewTime"]).timestamp()
-            is_held = abs(api.clock() - renewed_at) <= lease["spec"]["leaseDurationSeconds"]
+            is_held = abs(now - renewed_at) <= lease["spec"]["leaseDurationSeconds"]
             if program == "extender":
                 said = Heartbeat.model_validate_json(report)
                 role = _role(said, leaders) if is_held else Role.DOWN
@@ -138,12 +137,17 @@ def leader_of(lease: Json, now: float) -> str:
     return ""
 
 
+def pod_of(identity: str) -> str:
+    """The name of a kube-scheduler's pod. It calls itself HOST_UUID, and the host is the pod."""
+    return identity.rpartition("_")[0]
+
+
 def _role(said: Heartbeat, leaders: Mapping[str, str]) -> Role:
     is_following = said.scheduler_lease and leaders.get(said.scheduler_lease) != said.holder
     return Role.STANDBY if said.role is Role.SERVING and is_following else said.role
 
 
-def _leases(namespace: str) -> str:
+def leases_path(namespace: str) -> str:
     return f"/apis/coordination.k8s.io/v1/namespaces/{namespace}/leases"
 
 
@@ -164,4 +168,4 @@ async def _write(api: Api, namespace: str, lease: Json, holder: str, report: Sch
     metadata["annotations"] = {_ANNOTATION: report.model_dump_json(exclude_none=True)}
     lease["spec"]["holderIdentity"] = holder
     manager = f"coldaisle-{metadata['labels'][LABEL]}"
-    await api.apply(f"{_leases(namespace)}/{metadata['name']}", lease, manager)
+    await api.apply(f"{leases_path(namespace)}/{metadata['name']}", lease, manager)

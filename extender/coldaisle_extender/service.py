@@ -26,6 +26,7 @@ from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.pulse import Pulse
 from coldaisle_extender.routes import SchedulerRoutes
 from coldaisle_extender.shadow.recorder import EVENT_PAUSE_SECONDS, Shadow
+from coldaisle_extender.takeover import Takeover
 from coldaisle_extender.tally import Tally
 from coldaisle_extender.tls import RELOAD_SECONDS, MutualTls
 from coldaisle_extender.verbs import Verbs
@@ -56,6 +57,8 @@ class Settings:
     """Record what would have been chosen, and let every node pass with the same score."""
     scheduler_lease: str | None = None
     """The Lease for which the scheduler in the same pod competes."""
+    scheduler_health_url: str | None = None
+    """Where that scheduler says whether it could lead."""
     tls: MutualTls | None = None
     """Also answers the cluster's own scheduler, from outside the pod."""
     timing: Timing = DEFAULT_TIMING
@@ -111,6 +114,10 @@ class Extender:
             self._watch_of("pods").tell_first(journal.put_pod, journal.drop_pod)
             write = partial(journal.write_unless_busy, api, settings.namespace)
             self._loops.append(Loop("journal", write, PAUSE_SECONDS))
+        if lease := settings.scheduler_lease:
+            url = settings.scheduler_health_url
+            takeover = Takeover(api, settings.namespace, settings.name, lease, url)
+            self._loops.append(Loop("takeover", takeover.step, api.timing.renew_seconds / 2))
         if settings.tls:
             self._loops.append(Loop("tls", settings.tls.reload, RELOAD_SECONDS))
 

@@ -23,7 +23,8 @@ async def counted(site):
 async def test_a_killed_extender_shows_beside_a_standby_and_so_does_one_that_times_out(site):
     lab = site.lab
     await site.start()
-    await lab.start_extender(BRISK, "--name=standby", f"--port={lab.workspace.free_port()}")
+    # It has no scheduler beside it, so a takeover would leave pods waiting.
+    await lab.start_extender(BRISK, "--name=standby", replica=lab.add_replica("standby-"))
     await site.shows(site.operator, "extenders_standing_by", 1)
 
     async with site.burst():

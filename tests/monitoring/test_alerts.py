@@ -155,11 +155,10 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
     await site.start()
 
     async with receiving(tmp_path) as receiver:
-        standby_args = ("--name=standby", f"--port={lab.workspace.free_port()}")
         operator, leader, standby, _ = await asyncio.gather(
             lab.start_operator(*QUICK_OPERATOR, f"--webhook-dir={tmp_path}"),
             lab.start_extender(QUICK),
-            lab.start_extender(QUICK, *standby_args),
+            lab.start_extender(QUICK, "--name=standby", replica=lab.add_replica("standby-")),
             lab.start_scheduler(),
         )
         await site.monitor(operator, leader, standby)

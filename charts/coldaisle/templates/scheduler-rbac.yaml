@@ -71,6 +71,10 @@ rules:
     resources: [leases]
     resourceNames: [{{ $name }}-scheduler]
     verbs: [get, update]
+  # A standby looks whether the leader's extender is well.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list]
   {{- end }}
   # Each extender's own lease, whose name is not known before its pod exists.
   - apiGroups: [coordination.k8s.io]

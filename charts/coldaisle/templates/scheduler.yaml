@@ -90,6 +90,7 @@ spec:
             - {{ printf "--tls-client-name=%s" $attach.clientName | quote }}
             {{- else }}
             - --scheduler-lease={{ include "coldaisle.name" . }}-scheduler
+            - --scheduler-health-url=https://127.0.0.1:{{ include "coldaisle.schedulerPort" . }}/healthz
             {{- end }}
             {{- range .Values.extender.extraArgs }}
             - {{ quote . }}

@@ -25,6 +25,20 @@ class Component:
     """Where `/healthz`, `/readyz` and `/metrics` are."""
 
 
+@dataclass(frozen=True)
+class Replica:
+    """The ports of one pod of the scheduler's Deployment."""
+
+    prefix: str
+    """Of the names of its processes."""
+    extender_port: int
+    scheduler_port: int
+
+    @property
+    def extender_url(self) -> str:
+        return f"http://{LOOPBACK}:{self.extender_port}"
+
+
 class Components:
     """Each method returns once the component is ready."""
 
@@ -35,8 +49,8 @@ class Components:
         self.chart = Chart(())
         self.ready_seconds = WAIT_SECONDS
         self._values: list[Json] = []
-        self._extender_port = workspace.free_port()
-        self.extender_url = f"http://{LOOPBACK}:{self._extender_port}"
+        self._replica = self.add_replica("")
+        self.extender_url = self._replica.extender_url
         self.history_folder = workspace.folder / "history"
         self.history_folder.mkdir()
 
@@ -59,19 +73,29 @@ class Components:
     async def start_operator(self, *extra_args: str) -> Component:
         return await self._start_ours("operator", {"history-dir": self.history_folder}, extra_args)
 
-    async def start_extender(self, *extra_args: str) -> Component:
-        return await self._start_ours("extender", {"port": self._extender_port}, extra_args)
+    def add_replica(self, prefix: str) -> Replica:
+        return Replica(prefix, self.workspace.free_port(), self.workspace.free_port())
 
-    async def start_scheduler(self) -> Component:
-        """The chart's kube-scheduler. It calls whatever listens at `extender_url`."""
+    async def start_extender(self, *extra_args: str, replica: Replica | None = None) -> Component:
+        replica = replica or self._replica
+        flags = {
+            "port": replica.extender_port,
+            "scheduler-health-url": f"https://{LOOPBACK}:{replica.scheduler_port}/healthz",
+        }
+        return await self._start_ours("extender", flags, extra_args, replica.prefix)
+
+    async def start_scheduler(self, replica: Replica | None = None) -> Component:
+        """The chart's kube-scheduler. It calls whatever listens at its replica's `extender_url`."""
+        replica = replica or self._replica
         configuration = self.chart.scheduler_configuration()
         for extender in configuration.get("extenders", ()):
-            extender["urlPrefix"] = self.extender_url
+            extender["urlPrefix"] = replica.extender_url
         return await self._start_kube_scheduler(
-            "kube-scheduler",
+            f"{replica.prefix}kube-scheduler",
             self.chart.container("kube-scheduler")["args"],
             configuration,
             await self.kubeconfig_of("kube-scheduler"),
+            replica.scheduler_port,
         )
 
     async def start_attached_scheduler(self, extender_port: int) -> Component:
@@ -93,22 +117,22 @@ class Components:
         )
 
     async def _start_ours(
-        self, name: str, flags: Mapping[str, object], extra_args: Sequence[str]
+        self, name: str, flags: Mapping[str, object], extra_args: Sequence[str], prefix: str = ""
     ) -> Component:
         container = self.chart.container(name)
         address = f"{LOOPBACK}:{self.workspace.free_port()}"
         args = _with_flags(container["args"], {**flags, "health-address": address})
         env = {**_environment(container), "KUBECONFIG": str(await self.kubeconfig_of(name))}
-        process = self.workspace.start(name, [*COLDAISLE_COMMAND, *args, *extra_args], env)
+        process = self.workspace.start(prefix + name, [*COLDAISLE_COMMAND, *args, *extra_args], env)
         probe = container["readinessProbe"]["httpGet"]["path"]
         await self.workspace.wait_until_ok(f"http://{address}{probe}", self.ready_seconds)
         return Component(process, f"http://{address}")
 
     async def _start_kube_scheduler(
-        self, name: str, args: Sequence[str], configuration: Json, kubeconfig: Path
+        self, name: str, args: Sequence[str], configuration: Json, kubeconfig: Path, port: int = 0
     ) -> Component:
         configuration["clientConnection"]["kubeconfig"] = str(kubeconfig)
-        port = self.workspace.free_port()
+        port = port or self.workspace.free_port()
         flags = {
             "config": self.workspace.write(f"{name}.yaml", yaml.safe_dump(configuration)),
             "bind-address": LOOPBACK,

@@ -38,6 +38,9 @@ class Process:
         self._command = command
         self._env = env
         self._group = group
+        self.is_restarted = False
+        """If it ends by itself, `check` starts it again, as a kubelet would."""
+        self.restarts = 0
         self.start()
 
     @property
@@ -89,7 +92,10 @@ class Process:
             self._popen.send_signal(signal.SIGCONT)
 
     def check(self) -> None:
-        if self._wanted and not self.running:
+        if self._wanted and self.is_restarted and not self.running:
+            self.restarts += 1
+            self.start()
+        elif self._wanted and not self.running:
             status = self._popen.returncode
             raise LabError(f"{self.name} ended with status {status}. Its log ends:\n{self.log(20)}")
 

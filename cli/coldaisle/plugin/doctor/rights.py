@@ -80,6 +80,7 @@ def needed(release: Release) -> Iterator[Right]:
             for resource in resources.split():
                 yield from (Right(container, v, resource, namespace, name) for v in verbs.split())
     if release.container("kube-scheduler"):
+        yield Right("extender", "list", _LEASES, release.namespace)
         for verb in ("get", "update"):
             yield Right("kube-scheduler", verb, _LEASES, release.namespace, release.scheduler_name)
 

@@ -1,0 +1,126 @@
+"""Lets a standby take the lead from a kube-scheduler whose extender has failed.
+
+kube-scheduler's election does not look at the extender. So a standby that is well writes another
+holder into the scheduler's Lease, and never renews it. The leader then fails to renew and exits, as
+it must before the Lease runs out. The standby's scheduler wins the election, because a candidate
+counts the Lease's duration from when it first saw that holder, and the restarted one saw it later.
+
+Only a standby that is well does this. While there is none, the leader goes on binding pods.
+"""
+
+import logging
+import math
+from contextlib import suppress
+
+import aiohttp
+
+from coldaisle_cluster.api import Api, Json
+from coldaisle_cluster.heartbeat import Role, Roll, leader_of, leases_path, pod_of, roll_of
+from coldaisle_cluster.timing import Timing
+
+logger = logging.getLogger(__name__)
+
+_PROBE_TIMEOUT = aiohttp.ClientTimeout(total=2)
+_FIRST_PAUSE_LEASES = 4
+_MEMORY_SECONDS = 3600.0
+
+
+class LeaderHealth:
+    """Whether the leader's extender has failed, as one standby sees it over time."""
+
+    def __init__(self, name: str, timing: Timing) -> None:
+        self._name, self._patience_seconds = name, timing.lease_seconds
+        self._leader = ""
+        self._heard_at = self._well_at = -math.inf
+        self._bypassed_since: float | None = None
+        self._takeovers: list[float] = []
+
+    def has_failed(self, leader: str, roll: Roll, now: float) -> bool:
+        """Take in the latest reports. `leader` is the identity that holds the scheduler's Lease."""
+        own = next((each for each in roll.extenders if each.holder == self._name), None)
+        is_standing_by = own is not None and own.role is Role.STANDBY
+        # A new leader gets its full time, and so does one after an outage that both have suffered.
+        is_new = leader != self._leader or now - self._heard_at > self._patience_seconds
+        if is_new or not is_standing_by:
+            self._well_at, self._bypassed_since = now, None
+        self._leader, self._heard_at = leader, now
+        if not (own and is_standing_by and pod_of(leader)):
+            return False
+        # Only the leader calls its extender, whatever the Lease may say of its host.
+        signs = [own.last_placed_at or -math.inf]
+        signs += [
+            each.renewed_at
+            for each in roll.extenders
+            if each.holder == pod_of(leader) and each.role is Role.SERVING
+        ]
+        self._well_at = max(self._well_at, *signs)
+        is_silent = now - self._well_at > self._patience_seconds
+        return (self._is_bypassed(roll) or is_silent) and not self._is_pausing(now)
+
+    def note_takeover(self, now: float) -> None:
+        self._takeovers = [at for at in self._takeovers if now - at < _MEMORY_SECONDS] + [now]
+
+    def _is_bypassed(self, roll: Roll) -> bool:
+        """Pods keep binding without an answer, as when the extender is ready but too slow."""
+        verdict = roll.verdict
+        if not (verdict and verdict.is_bypassed and verdict.last_bypassed_at):
+            self._bypassed_since = None
+            return False
+        self._bypassed_since = self._bypassed_since or verdict.last_bypassed_at
+        return verdict.last_bypassed_at - self._bypassed_since > self._patience_seconds
+
+    def _is_pausing(self, now: float) -> bool:
+        """No pod binds during an election, so takeovers that do not help become ever rarer."""
+        if not self._takeovers:
+            return False
+        pause_leases = _FIRST_PAUSE_LEASES * 2 ** (len(self._takeovers) - 1)
+        return now - self._takeovers[-1] < pause_leases * self._patience_seconds
+
+
+class Takeover:
+    def __init__(
+        self, api: Api, namespace: str, name: str, lease: str, health_url: str | None
+    ) -> None:
+        self._api, self._namespace, self._name = api, namespace, name
+        self._lease, self._health_url = lease, health_url
+        self._health = LeaderHealth(name, api.timing)
+
+    async def step(self) -> None:
+        leases = await self._api.items(leases_path(self._namespace))
+        now = self._api.clock()
+        lease = next((each for each in leases if each["metadata"]["name"] == self._lease), {})
+        leader, roll = leader_of(lease, now), roll_of(leases, now)
+        if (
+            self._health.has_failed(leader, roll, now)
+            and await self._is_a_replica(pod_of(leader), roll)
+            and await self._can_lead()
+        ):
+            await self._revoke(lease)
+            self._health.note_takeover(now)
+            logger.warning("Taking over from %s, whose extender has failed", pod_of(leader))
+
+    async def _is_a_replica(self, host: str, roll: Roll) -> bool:
+        """An extender that never started has no Lease, but it has a pod. A host with neither may
+        be this pod's own under another name."""
+        if any(each.holder == host for each in roll.extenders):
+            return True
+        pods = f"/api/v1/namespaces/{self._namespace}/pods"
+        return bool(await self._api.items(pods, fieldSelector=f"metadata.name={host}"))
+
+    async def _can_lead(self) -> bool:
+        """Whether the scheduler in this pod runs. Its certificate is self-signed."""
+        if self._health_url is None:
+            return True
+        with suppress(aiohttp.ClientError, TimeoutError):
+            probe = aiohttp.request("GET", self._health_url, ssl=False, timeout=_PROBE_TIMEOUT)
+            async with probe as reply:
+                return reply.ok
+        return False
+
+    async def _revoke(self, lease: Json) -> None:
+        """Fails with a conflict if the Lease has changed since it was read."""
+        change = {
+            "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]},
+            "spec": {"holderIdentity": f"revoked by {self._name}"},
+        }
+        await self._api.patch(f"{leases_path(self._namespace)}/{self._lease}", change)
