@@ -150,6 +150,10 @@ def test_a_secret_is_kept_out_of_the_pods_spec(programs, given):
         pytest.param("1.33.4", "", "v1.33.4", id="plain"),
         pytest.param("1.31.2+k3s1", "", "v1.31.2", id="build suffix"),
         pytest.param("1.32.1-eks-5d6", "", "v1.32.1", id="pre-release suffix"),
+        pytest.param("v1.33.2-gke.100", "", "v1.33.2", id="dotted suffix"),
+        pytest.param("1.33", "", "v1.33.0", id="no patch number"),
+        pytest.param("1.33+", "", "v1.33.0", id="minor version with a plus"),
+        pytest.param("v1.34.0-rc.1+k3s1", "", "v1.34.0-rc.1", id="release candidate"),
         pytest.param("1.33.4", "v1.32.9", "v1.32.9", id="override"),
     ],
 )

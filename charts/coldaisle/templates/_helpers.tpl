@@ -93,9 +93,13 @@ readinessProbe:
   timeoutSeconds: 5
 {{- end }}
 
-{{/* Distributions add suffixes such as +k3s1 to the version, which the stock image's tags lack. */}}
+{{/*
+The stock image's tag for the cluster's version. Distributions add suffixes such as +k3s1, which the
+tags lack. Argo CD passes no patch number, and then the minor version's first release is taken.
+*/}}
 {{- define "coldaisle.schedulerTag" -}}
-{{ .Values.scheduler.image.tag | default (regexFind "^v[0-9]+\\.[0-9]+\\.[0-9]+" .Capabilities.KubeVersion.Version) }}
+{{- $version := regexFind "[0-9]+\\.[0-9]+(\\.[0-9]+(-(alpha|beta|rc)\\.[0-9]+)?)?" .Capabilities.KubeVersion.Version -}}
+{{ .Values.scheduler.image.tag | default (printf "v%s" (semver $version).String) }}
 {{- end }}
 
 {{/* The claim that holds the history, or nothing. */}}
