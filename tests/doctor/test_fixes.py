@@ -133,6 +133,20 @@ async def test_mistakes_in_annotations_and_zones_are_put_right(lab, patient):
     assert (await patient.cure("NoCoolingZone")).objects == ["default", "hall-b"]
 
 
+async def test_a_fix_to_a_zone_goes_through_the_chart_and_outlasts_upgrades(lab, patient, release):
+    async def upgrade(*flags):
+        words = ("upgrade", RELEASE, str(chart_folder()), "-n", NAMESPACE, "--reuse-values")
+        await patient.paste(patient.shell.helm(*words, *flags))
+
+    await lab.add_nodes([*locations("a"), Location(node="b", zone="hall.b")])
+    assert (await patient.cure("NoCoolingZone")).objects == ["default", "hall.b"]
+    await upgrade("--set=zones.default.paused=true,zones.default.rackPowerCapsWatts.gone=900")
+    await patient.cure("Paused")
+    await patient.cure("CapWithoutRack")
+    await upgrade()
+    assert (await patient.findings()).keys().isdisjoint({"Paused", "CapWithoutRack"})
+
+
 async def test_every_workload_that_would_hang_is_listed_and_can_be_opted_out(lab, patient, release):
     def like(item, kind, name, api_version="apps/v1", **spec):
         metadata = item["metadata"] | {"name": name}

@@ -13,6 +13,9 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "coldaisle.metadata" (list . "operator") | nindent 2 }}
+  annotations:
+    # Tells `kubectl coldaisle doctor` which zones to change through the values.
+    coldaisle.dev/zones: {{ keys .Values.zones | sortAlpha | join "," | quote }}
 spec:
   # Kopf has no leader election, so two operators must never overlap.
   replicas: 1

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 
 from coldaisle.plugin.doctor.checks.adoption import OPT_IN_LABEL
+from coldaisle.plugin.doctor.release import ZONES_ANNOTATION
 from coldaisle.reference.markdown import code, table
 from coldaisle_cluster import heartbeat
 from coldaisle_cluster.annotations import (
@@ -49,6 +50,7 @@ _OWN = (
         "A CoolingZone's annotation",
         "The chart made it, so it stops evicting once it has left the chart's `zones`.",
     ),
+    (ZONES_ANNOTATION, "A Deployment's annotation", "The keys of the chart's `zones`."),
     (heartbeat.LABEL, "A Lease's label", "The program that renews it."),
     (f"{GROUP}/report", "A Lease's annotation", "How that program is."),
     (f"{GROUP}/model-version", "A ConfigMap's label", "The version of which it holds a part."),

@@ -10,6 +10,8 @@ SELECTOR = "app.kubernetes.io/name=coldaisle"
 CONTROL_PLANE_SELECTOR = "component=kube-scheduler"
 """The pods of the cluster's own scheduler, as kubeadm labels them."""
 
+ZONES_ANNOTATION = "coldaisle.dev/zones"
+
 _LABEL = "app.kubernetes.io/"
 _FLUX_LABEL = "helm.toolkit.fluxcd.io/name"
 
@@ -45,6 +47,12 @@ class Release:
         """Helm 4 does so, and then refuses to undo another tool's edit unless it is forced."""
         entries = self._metadata.get("managedFields", ())
         return any((each["manager"], each["operation"]) == ("helm", "Apply") for each in entries)
+
+    @property
+    def zones(self) -> list[str]:
+        """The keys of its value `zones`."""
+        metadata = self.deployments.get("operator", {}).get("metadata", {})
+        return metadata.get("annotations", {}).get(ZONES_ANNOTATION, "").split(",")
 
     def deployment_of(self, container: str) -> Json | None:
         return next(

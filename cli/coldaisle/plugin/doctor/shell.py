@@ -1,6 +1,7 @@
 """Commands that can be pasted: quoted, and aimed at the cluster that was examined."""
 
 import json
+import re
 import shlex
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -10,6 +11,7 @@ from coldaisle_cluster.api import Json
 from coldaisle_models.groups import batched
 
 _NODES_PER_COMMAND = 10
+_BLANK_NUMBER = re.compile(r'(?<=:)"\\u0000([A-Z]+)"')
 
 
 class Quoted(str):
@@ -22,8 +24,19 @@ def blank(variable: str, before: str = "", after: str = "") -> Quoted:
     return Quoted(f'{start}"${{{variable}:?}}"{end}')
 
 
+def blank_number(variable: str) -> str:
+    """A `blank` for a value within a `json_word`."""
+    return f"\0{variable}"
+
+
+def json_word(value: object, before: str = "") -> str:
+    text = before + json.dumps(value, separators=(",", ":"))
+    found = _BLANK_NUMBER.search(text)
+    return blank(found[1], text[: found.start()], text[found.end() :]) if found else text
+
+
 def merge_patch(patch: Json) -> tuple[str, ...]:
-    return "--type=merge", "-p", json.dumps(patch, separators=(",", ":"))
+    return "--type=merge", "-p", json_word(patch)
 
 
 @dataclass(frozen=True)

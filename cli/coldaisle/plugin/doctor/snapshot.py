@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeVar
 from coldaisle.plugin.doctor.members import Member
 from coldaisle.plugin.doctor.release import CONTROL_PLANE_SELECTOR, Release
 from coldaisle.plugin.doctor.rights import Right
-from coldaisle.plugin.doctor.shell import Quoted, Shell
+from coldaisle.plugin.doctor.shell import Quoted, Shell, json_word, merge_patch
 from coldaisle.plugin.doctor.workloads import PendingPod, Workload
 from coldaisle_cluster.annotations import is_annotated
 from coldaisle_cluster.api import Json
@@ -144,7 +144,17 @@ class Snapshot:
         name = f"deployment/{deployment['metadata']['name']}"
         return [self.shell.kubectl("logs", name, "-n", release.namespace, "-c", container)]
 
-    def upgrade(self, *settings: str) -> list[str]:
+    def change_zone(self, name: str, spec: Json) -> list[str]:
+        """Patch a CoolingZone and, if it is the chart's, the values that would undo the patch."""
+        patch = self.shell.kubectl("patch", "coolingzone", name, *merge_patch({"spec": spec}))
+        listed = self.found_release.zones if self.found_release else ()
+        return [patch, *(self.set_zones({name: spec}) if name in listed else ())]
+
+    def set_zones(self, specs: Mapping[str, Json]) -> list[str]:
+        """Merge these into the chart's value `zones`."""
+        return self.upgrade(json_word(specs, "zones="), as_json=True)
+
+    def upgrade(self, *settings: str, as_json: bool = False) -> list[str]:
         """Apply the chart again, with these values changed. That also undoes edits by hand."""
         release = self.found_release
         if not (release and release.is_helms_alone and release.version == self.version):
@@ -157,9 +167,11 @@ class Snapshot:
             str(self.chart),
             "-n",
             release.namespace,
-            "--reuse-values",
+            # With --reuse-values, a null removes nothing.
+            "--reset-then-reuse-values" if as_json else "--reuse-values",
         ]
         words += ["--force-conflicts"] if release.is_applied_server_side else []
         for setting in settings:
-            words += ["--set-literal" if isinstance(setting, Quoted) else "--set", setting]
+            plain = "--set-literal" if isinstance(setting, Quoted) else "--set"
+            words += ["--set-json" if as_json else plain, setting]
         return [self.shell.helm(*words)]

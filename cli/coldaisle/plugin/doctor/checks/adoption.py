@@ -81,13 +81,12 @@ def pending(snapshot: Snapshot) -> Findings:
     if refused := [each for each in tried if _is_refused_by_extender(each)]:
         zones = {} if isinstance(snapshot.zones, UnreadError) else snapshot.zones
         strict = [name for name, zone in zones.items() if zone.spec.strict]
-        patch = merge_patch({"spec": {"strict": False}})
         yield Finding(
             WARNING,
             "PodsRefused",
             f"Strict mode keeps {counted(len(refused), 'pod')} waiting: {refused[0].refusal}",
             "They bind once there is room. To give them the least bad node now:",
-            [snapshot.shell.kubectl("patch", "coolingzone", name, *patch) for name in strict],
+            [each for name in strict for each in snapshot.change_zone(name, {"strict": False})],
             _names(refused),
         )
     if unfit := [each for each in tried if not _is_refused_by_extender(each)]:

@@ -5,7 +5,7 @@ import shlex
 from difflib import get_close_matches
 
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
-from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
+from coldaisle.plugin.doctor.shell import Shell, blank, blank_number
 from coldaisle.plugin.doctor.snapshot import Snapshot, known
 from coldaisle_cluster.annotations import annotation_key
 from coldaisle_cluster.resources import CoolingZone, Metadata
@@ -35,7 +35,7 @@ def zones(snapshot: Snapshot) -> Findings:
         if name not in snapshot.zone_names:
             yield _without_nodes(name, bare, shell)
             continue
-        yield from _standing(zone, shell)
+        yield from _standing(zone, snapshot)
         yield from _rack_caps(zone, snapshot)
     if bare:
         yield Finding(
@@ -43,8 +43,8 @@ def zones(snapshot: Snapshot) -> Findings:
             "NoCoolingZone",
             f"{counted(len(bare), 'zone', 'has', 'have')} no CoolingZone, and so the default "
             "limits, no advice and no rebalancing.",
-            "Name each in the chart's value `zones`. Or, to keep it out of Helm for good:",
-            [_create(name, shell) for name in bare],
+            "Give each a CoolingZone:",
+            _create(bare, snapshot),
             bare,
         )
     if declared or not bare:
@@ -65,11 +65,8 @@ def advice(snapshot: Snapshot) -> Findings:
             )
         elif why and why.reason in _SETTINGS:
             field, fix = _SETTINGS[Reason(why.reason)]
-            patch = blank("CELSIUS", f'{{"spec":{{"{field}":', "}}")
-            command = snapshot.shell.kubectl(
-                "patch", "coolingzone", name, "--type=merge", "-p", patch
-            )
-            yield Finding(WARNING, why.reason, f"Zone {name}: {why.message}", fix, [command])
+            commands = snapshot.change_zone(name, {field: blank_number("CELSIUS")})
+            yield Finding(WARNING, why.reason, f"Zone {name}: {why.message}", fix, commands)
         elif why and why.reason == Reason.NOT_FOLLOWED and snapshot.operator_flags("--webhook-dir"):
             fix = "See whether the cooling controller gets the set points, and obeys them."
             message = f"Zone {name}: {why.message}"
@@ -97,15 +94,13 @@ def _without_nodes(name: str, bare: list[str], shell: Shell) -> Finding:
     )
 
 
-def _standing(zone: CoolingZone, shell: Shell) -> Findings:
+def _standing(zone: CoolingZone, snapshot: Snapshot) -> Findings:
     name, conditions = zone.metadata.name, zone.status.conditions
     if zone.spec.paused:
-        command = shell.kubectl(
-            "patch", "coolingzone", name, *merge_patch({"spec": {"paused": False}})
-        )
+        commands = snapshot.change_zone(name, {"paused": False})
         message = f"Zone {name} is paused: it moves no pod and gives no advice."
-        yield Finding(WARNING, "Paused", message, "To resume:", [command])
-    show = [shell.kubectl("coldaisle", "map", "--zone", name)]
+        yield Finding(WARNING, "Paused", message, "To resume:", commands)
+    show = [snapshot.shell.kubectl("coldaisle", "map", "--zone", name)]
     if (incident := find(conditions, COOLING_INCIDENT)) and incident.status == "True":
         message = f"Cooling has failed in zone {name}. {incident.message}"
         yield Finding(ERROR, COOLING_INCIDENT, message, "It ends once the air has cooled.", show)
@@ -121,18 +116,24 @@ def _rack_caps(zone: CoolingZone, snapshot: Snapshot) -> Findings:
         return
     racks = {each.annotated.location.rack for each in snapshot.members if each.zone == name}
     if unknown := sorted(caps.keys() - racks):
-        patch = merge_patch({"spec": {"rackPowerCapsWatts": dict.fromkeys(unknown)}})
         yield Finding(
             WARNING,
             "CapWithoutRack",
             f"Zone {name} caps the power of {counted(len(unknown), 'rack')} that it does not have.",
             "Spell each as the nodes' annotations do, or remove its cap:",
-            [snapshot.shell.kubectl("patch", "coolingzone", name, *patch)],
+            snapshot.change_zone(name, {"rackPowerCapsWatts": dict.fromkeys(unknown)}),
             unknown,
         )
 
 
-def _create(name: str, shell: Shell) -> str:
+def _create(names: list[str], snapshot: Snapshot) -> list[str]:
+    """Through the chart, if it is in use: Helm refuses to take over a zone that it did not make."""
+    if snapshot.installation.releases == ():
+        return [_create_by_hand(name, snapshot.shell) for name in names]
+    return snapshot.set_zones({name: {} for name in names})
+
+
+def _create_by_hand(name: str, shell: Shell) -> str:
     whole = CoolingZone(metadata=Metadata(name=name)).to_object()
     item = {key: whole[key] for key in ("apiVersion", "kind")} | {"metadata": {"name": name}}
     text = json.dumps(item, separators=(",", ":"))
