@@ -52,7 +52,7 @@ def expected_demand(demand: Demand, use: Use | None) -> Demand:
 
 
 def usage_table(config_map: Json) -> UsageTable:
-    return UsageTable.model_validate_json(config_map["data"][_KEY])
+    return UsageTable.model_validate_json(config_map.get("data", {}).get(_KEY, ""))
 
 
 def usage_watch(namespace: str, hear: Callable[[UsageTable | None], None]) -> Watch:

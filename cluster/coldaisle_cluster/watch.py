@@ -4,7 +4,10 @@ import asyncio
 import logging
 import time
 from collections.abc import Callable
+from decimal import DecimalException
 from http import HTTPStatus
+
+from pydantic import ValidationError
 
 from coldaisle_cluster.api import Api, ApiError, Json
 
@@ -19,14 +22,18 @@ PROBE_SECONDS = 1
 After a failure, the server is asked to end it this soon."""
 
 MALFORMED = (ArithmeticError, AttributeError, LookupError, TypeError, ValueError)
-"""What reading JSON of the wrong shape raises."""
+"""What reading JSON of the wrong shape raises, where nothing has checked that shape."""
+
+BAD_VALUE = (ValueError, OverflowError, DecimalException)
+"""What reading a watched object may raise. The API server has checked its shape, but lets through
+values such as the year 0."""
 
 
 class Feed:
     """Passes a collection's objects on, and knows whether it is in step with them.
 
-    An object that a listener cannot read is dropped, since its old state may be wrong by now,
-    unless `keeps_last_good` is set.
+    An object with a bad value is dropped, since its old state may be wrong by now, unless
+    `keeps_last_good` is set. Any other error in a listener is a bug, and ends the program.
     """
 
     def __init__(
@@ -67,9 +74,11 @@ class Feed:
         for put, drop in self._listeners:
             try:
                 put(item)
-            except MALFORMED as error:
+            except BAD_VALUE as error:
                 if not was_unreadable:
-                    logger.warning("Ignoring %s/%s: %s", self.kind, item["metadata"]["name"], error)
+                    # Only a schema says which field is at fault. Else the traceback must.
+                    name, trace = item["metadata"]["name"], not isinstance(error, ValidationError)
+                    logger.warning("Ignoring %s/%s: %s", self.kind, name, error, exc_info=trace)
                 self.unreadable.add(key)
                 if not self._keeps_last_good:
                     drop(key)

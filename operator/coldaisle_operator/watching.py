@@ -43,14 +43,19 @@ async def watch(
 ) -> None:
     """Run until `stop` is set. Kopf also ends on SIGTERM, SIGINT or an error, and sets it then."""
     registry = kopf.OperatorRegistry()
+    bugs: list[Exception] = []
 
     def follow(group: str, version: str, cache: Cache[Any]) -> None:
         # The other kinds of handler put finalizers and annotations on objects that are not ours.
         @kopf.on.event(group, version, cache.kind, id=cache.kind, registry=registry)
         async def observe(event: kopf.RawEvent, name: str | None, **_: Any) -> None:
-            cache.observe(event["type"], cast(Json, event["object"]))
-            if cache is inventory.telemetry and name and (reading := inventory.reading_of(name)):
-                record(name, reading)
+            try:
+                cache.observe(event["type"], cast(Json, event["object"]))
+                if name and cache is inventory.telemetry and (new := inventory.reading_of(name)):
+                    record(name, new)
+            except Exception as bug:  # Kopf would log it, and go on with a wrong inventory.
+                bugs.append(bug)
+                stop.set()
 
     follow("", "v1", inventory.nodes)
     for cache in (inventory.telemetry, inventory.cooling_zones, inventory.models):
@@ -71,6 +76,8 @@ async def watch(
     await kopf.operator(
         registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=stop
     )
+    if bugs:
+        raise bugs[0]
 
 
 def _settings(timing: Timing) -> kopf.OperatorSettings:
