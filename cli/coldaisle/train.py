@@ -50,9 +50,13 @@ def train(
 
     from coldaisle_models.training.zone import train_zone
 
-    bundles, reasons = [], []
-    for zone, locations in by_zone(listed).items():
+    bundles: list[Bundle] = []
+    reasons = []
+    zones = by_zone(listed)
+    for zone, locations in zones.items():
         history = to_history(readings.frame, locations)
+        if len(bundles) == len(zones) - 1:
+            del readings  # A large zone's rows take more memory than its training.
         stderr.print(f"Training zone {zone}: {_extent(history)}")
         warn_about(
             "inlets that never changed while the others did, so left out", frozen_inlets(history)

@@ -67,7 +67,7 @@ def _parse_manifest(content: bytes) -> Manifest:
         if first["loc"] == ("formatVersion",):
             raise BundleError(
                 f"{MANIFEST_FILE} has format version {first['input']}, and this release reads "
-                f"version {FORMAT_VERSION}: upgrade Coldaisle"
+                f"versions up to {FORMAT_VERSION}: upgrade Coldaisle"
             ) from None
         place = ".".join(map(str, first["loc"])) or "the file"
         raise BundleError(f"{MANIFEST_FILE} is damaged at {place}: {first['msg']}") from None

@@ -7,7 +7,8 @@ from pydantic import Field
 from coldaisle_models.schema import Schema
 from coldaisle_models.topology import Location
 
-FORMAT_VERSION: Literal[1] = 1
+FORMAT_VERSION = 2
+"""The latest. It added inlet models with `tiles`, and other bundles are still of version 1."""
 
 GREEDY = "greedy"
 Q_NETWORK = "q-network"
@@ -84,6 +85,8 @@ class InletManifest(Schema):
     wander_kelvin: tuple[float, ...] | None = None
     """How far each inlet strayed from the model in ordinary hours of its training."""
     warm_start: WarmStart | None = None
+    tiles: int | None = None
+    """How many tiles a large zone is cut into. The graph then also has its heat as outputs."""
 
 
 class PolicyManifest(Schema):
@@ -96,7 +99,7 @@ class PolicyManifest(Schema):
 
 
 class Manifest(Schema):
-    format_version: Literal[1] = FORMAT_VERSION
+    format_version: Literal[1, 2] = 1
     zone: str
     locations: tuple[Location, ...] = Field(min_length=1)
     trained_from: float

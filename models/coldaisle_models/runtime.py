@@ -1,18 +1,24 @@
 """Runs a bundle's graphs in onnxruntime."""
 
 from collections.abc import Sequence, Sized
+from typing import Any
 
 import numpy as np
 import onnxruntime
+from numpy.typing import NDArray
 
 from coldaisle_models.arrays import Floats
 from coldaisle_models.bundle import Bundle
 from coldaisle_models.errors import BundleError
 from coldaisle_models.manifest import Q_FEATURES, Q_NETWORK, InletManifest, PowerManifest
+from coldaisle_models.tiles import Tiles
+
+_VALUES_AT_ONCE = 2**19
+"""Bounds the memory that a long history of a large zone takes inside a graph."""
 
 
 class Graph:
-    """An ONNX graph with one float32 input and one output."""
+    """An ONNX graph with one float32 input, and a first output that follows from it."""
 
     def __init__(self, content: bytes) -> None:
         # Even a graph loaded from bytes reads the files that its tensors name. Such a tensor
@@ -24,9 +30,16 @@ class Graph:
         options.log_severity_level = 4  # Failures are raised as well as logged.
         self._session = onnxruntime.InferenceSession(content, options, ["CPUExecutionProvider"])
         self._input = self._session.get_inputs()[0].name
+        self._output, *self._further = (each.name for each in self._session.get_outputs())
 
     def __call__(self, values: Floats) -> Floats:
-        return self._session.run(None, {self._input: values.astype(np.float32)})[0].astype(float)
+        return self._run([self._output], values)[0].astype(float)
+
+    def further_outputs(self, values: Floats) -> dict[str, NDArray[Any]]:
+        return dict(zip(self._further, self._run(self._further, values), strict=False))
+
+    def _run(self, outputs: list[str], values: Floats) -> list[NDArray[Any]]:
+        return self._session.run(outputs, {self._input: values.astype(np.float32)})
 
 
 class PowerModel:
@@ -46,11 +59,20 @@ class InletModel:
         self.typical_watts: Floats = np.array(manifest.typical_watts)
         self._sensed = np.array(manifest.sensed)
         self._graph = graph
+        self.tiles: Tiles | None = None
+        """The heat of a large zone. That of a small one is found by trying the graph."""
+        if manifest.tiles:
+            try:
+                outputs = graph.further_outputs(self.typical_watts[None])
+                self.tiles = Tiles.from_outputs(outputs, len(self._sensed))
+            except (AttributeError, KeyError, ValueError) as error:
+                raise BundleError(f"inlet.onnx lacks the heat of its tiles: {error}") from None
 
     def rise_kelvin(self, power_watts: Floats) -> Floats:
         """[batch, node] to [batch, node]. An unknown power counts as its typical value."""
-        rise = self._graph(np.where(np.isnan(power_watts), self.typical_watts, power_watts))
-        return np.where(self._sensed, rise, np.nan)
+        known = np.where(np.isnan(power_watts), self.typical_watts, power_watts)
+        batches = np.array_split(known, known.size // _VALUES_AT_ONCE + 1)
+        return np.where(self._sensed, np.vstack([self._graph(each) for each in batches]), np.nan)
 
 
 class ZoneModel:

@@ -68,7 +68,8 @@ def test_the_heat_that_reaches_each_racks_hottest_inlet_is_near_the_truth(zone):
 def test_who_heats_whom_adds_up_a_racks_nodes():
     locations = [Location(node=node, rack=rack) for node, rack in zip("abc", "AAB", strict=True)]
     hottest_first = [SimpleNamespace(node=node) for node in "cba"]
-    heat = who_heats_whom(locations, np.array([[1, 2, 3], [4, 5, 6], [7, 8, 9.0]]), hottest_first)
+    kelvin = np.array([[1, 2, 3], [4, 5, 6], [7, 8, 9.0]])
+    heat = who_heats_whom(locations, lambda inlets: kelvin[:, inlets], hottest_first)
     assert heat.sources == ("A", "B")
     assert [(each.node, each.kelvin) for each in heat.inlets] == [("b", (7, 8)), ("c", (9, 9))]
 

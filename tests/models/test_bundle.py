@@ -46,8 +46,8 @@ def test_an_archive_is_refused_by_its_unpacked_size(monkeypatch):
 
 def test_a_later_format_asks_for_an_upgrade():
     files = GOOD.to_files()
-    files["manifest.json"] = json.dumps(json.loads(files["manifest.json"]) | {"formatVersion": 2})
-    with pytest.raises(BundleError, match=r"format version 2.*upgrade"):
+    files["manifest.json"] = json.dumps(json.loads(files["manifest.json"]) | {"formatVersion": 3})
+    with pytest.raises(BundleError, match=r"format version 3.*upgrade"):
         Bundle.from_files(files)
 
 

@@ -8,8 +8,9 @@ from coldaisle_models.readings import Reading
 from coldaisle_operator.history_store import HistoryStore, StoreError
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.recorder import Recorder
+from coldaisle_operator.settings import Settings
 from coldaisle_operator.sources.history import split
-from coldaisle_operator.zone_history import fill_in
+from coldaisle_operator.zone_history import fill_in, query_steps
 from tests.builders import NOW
 
 
@@ -104,6 +105,12 @@ def test_the_store_fills_in_only_where_prometheus_has_no_series():
         {"time": [50.0, 110.0, 190.0, 110.0], "node": list("aaab"), "inlet_celsius": 20.0}
     )
 
-    filled = fill_in(queried, stored, range(0, 181, 60)).sort("node", "time")
+    filled = pl.concat(fill_in([queried], [stored], range(0, 181, 60), ["a", "b"]), how="diagonal")
+    filled = filled.sort("node", "time")
 
     assert filled.select("node", "time").rows() == [("a", 50), ("a", 120), ("a", 180), ("b", 110)]
+
+
+@pytest.mark.parametrize(("nodes", "step_seconds"), [(4000, 120), (5000, 240)])
+def test_prometheus_is_asked_for_no_finer_steps_than_a_history_keeps(nodes, step_seconds):
+    assert query_steps(Settings(), nodes, NOW).step == step_seconds

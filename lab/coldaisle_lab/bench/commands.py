@@ -19,7 +19,8 @@ from coldaisle_models.history import History
 _MEASURE = """
 import resource, subprocess, sys
 status = subprocess.call(sys.argv[1:])
-print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss, file=sys.stderr)
+used = resource.getrusage(resource.RUSAGE_CHILDREN)
+print(used.ru_utime + used.ru_stime, used.ru_maxrss, file=sys.stderr)
 sys.exit(status)
 """
 _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -28,18 +29,25 @@ _RSS_UNIT_BYTES = 1 if sys.platform == "darwin" else 1024
 class Finished(NamedTuple):
     stdout: str
     seconds: float
+    cpu_seconds: float
     peak_mebibytes: float
+    """Of the largest process, if the command starts others."""
 
 
 def coldaisle(*args: str | Path) -> Finished:
+    return measured(f"coldaisle {args[0]}", *COLDAISLE_COMMAND, *args)
+
+
+def measured(name: str, *command: str | Path) -> Finished:
     started = time.monotonic()
-    command = [sys.executable, "-S", "-c", _MEASURE, *COLDAISLE_COMMAND, *args]
-    process = subprocess.run(command, capture_output=True, text=True)
+    wrapped = [sys.executable, "-S", "-c", _MEASURE, *command]
+    process = subprocess.run(wrapped, capture_output=True, text=True)
     seconds = time.monotonic() - started
-    messages, _, peak = process.stderr.rstrip().rpartition("\n")
+    messages, _, used = process.stderr.rstrip().rpartition("\n")
     if process.returncode:
-        raise LabError(f"coldaisle {args[0]} ended with status {process.returncode}:\n{messages}")
-    return Finished(process.stdout, seconds, int(peak) * _RSS_UNIT_BYTES / 2**20)
+        raise LabError(f"{name} ended with status {process.returncode}:\n{messages}")
+    cpu_seconds, peak = map(float, used.split())
+    return Finished(process.stdout, seconds, cpu_seconds, peak * _RSS_UNIT_BYTES / 2**20)
 
 
 def train(telemetry: Path, topology: Path, model: Path) -> Finished:

@@ -44,8 +44,13 @@ class Air:
 
     def step(self, utilization: Floats, seconds: float) -> None:
         """Run at `utilization` for a while. Infinite `seconds` settle the air."""
+        self.approach(
+            self.hall.rise_kelvin(utilization, self.gpu_utilization), utilization, seconds
+        )
+
+    def approach(self, settled: Floats, utilization: Floats, seconds: float) -> None:
+        """`step`, for a caller that already has the settled rise at `utilization`."""
         self.utilization = utilization
-        settled = self.hall.rise_kelvin(utilization, self.gpu_utilization)
         remaining = np.exp(-seconds / self._lag_seconds)
         self._rise_kelvin = settled + remaining * (self._rise_kelvin - settled)
 

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from string import ascii_uppercase
 
 import numpy as np
+from scipy.spatial.distance import cdist
 
 from coldaisle_lab.halls.hall import Hall
 from coldaisle_models.arrays import Floats
@@ -101,5 +102,5 @@ def _heat_pattern(places: Floats, shape: Shape, random: np.random.Generator) -> 
 
     inlets = np.stack([row * _ROW_PITCH, position, height * _RACK_HEIGHT], axis=1)
     plumes = inlets + np.array([0.0, shape.draught, 0.0])
-    kernel = np.exp(-np.linalg.norm(inlets[:, None] - plumes, axis=2) / shape.reach_racks)
+    kernel = np.exp(-cdist(inlets, plumes) / shape.reach_racks)
     return np.outer(intake, escape) * kernel * random.lognormal(0, shape.pair_scatter, kernel.shape)

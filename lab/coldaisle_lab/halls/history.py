@@ -43,9 +43,11 @@ def simulate_history(
     air = Air(hall, load[0], seed=seed, supply_celsius=supply_celsius, lag_seconds=lag_seconds)
     rows = []
     gpu_load = _held_levels(len(times), len(hall.nodes), step_seconds / _NODE_HOLD_SECONDS, random)
-    for utilization, gpu_utilization in zip(load, gpu_load, strict=True):
+    # One product for all steps reads a large hall's heat once, and not at each of them.
+    rises = hall.rise_kelvin(load, gpu_load)
+    for utilization, gpu_utilization, settled in zip(load, gpu_load, rises, strict=True):
         air.gpu_utilization = gpu_utilization
-        air.step(utilization, step_seconds)
+        air.approach(settled, utilization, step_seconds)
         rows.append(air.measure())
     columns = {field: np.array([row[field] for row in rows]) for field in rows[0]}
     return History(hall.locations, times, step_seconds, columns)

@@ -1,12 +1,12 @@
 """A zone's readings over time and its heat, reduced to a size that a page can show."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 import numpy as np
 import polars as pl
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.assessment.findings import HeatedInlet, HeatTable, Inlet, Period
 from coldaisle_models.groups import grouped
 from coldaisle_models.history import History
@@ -57,10 +57,12 @@ def periods(frame: pl.DataFrame, history: History) -> list[Period]:
 
 
 def who_heats_whom(
-    locations: Sequence[Location], warming_kelvin: Floats, inlets: Sequence[Inlet]
+    locations: Sequence[Location],
+    warming_kelvin: Callable[[Indexes], Floats],
+    inlets: Sequence[Inlet],
 ) -> HeatTable:
-    """`warming_kelvin` is [source, inlet], NaN for an inlet that was not learned. `inlets` has the
-    hottest first. Nodes are grouped by rack where there are several racks."""
+    """`warming_kelvin` is as `WhatIf.warming_kelvin`, and `inlets` has the hottest first.
+    Nodes are grouped by rack where there are several racks."""
     by_rack = len({each.rack for each in locations if each.rack}) > 1
     names = [(each.rack or "no rack") if by_rack else each.node for each in locations]
     columns = {location.node: column for column, location in enumerate(locations)}
@@ -68,10 +70,11 @@ def who_heats_whom(
 
     hottest: dict[str, int] = {}
     for column in (columns[inlet.node] for inlet in inlets):
-        if len(hottest) < _MOST_GROUPS and not np.isnan(warming_kelvin[0, column]):
-            hottest.setdefault(names[column], column)
+        is_wanted = len(hottest) < _MOST_GROUPS and names[column] not in hottest
+        if is_wanted and not np.isnan(warming_kelvin(np.array([column]))).any():
+            hottest[names[column]] = column
     heated = sorted(hottest, key=natural_key)
-    at_heated = warming_kelvin[:, [hottest[name] for name in heated]]
+    at_heated = warming_kelvin(np.array([hottest[name] for name in heated]))
     kelvin = {name: at_heated[nodes].sum(axis=0) for name, nodes in members.items()}
     strongest = sorted(kelvin, key=lambda name: -kelvin[name].max())[:_MOST_GROUPS]
     sources = sorted(strongest, key=natural_key)

@@ -5,13 +5,13 @@ a plan, which the other half judges. That alone is too harsh, as those models ha
 data. On generated halls, what is really gained lies midway between it and the whole time's claim.
 """
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.assessment.findings import Inlet, ModelError, Verdict
 from coldaisle_models.assessment.load import Load, movable_load
 from coldaisle_models.assessment.what_if import WhatIf
@@ -43,8 +43,8 @@ class PlacementGain:
     hottest_at_peak_celsius: float
     server_share_saved: float | None
     """None without meters."""
-    warming_kelvin: Floats
-    """[source, inlet], from idle to full load. NaN for an inlet that was not learned."""
+    warming_kelvin: Callable[[Indexes], Floats]
+    """As `WhatIf.warming_kelvin`."""
     model_error: ModelError | None
     """Of the first half's model on the second half. None if no load changed in that."""
 
@@ -100,7 +100,7 @@ def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy
         range_kelvin=(low, high),
         hottest_at_peak_celsius=hottest,
         server_share_saved=float(saved) if power else None,
-        warming_kelvin=whole.warming_kelvin(),
+        warming_kelvin=whole.warming_kelvin,
         model_error=_model_error(halves[0], Trial(history, watts, middle)),
     )
 
@@ -136,9 +136,10 @@ def _hottest_celsius(
     known = np.where(np.isnan(known), model.watts(utilization), known)
     felt = lagged(history.times, known, model.response.lag_seconds)
     steps = np.searchsorted(history.times, [each.highest_at for each in learned])
-    then = model.response.rise_kelvin(felt[steps.clip(max=len(felt) - 1)])
+    steps, when = np.unique(steps.clip(max=len(felt) - 1), return_inverse=True)
+    then = model.response.rise_kelvin(felt[steps])
     nodes = [columns[each.node] for each in learned]
-    own_change = placed[nodes] - then[np.arange(len(nodes)), nodes]
-    peak_change = np.nanmax(placed) - np.nanmax(then[is_highest])
+    own_change = placed[nodes] - then[when, nodes]
+    peak_change = np.nanmax(placed) - np.nanmax(then[np.unique(when[is_highest])])
     moved = celsius + own_change - _ORDINARY_EXCESS_KELVIN * ~is_highest
     return float(max(moved.max(), celsius[0] + peak_change, *unlearned))

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.bundle import Bundle
 from coldaisle_models.history import History
 from coldaisle_models.manifest import Manifest
@@ -82,11 +82,12 @@ class WhatIf:
         """NaN for an inlet that was not learned."""
         return self.response.rise_kelvin(self.watts(utilization)[None])[0]
 
-    def warming_kelvin(self) -> Floats:
-        """[source, inlet]: what a node adds to an inlet by going from idle to full load."""
-        idle, full = self.watts(self.even(0.0)), self.watts(self.even(1.0))
-        rise = self.response.rise_kelvin
-        return (rise(idle + np.diag(full - idle)) - rise(idle[None])).clip(min=0)
+    def warming_kelvin(self, inlets: Indexes) -> Floats:
+        """[source, one of those inlets]: what a node adds by going from idle to full load. NaN
+        for an inlet that was not learned."""
+        span_watts = self.watts(self.even(1.0)) - self.watts(self.even(0.0))
+        warming = self.response.heat.to_inlets(inlets) * span_watts[:, None]
+        return np.where(np.array(self.inlet.manifest.sensed)[inlets], warming, np.nan)
 
     def gain_kelvin(self, utilization: Floats, load: float) -> float:
         """How much cooler the hottest inlet is than under an even spread."""

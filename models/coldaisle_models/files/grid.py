@@ -29,11 +29,16 @@ TICK_SECONDS = 1e-3
 
 
 class _Track(NamedTuple):
-    """One node's rows, in time order."""
+    """One node's rows, in time order. What follows from them is worked out each time, since for
+    all rows at once it would take as much memory as the frame."""
 
     column: int
     rows: Indexes
-    times: Floats
+    all_times: Floats
+
+    @property
+    def times(self) -> Floats:
+        return self.all_times[self.rows]
 
 
 def fields_of(frame: pl.DataFrame) -> list[str]:
@@ -58,6 +63,11 @@ def latest_readings(frame: pl.DataFrame) -> dict[str, Reading]:
     return {row.pop("node"): Reading(**row) for row in newest.iter_rows(named=True)}
 
 
+def coarsening(steps: int, nodes: int) -> int:
+    """How many steps must become one for a history to stay within `MAX_CELLS`."""
+    return max(math.ceil(steps * nodes / MAX_CELLS), 1)
+
+
 def to_history(frame: pl.DataFrame, locations: Sequence[Location]) -> History:
     """Put one zone's rows on a common clock, whose step is the nodes' usual interval.
 
@@ -68,20 +78,19 @@ def to_history(frame: pl.DataFrame, locations: Sequence[Location]) -> History:
     step = _usual_step(tracks)
     while True:
         origin = _origin(tracks, step)
-        spans = [_spans(track.times - origin, step) for track in tracks]
-        steps = _covered(spans)
-        excess = len(steps) * len(locations) / MAX_CELLS
-        if excess <= 1 or len(steps) <= 2:
+        steps = _covered(_spans(track.times - origin, step) for track in tracks)
+        factor = coarsening(len(steps), len(locations))
+        if factor == 1 or len(steps) <= 2:
             break
-        step *= math.ceil(excess)
+        step *= factor
 
     columns = {}
     for field in fields_of(frame):
         values = frame[field].cast(pl.Float64).to_numpy()
         low, high = possible_range(field)
         grid = np.full((len(steps), len(locations)), np.nan)
-        for track, span in zip(tracks, spans, strict=True):
-            own = values[track.rows]
+        for track in tracks:
+            own, span = values[track.rows], _spans(track.times - origin, step)
             grid[:, track.column] = _sample(own, (own >= low) & (own <= high), span, steps)
         if not np.isnan(grid).all():
             columns[field] = grid
@@ -102,7 +111,7 @@ def _tracks(frame: pl.DataFrame, locations: Sequence[Location]) -> list[_Track]:
         if node in columns:
             rows = listed.to_numpy()
             rows = rows[np.argsort(times[rows], kind="stable")]
-            tracks.append(_Track(columns[node], rows, times[rows]))
+            tracks.append(_Track(columns[node], rows, times))
     return tracks
 
 
@@ -143,14 +152,15 @@ def _spans(times: Floats, step: float) -> tuple[Indexes, Indexes]:
     return first, np.maximum(old, first + 1)
 
 
-def _covered(spans: Sequence[tuple[Indexes, Indexes]]) -> Indexes:
+def _covered(spans: Iterable[tuple[Indexes, Indexes]]) -> Indexes:
     """The steps at which any row counts, up to the last row. A gap costs nothing, however long."""
-    if not spans:
+    found = [(_runs(first, old), first[-1]) for first, old in spans]
+    if not found:
         return np.zeros(0, np.intp)
-    runs = np.concatenate([_runs(first, old) for first, old in spans])
+    runs = np.concatenate([each for each, _ in found])
     runs = runs[runs[:, 0].argsort()]
     steps = np.concatenate([np.arange(*run) for run in _runs(runs[:, 0], runs[:, 1])])
-    return steps[steps <= max(first[-1] for first, _ in spans)]
+    return steps[steps <= max(last for _, last in found)]
 
 
 def _runs(starts: Indexes, ends: Indexes) -> Indexes:

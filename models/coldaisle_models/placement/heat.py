@@ -7,7 +7,7 @@ import numpy as np
 from coldaisle_models.arrays import Flags, Floats, Indexes
 
 _STRONGEST_PAIRS = 16_000
-_LEAST_STRONGEST_INLETS = 16
+LEAST_STRONGEST_INLETS = 16
 """A large pod's heat is followed to this many pairs of a node and an inlet, one by one."""
 
 _LARGE_ZONE_NODES = 300
@@ -41,6 +41,11 @@ class Heat(Protocol):
         """The nodes whose watts alone would warm some inlet by more than its room."""
 
 
+def counted_inlets(weights: Floats) -> Indexes:
+    """Those that matter in a mean under these weights."""
+    return np.flatnonzero(weights > _NEGLIGIBLE_WEIGHT / len(weights))
+
+
 class SharedHeat(Heat):
     """Any node may heat any inlet."""
 
@@ -52,7 +57,7 @@ class SharedHeat(Heat):
         self._last_most_to: tuple[bytes, Floats] | None = None
         self.most = self._by_inlet.max(axis=0)
         count = len(matrix)
-        weak = max(count - max(_STRONGEST_PAIRS // count, _LEAST_STRONGEST_INLETS), 0)
+        weak = max(count - max(_STRONGEST_PAIRS // count, LEAST_STRONGEST_INLETS), 0)
         strongest = [row.argpartition(weak)[weak:].copy() for row in matrix]
         self.strongest_inlets = np.stack(strongest, axis=1)
         self.strongest = self._by_inlet[self.strongest_inlets, np.arange(count)]
@@ -76,7 +81,7 @@ class SharedHeat(Heat):
 
     def weighted(self, weights: Floats) -> Floats:
         # Reading all of a large zone's heat would take longer than the rest of a decision.
-        counted = np.flatnonzero(weights > _NEGLIGIBLE_WEIGHT / len(weights))
+        counted = counted_inlets(weights)
         if len(weights) < _LARGE_ZONE_NODES or 3 * len(counted) > len(weights):
             return weights @ self._by_inlet
         return weights[counted] @ self._by_inlet[counted]

@@ -1,6 +1,6 @@
 """Estimating an inlet that the model has not learned, as with a dead BMC, from those around it."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 
 import numpy as np
 
@@ -57,6 +57,10 @@ class Neighbours:
         for sources, weights in zip(self._sources.T, self._weights.T, strict=True):
             total += values[..., sources] * weights
         return total
+
+    def each(self) -> Iterator[tuple[int, Indexes, Floats]]:
+        """Each of `inlets`, with its neighbours, the most alike first, and their weights."""
+        return zip(self.inlets, self._sources, self._weights, strict=True)
 
     def _likeness(self, these: Indexes, those: Indexes) -> Floats:
         these = these[:, None]

@@ -5,10 +5,13 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 
 from coldaisle_models.arrays import Floats, Indexes
+from coldaisle_models.groups import grouped
 from coldaisle_models.meters import SharedMeters, generic_watts
 from coldaisle_models.placement.heat import Heat, OwnHeat, SharedHeat
 from coldaisle_models.placement.neighbours import CAUTION, Neighbours
+from coldaisle_models.placement.tiled_heat import TiledHeat, heat_rows
 from coldaisle_models.runtime import InletModel, PowerModel, ZoneModel
+from coldaisle_models.tiles import NO_NODE
 from coldaisle_models.topology import Location
 
 KNOTS = np.linspace(0.0, 1.0, 21)
@@ -24,6 +27,8 @@ _SEASONED_SECONDS = 23 * 3600.0
 
 _PROBES_AT_ONCE = 128
 """Bounds the memory that a large zone needs beside its heat."""
+_MOST_DENSE_NODES = 1500
+"""Up to here a figure for each pair takes little memory, and is quicker to read than tiles."""
 
 GENERIC_LAG_SECONDS = 300.0
 _GENERIC_SELF_HEATING_KELVIN = 2.0
@@ -100,8 +105,10 @@ class Response:
         inputs[:, :, 0] = KNOTS[:, None]
         trained = np.maximum.accumulate(self.power.watts(inputs).T.clip(min=0), axis=1)
         curves = trained[self._column]
-        for index in np.flatnonzero(~self._known):
-            curves[index] = self._borrowed_curve(self.locations[index], trained)
+        new = np.flatnonzero(~self._known).tolist()
+        kinds = grouped(new, lambda n: (self.locations[n].hardware, self.locations[n].cpus))
+        for alike in kinds.values():
+            curves[alike] = self._borrowed_curve(self.locations[alike[0]], trained)
         return curves
 
     def rise_kelvin(self, power_watts: Floats) -> Floats:
@@ -147,11 +154,22 @@ class Response:
         return trained[servers].mean(axis=0) * scale
 
     def _heat(self, curves: Floats) -> Heat:
-        """Take each node from idle to full load in the model, with the others at their usual."""
         count = len(self.locations)
         span_watts = np.maximum(curves[:, -1] - curves[:, 0], 1.0)
+        own_heat = _GENERIC_SELF_HEATING_KELVIN / span_watts
         if self.inlet is None:
-            return OwnHeat(_GENERIC_SELF_HEATING_KELVIN / span_watts)
+            return OwnHeat(own_heat)
+        if self.inlet.tiles is None:
+            return self._probed_heat(curves, span_watts)
+        column = np.where(self._unmoved, self._column, NO_NODE)
+        rows = heat_rows(self.inlet.tiles, column, self._learned, own_heat, self.neighbours)
+        if count > _MOST_DENSE_NODES:
+            return TiledHeat(rows)
+        return SharedHeat(rows.dense(np.arange(count)).T)
+
+    def _probed_heat(self, curves: Floats, span_watts: Floats) -> Heat:
+        """Take each node from idle to full load in the model, with the others at their usual."""
+        count = len(self.locations)
         heat = np.zeros((count, count), np.float32)
         probed = np.flatnonzero(self._unmoved)
         for start in range(0, len(probed), _PROBES_AT_ONCE):

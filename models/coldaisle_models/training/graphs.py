@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 from numpy.typing import ArrayLike
-from onnx import NodeProto, TensorProto, helper, numpy_helper
+from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
 from coldaisle_models.arrays import Floats
 from coldaisle_models.runtime import Graph
@@ -22,7 +22,8 @@ class ExportError(Exception):
 
 
 class GraphBuilder:
-    """A graph with one float32 input, whose first axis is the batch, and one output.
+    """A graph with one float32 input, whose first axis is the batch, and one output that
+    follows from it.
 
     >>> graph = GraphBuilder("power_watts", 2)
     >>> content = graph.finish(graph.op("Mul", graph.input, [0.1, 0.2]), "rise_kelvin", 2)
@@ -33,6 +34,7 @@ class GraphBuilder:
         self._shape = shape
         self._nodes: list[NodeProto] = []
         self._constants: list[TensorProto] = []
+        self._published: list[ValueInfoProto] = []
 
     def op(self, kind: str, *inputs: str | ArrayLike, **attributes: Any) -> str:
         """Add an operator and name its output. An input is such a name, or a constant."""
@@ -41,20 +43,28 @@ class GraphBuilder:
         self._nodes.append(helper.make_node(kind, names, [output], **attributes))
         return output
 
-    def constant(self, values: ArrayLike) -> str:
+    def constant(self, values: ArrayLike, name: str | None = None) -> str:
         """Integers become int64, as axes and indexes must be, and the rest float32."""
         array = np.asarray(values)
         array = array.astype(np.int64 if array.dtype.kind in "iu" else np.float32)
-        name = f"constant{len(self._constants)}"
+        name = name or f"constant{len(self._constants)}"
         self._constants.append(numpy_helper.from_array(array, name))
         return name
 
+    def publish(self, name: str, values: ArrayLike) -> str:
+        """A constant that is also a further output, so that it can be read without a parser."""
+        self.constant(values, name)
+        tensor = self._constants[-1]
+        self._published.append(helper.make_tensor_value_info(name, tensor.data_type, tensor.dims))
+        return name
+
     def finish(self, result: str, output_name: str, *shape: int) -> bytes:
+        output = helper.make_tensor_value_info(output_name, TensorProto.FLOAT, ["batch", *shape])
         graph = helper.make_graph(
             [*self._nodes, helper.make_node("Identity", [result], [output_name])],
             output_name,
             [helper.make_tensor_value_info(self.input, TensorProto.FLOAT, ["batch", *self._shape])],
-            [helper.make_tensor_value_info(output_name, TensorProto.FLOAT, ["batch", *shape])],
+            [output, *self._published],
             self._constants,
         )
         opsets = [helper.make_opsetid("", OPSET)]

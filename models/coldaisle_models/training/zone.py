@@ -70,6 +70,7 @@ def _train_models(
             ) from None
         inlet, no_inlet_reason = None, str(reason)
     manifest = Manifest(
+        format_version=2 if inlet and inlet.manifest.tiles else 1,
         zone=zone,
         locations=history.locations,
         trained_from=history.times[0],

@@ -1,6 +1,6 @@
 """The physical inlet model: rise = offset + heat × lagged power, with no heat below zero."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.optimize import minimize_scalar
@@ -8,12 +8,14 @@ from scipy.optimize import minimize_scalar
 from coldaisle_models.arrays import Floats
 from coldaisle_models.manifest import WarmStart
 from coldaisle_models.series import known_mean
+from coldaisle_models.tiles import Tiles
 from coldaisle_models.training.graphs import GraphBuilder
-from coldaisle_models.training.inlet.layout import lay_out
+from coldaisle_models.training.inlet.layout import Layout
 from coldaisle_models.training.inlet.noise import Noise, fit_noises, incidents, rounding_error
-from coldaisle_models.training.inlet.posterior import Tally, posterior
+from coldaisle_models.training.inlet.posterior import Surroundings, Tally, posterior
 from coldaisle_models.training.inlet.prior import Prior
 from coldaisle_models.training.inlet.samples import Samples
+from coldaisle_models.training.inlet.tiled_graph import TiledGraph
 
 _ROUGH_ROUNDS = 3
 """These find the size of the heat, which a warm start knows already."""
@@ -38,8 +40,8 @@ _NEGLIGIBLE_SHARE = 0.005
 
 @dataclass(frozen=True)
 class Physical:
-    heat: Floats
-    """Kelvin per watt, [source, node]."""
+    heat: Tiles
+    """With an inlet for each node."""
     offset_kelvin: Floats
     lag_seconds: float
     supply_gain: Floats
@@ -49,11 +51,18 @@ class Physical:
     """[block, inlet]: the part of the samples' rise that the cooling caused."""
     warm_start: WarmStart
 
+    @property
+    def is_tiled(self) -> bool:
+        return len(self.heat.between) > 1
+
     def rise_kelvin(self, watts: Floats) -> Floats:
-        return self.offset_kelvin + watts @ self.heat
+        return self.offset_kelvin + self.heat.warming_kelvin(watts)
 
     def build(self, graph: GraphBuilder) -> str:
-        return graph.op("Gemm", graph.input, self.heat, self.offset_kelvin)
+        if not self.is_tiled:
+            return graph.op("Gemm", graph.input, self.heat.near.T, self.offset_kelvin)
+        tiled = TiledGraph(graph, self.heat)
+        return tiled.rise(graph.op("MatMul", tiled.near_heat, tiled.near_watts), self.offset_kelvin)
 
 
 def fit_physical(samples: Samples, start: WarmStart | None = None) -> Physical:
@@ -76,14 +85,14 @@ def fit_physical(samples: Samples, start: WarmStart | None = None) -> Physical:
 
 
 class _Fit:
-    """The estimates so far. Arrays are [block, inlet] or [inlet, source]."""
+    """The estimates so far. Arrays are [block, inlet]."""
 
     def __init__(self, samples: Samples) -> None:
         self.samples = samples
         self.nodes = samples.inlet_nodes
-        self.prior = Prior(lay_out(samples.locations), samples.typical_watts)
-        self.pooled = self.prior.pooled()[self.nodes]
-        self.heat = np.zeros_like(self.pooled)
+        self.prior = Prior(Layout(samples.locations), samples.typical_watts)
+        pooled = self.prior.pooled().of(self.nodes)
+        self.heat = replace(pooled, near=0 * pooled.near, intake=0 * pooled.intake)
         self.fitted_terms = np.zeros(len(self.nodes))
         self.supply_terms = np.zeros((2, len(self.nodes)))
         self.rounding = np.zeros_like(samples.kelvin)
@@ -95,8 +104,7 @@ class _Fit:
     def resume(self, start: WarmStart) -> bool:
         if not self.prior.resume(np.array(start.terms), np.array(start.variances)):
             return False
-        self.pooled = self.prior.pooled()[self.nodes]
-        self.heat = self.pooled.copy()
+        self.heat = self.prior.pooled().of(self.nodes)
         self._use_lag(start.lag_seconds)
         return True
 
@@ -112,7 +120,7 @@ class _Fit:
 
     @property
     def residual(self) -> Floats:
-        return self.kelvin - self.supply @ self.supply_terms - self.felt @ self.heat.T
+        return self.kelvin - self.supply @ self.supply_terms - self.heat.warming_kelvin(self.felt)
 
     def revise_rounding(self) -> None:
         residual = self.residual + self.left_out
@@ -125,9 +133,10 @@ class _Fit:
 
     def revise_lag(self) -> None:
         """Judged with the pooled heat, as each pair's own has adapted to the lag before."""
+        pooled = self.prior.pooled().of(self.nodes)
 
         def misfit(log_lag: float) -> float:
-            predicted = self.samples.felt_watts(np.exp(log_lag)) @ self.pooled.T
+            predicted = pooled.warming_kelvin(self.samples.felt_watts(np.exp(log_lag)))
             supply = self.samples.felt_supply(np.exp(log_lag))
             inlets = zip(self.noises, np.stack([predicted.T, self.kelvin.T], axis=2), strict=True)
             rows = np.vstack([noise.whiten(both, supply)[0] for noise, both in inlets])
@@ -139,27 +148,39 @@ class _Fit:
         self._use_lag(float(np.exp(best.x)))
 
     def revise_heat(self, *, is_last: bool) -> None:
-        tally = Tally(self.prior)
-        inlets = zip(self.nodes, self.pooled, self.kelvin.T, self.noises, strict=True)
-        for inlet, (node, pooled, kelvin, noise) in enumerate(inlets):
-            found = posterior(self.prior, node, pooled, self.felt, kelvin, self.supply, noise)
-            self.heat[inlet] = found.non_negative() if is_last else found.heat
-            self.fitted_terms[inlet] = found.fitted_terms
-            self.supply_terms[:, inlet] = found.supply_terms
-            tally.add(found)
+        tally, pooled, kelvin = Tally(self.prior), self.prior.pooled(), self.kelvin
+        escaping = pooled.escaping_watts(self.felt)
+        self.heat = pooled.of(self.nodes)
+        for tile, inlets, near in self.heat.each():
+            around = Surroundings(self.prior, pooled, tile, near, self.felt, escaping)
+            posteriors = [
+                posterior(around, self.nodes[n], kelvin[:, n], self.supply, self.noises[n])
+                for n in inlets
+            ]
+            for inlet, found in zip(inlets, posteriors, strict=True):
+                self.heat.near[inlet, : len(near)] = found.non_negative() if is_last else found.heat
+                self.fitted_terms[inlet] = found.fitted_terms
+                self.supply_terms[:, inlet] = found.supply_terms
+            if not is_last:
+                tally.add(self.nodes[inlets], near, posteriors)
         if not is_last:
             tally.revise_prior()
-            self.pooled = self.prior.pooled()[self.nodes]
 
     def result(self) -> Physical:
         samples = self.samples
-        self.heat = _sparse(self.heat)
+        self.heat = replace(self.heat, near=_sparse(self.heat.near))
         unexplained = _recent_means(samples, self.residual, self.noises)
-        heat = samples.by_node(self.heat.T)
+        by_node = self.heat.of(samples.inlet_of)
+        heat = replace(
+            by_node,
+            near=by_node.near * samples.sensed[:, None],
+            intake=by_node.intake * samples.sensed,
+            inlet_tile=np.where(samples.sensed, by_node.inlet_tile, by_node.source_tile),
+        )
         typical_rise = samples.mean_kelvin + samples.by_node(unexplained)
         return Physical(
             heat=heat,
-            offset_kelvin=typical_rise - samples.typical_watts @ heat,
+            offset_kelvin=typical_rise - heat.warming_kelvin(samples.typical_watts[None])[0],
             lag_seconds=self.lag_seconds,
             supply_gain=1 + samples.by_node(self.supply_terms[0]),
             supply_lag_share=float(np.median(self.supply_terms[1]).clip(0, 1)),

@@ -11,8 +11,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 from scipy.linalg import block_diag
+from scipy.sparse import csr_array
 
 from coldaisle_models.arrays import Floats, Indexes
+from coldaisle_models.tiles import NO_NODE, Tiles
 from coldaisle_models.training.inlet.layout import Layout
 
 # The standard deviations to start from, as logarithms or shares of the heat.
@@ -47,6 +49,8 @@ _STARTING_KELVIN = 1.0
 """What the zone's typical power is first taken to add to an inlet."""
 
 _MAX_LOG_STEP = 1.5
+_SWEEPS = 2
+"""How often the patches of a large zone answer each other within a step."""
 
 
 @dataclass(frozen=True)
@@ -75,23 +79,18 @@ class Prior:
         self.nodes = nodes = len(typical_watts)
         groups = [layout.features[name] for name in _KERNEL_SPREADS]
         self._features = np.hstack(groups)
-        self._base = -layout.distance[layout.kind] / _STARTING_REACH_RACKS
-        self._base += np.log(_STARTING_KELVIN / (np.exp(self._base) @ typical_watts).mean())
+        self._base = -layout.distance / _STARTING_REACH_RACKS
 
-        likenesses = [layout.alike[name] for name in _NODE_SPREADS]
         group_of = np.repeat(np.arange(len(groups)), [group.shape[1] for group in groups])
-        self._blocks = [slice(0, nodes), slice(nodes, 2 * nodes), slice(2 * nodes, None)]
-        self._parts = [
-            likenesses,
-            likenesses,
-            [np.diag(1.0 * (group_of == group)) for group in range(len(groups))],
-        ]
+        self._kernel_parts = np.array([np.diag(1.0 * (group_of == n)) for n in range(len(groups))])
         self._variances = [
             Variances.of(list(spreads.values()))
             for spreads in (_NODE_SPREADS, _NODE_SPREADS, _KERNEL_SPREADS)
         ]
         self.pair_variances = Variances.of([*_PAIR_SPREADS.values(), _STRAY_SPREAD])
         self.terms: Floats = np.zeros(2 * nodes + len(group_of))
+        starting_kelvin = self.pooled().warming_kelvin(typical_watts[None]).mean()
+        self._base += np.log(_STARTING_KELVIN / starting_kelvin)
 
     @property
     def variances(self) -> Floats:
@@ -109,53 +108,105 @@ class Prior:
         self.terms = terms
         return True
 
-    def pooled(self) -> Floats:
-        """Kelvin per watt, [inlet's node, source]."""
-        return np.exp(self._base + self._logarithm(self.terms))
-
-    def slopes(self, node: int) -> Floats:
-        """[source, term]: how log pooled[node] moves with its intake and the kernel's weights."""
-        return np.column_stack([np.ones(self.nodes), self._features[self._layout.kind[node]]])
-
-    def term_numbers(self, node: int, sources: Indexes) -> Indexes:
-        """Where `terms` has the escape of `sources`, and then the terms of `slopes`."""
-        kernel = np.arange(2 * self.nodes, len(self.terms))
-        return np.concatenate([self.nodes + sources, [node], kernel])
-
-    def pair_parts(self, sources: Indexes, pooled: Floats) -> Floats:
-        """[part, source, source]: the parts of the covariance of one inlet's heat."""
-        among, scale = sources[:, None] * self.nodes + sources, np.outer(pooled, pooled)
-        parts = [self._layout.alike[name].take(among) * scale for name in _PAIR_SPREADS]
-        return np.array([*parts, np.eye(len(sources)) * pooled.mean() ** 2])
-
-    def revise(self, pull: Floats, curvature: Floats, pair_evidence: Floats) -> None:
-        """One Gauss-Newton step, from the log likelihood's gradient and curvature in `terms`."""
-        covariance = block_diag(
-            *(
-                sum(weight * part for weight, part in zip(variances.now, parts, strict=True))
-                for variances, parts in zip(self._variances, self._parts, strict=True)
-            )
+    def pooled(self) -> Tiles:
+        """The pooled heat, with an inlet for each node."""
+        tiling = self._layout.tiling
+        near, between = self._logarithms(self.terms)
+        intake, escape = np.exp(self.terms[: 2 * self.nodes].reshape(2, -1))
+        return Tiles(
+            sources=tiling.sources,
+            near=np.exp(near),
+            inlet_tile=tiling.tile,
+            source_tile=tiling.tile,
+            intake=intake,
+            escape=escape,
+            between=np.exp(between),
         )
-        precision, force = marginal(curvature, pull + curvature @ self.terms, covariance)
-        step = covariance @ force - self.terms
 
-        # Logarithms far down the kernel's tail can move a long way and change nothing.
-        pooled = self.pooled()
-        floor = 0.1 * pooled.mean()
-        moved = np.exp(np.minimum(self._base + self._logarithm(self.terms + step), 0.0))
-        stride = np.abs(np.log((moved + floor) / (pooled + floor))).max()
-        self.terms = self.terms + step * _MAX_LOG_STEP / max(stride, _MAX_LOG_STEP)
+    def near_slopes(self, node: int) -> Floats:
+        """[place, term]: how log pooled[node] moves with its intake and the kernel's weights."""
+        return np.insert(self._features[self._layout.near_kind[node]], 0, 1.0, axis=1)
+
+    def far_slopes(self, tile: int) -> Floats:
+        """[source's tile, term]: the same for an inlet in `tile`."""
+        return np.insert(self._features[self._layout.far_kind[tile]], 0, 1.0, axis=1)
+
+    def term_numbers(self, inlets: Indexes, sources: Indexes) -> Indexes:
+        """Where `terms` has the escape of `sources`, the intake of `inlets` and the kernel."""
+        kernel = np.arange(2 * self.nodes, len(self.terms))
+        return np.concatenate([self.nodes + sources, inlets, kernel])
+
+    def pair_likenesses(self, sources: Indexes) -> Floats:
+        """[part, source, source]: the ways in which their deviations at one inlet may be alike."""
+        return self._layout.alike(sources, _PAIR_SPREADS)
+
+    def revise(self, pull: Floats, curvature: csr_array, pair_evidence: Floats) -> None:
+        """One Gauss-Newton step, from the log likelihood's gradient and curvature in `terms`.
+
+        The nodes of different patches are independent under the prior. So the step is found by
+        block Gauss-Seidel, where a block is one patch's terms and the kernel's.
+        """
+        patches = self._layout.tiling.patches
+        terms, pull = self.terms.copy(), pull.copy()
+        for _ in range(_SWEEPS if len(patches) > 1 else 1):
+            found = [self._solve_patch(patch, terms, pull, curvature) for patch in patches]
+        step = terms - self.terms
+        self.terms = self.terms + step * _MAX_LOG_STEP / max(self._stride(terms), _MAX_LOG_STEP)
+
+        intake, escape, kernel = (np.sum(each, axis=0) for each in zip(*found, strict=True))
+        evidences = intake, escape, kernel / len(patches)
         self._variances = [
-            variances.revised(*evidence(np.array(parts), precision[block, block], force[block]))
-            for variances, parts, block in zip(
-                self._variances, self._parts, self._blocks, strict=True
-            )
+            variances.revised(*each)
+            for variances, each in zip(self._variances, evidences, strict=True)
         ]
         self.pair_variances = self.pair_variances.revised(*pair_evidence)
 
-    def _logarithm(self, terms: Floats) -> Floats:
-        intake, escape, kernel = (terms[block] for block in self._blocks)
-        return intake[:, None] + escape + (self._features @ kernel)[self._layout.kind]
+    def _solve_patch(
+        self, nodes: Indexes, terms: Floats, pull: Floats, curvature: csr_array
+    ) -> list[Floats]:
+        """Updates `terms` and `pull` in place. Returns the evidence for each of `_variances`."""
+        numbers = np.sort(self.term_numbers(nodes, nodes))
+        likenesses = self._layout.alike(nodes, _NODE_SPREADS)
+        parts = likenesses, likenesses, self._kernel_parts
+        covariance = block_diag(
+            *(
+                np.tensordot(variances.now, each, 1)
+                for variances, each in zip(self._variances, parts, strict=True)
+            )
+        )
+        rows = curvature[numbers]
+        own = rows[:, numbers].toarray()
+        precision, force = marginal(own, pull[numbers] + own @ terms[numbers], covariance)
+        step = covariance @ force - terms[numbers]
+        terms[numbers] += step
+        pull -= step @ rows
+        blocks = slice(len(nodes)), slice(len(nodes), 2 * len(nodes)), slice(2 * len(nodes), None)
+        return [
+            evidence(each, precision[block, block], force[block])
+            for each, block in zip(parts, blocks, strict=True)
+        ]
+
+    def _stride(self, terms: Floats) -> float:
+        """The largest change in the logarithm of any heat that matters, on the way to `terms`."""
+
+        def heats(values: Floats) -> tuple[Floats, Floats]:
+            near, between = self._logarithms(values)
+            far = between + values[: 2 * self.nodes].sum() / self.nodes
+            return np.exp(near[near > -np.inf].clip(max=0)), np.exp(far.clip(max=0))
+
+        now, moved = heats(self.terms), heats(terms)
+        # Logarithms far down the kernel's tail can move a long way and change nothing.
+        floor = 0.1 * now[0].mean()
+        return float(np.abs(np.log((np.append(*moved) + floor) / (np.append(*now) + floor))).max())
+
+    def _logarithms(self, terms: Floats) -> tuple[Floats, Floats]:
+        """Of `near` and of `between` in the pooled heat."""
+        layout, tiling = self._layout, self._layout.tiling
+        intake, escape, weights = np.split(terms, [self.nodes, 2 * self.nodes])
+        kernel = self._base + self._features @ weights
+        escaping = np.where(tiling.sources == NO_NODE, -np.inf, escape[tiling.sources])
+        near = intake[:, None] + escaping[tiling.tile] + kernel[layout.near_kind]
+        return near, np.where(tiling.is_far, kernel[layout.far_kind], -np.inf)
 
 
 def marginal(curvature: Floats, pull: Floats, covariance: Floats) -> tuple[Floats, Floats]:

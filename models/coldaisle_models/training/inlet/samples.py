@@ -147,8 +147,9 @@ def _swing(supply: Floats) -> Floats:
 
 
 def _by_inlet(by_node: Floats, inlet_of: Indexes) -> Floats:
-    inlets = range(inlet_of.max() + 1)
-    return np.column_stack([known_mean(by_node[:, inlet_of == each], axis=1) for each in inlets])
+    nodes = np.argsort(inlet_of, kind="stable")[np.count_nonzero(inlet_of < 0) :]
+    starts = np.unique(inlet_of[nodes], return_index=True)[1]
+    return _block_means(by_node.T[nodes], starts).T
 
 
 def _typical_watts(locations: tuple[Location, ...], watts: Floats) -> Floats:

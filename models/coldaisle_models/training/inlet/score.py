@@ -52,9 +52,14 @@ class Trial:
 
 def cools_the_room(model: InletModel) -> bool:
     """Whether more load, on all nodes or on any one, is said to lower the mean inlet."""
-    usual = model.typical_watts
-    more = np.vstack([np.diag(usual), usual]) * _PROBE_SHARE
+    usual, tiles = model.typical_watts, model.tiles
+    more = _PROBE_SHARE * (usual[None] if tiles else np.vstack([np.diag(usual), usual]))
     warming = np.nanmean(model.rise_kelvin(usual + more) - model.rise_kelvin(usual[None]), axis=1)
+    if tiles:
+        # Among all inlets of a large zone, no one node would show.
+        around = np.zeros(len(usual) + 1)
+        np.add.at(around, tiles.sources[tiles.inlet_tile], tiles.near / tiles.near.shape[1])
+        warming = np.append(warming, around[:-1] * _PROBE_SHARE * usual)
     return bool(warming.min() < -_NEGLIGIBLE_KELVIN)
 
 
@@ -63,6 +68,6 @@ def load_changed(history: History, watts: Floats, among: Flags) -> Flags:
     known = held(watts)
     change = np.nan_to_num(known - earlier(history, known, AHEAD_SECONDS))
     rack = history.racks
-    size = np.abs(change @ np.eye(rack.max() + 1)[rack])[:, rack]
+    size = np.abs([np.bincount(rack, each) for each in change])[:, rack]
     among = among & (size > 0)
     return among & (size >= np.median(size[among])) if among.any() else among

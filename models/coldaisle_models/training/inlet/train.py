@@ -13,7 +13,7 @@ from coldaisle_models.manifest import Contest, InletManifest, Score, WarmStart
 from coldaisle_models.runtime import Graph, InletModel
 from coldaisle_models.training.contest import check_method, split_steps
 from coldaisle_models.training.graphs import GraphBuilder, check_export
-from coldaisle_models.training.inlet.network import Network, fit_network
+from coldaisle_models.training.inlet.network import Network, TiledNetwork, fit_network
 from coldaisle_models.training.inlet.physical import Physical, fit_physical
 from coldaisle_models.training.inlet.samples import Samples, take_samples
 from coldaisle_models.training.inlet.score import Trial, cools_the_room
@@ -100,7 +100,7 @@ def _contest(history: History, watts: Floats) -> tuple[Contest, WarmStart | None
 def _trained(
     history: History, samples: Samples, physical: Physical, contest: Contest
 ) -> TrainedInlet:
-    model: Physical | Network = physical
+    model: Physical | Network | TiledNetwork = physical
     if contest.method == NETWORK:
         model = fit_network(samples, physical)
 
@@ -120,5 +120,6 @@ def _trained(
         supply_gain=None if supply_celsius(history) is None else gain,
         supply_lag_share=physical.supply_lag_share,
         warm_start=physical.warm_start,
+        tiles=len(physical.heat.between) if physical.is_tiled else None,
     )
     return TrainedInlet(manifest, graph)

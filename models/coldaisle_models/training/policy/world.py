@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.placement.foresight import inlet_features
 from coldaisle_models.placement.judge import BALANCE
 from coldaisle_models.placement.peak import SMOOTHING_KELVIN
@@ -19,6 +19,7 @@ Outlook = Callable[[Floats], Floats]
 
 _POLICY = ZonePolicy()
 _BARRED_WATTS = 1e6
+_MOST_NODES = 256
 
 # The outcome is reckoned on inlets that differ from the model's by this much, unknown to the
 # policy. Otherwise it would win by trusting the model further than a real hall bears out.
@@ -39,16 +40,26 @@ class Step(NamedTuple):
 
 
 class World:
+    """A large zone is played on the part around its hottest inlet. The rest follows that part's
+    mean load, and the network reads one inlet at a time, so it serves a zone of any size."""
+
     def __init__(self, response: Response) -> None:
-        self._curves = response.power_curves({})
-        idle_rise = response.rise_kelvin(self._curves[None, :, 0])[0]
-        sensed = ~np.isnan(idle_rise)
-        self._idle_rise = idle_rise[sensed].astype(np.float32)
-        self._heat = np.ascontiguousarray(response.heat.to_inlets(np.flatnonzero(sensed)))
-        self._full_kelvin = response.full_kelvin[sensed]
-        self._is_server = response.is_server
-        self._smallness = np.nan_to_num(np.nanmean(response.cpus) / response.cpus)
+        curves = response.power_curves({})
+        idle_rise = response.rise_kelvin(curves[None, :, 0])[0]
+        nodes = _played_nodes(response, idle_rise + response.full_kelvin)
+        inlets = nodes[~np.isnan(idle_rise[nodes])]
+        self._curves = curves[nodes]
+        self._idle_rise = idle_rise[inlets].astype(np.float32)
+        self._heat = np.ascontiguousarray(response.heat.to_inlets(inlets)[nodes])
+        self._full_kelvin = response.full_kelvin[inlets]
+        self._is_server = response.is_server[nodes]
+        self._smallness = np.nan_to_num(np.nanmean(response.cpus) / response.cpus)[nodes]
         self.servers = int(self._is_server.sum())
+        self._parts = len(curves) / len(nodes)
+        if self._parts > 1:
+            span_watts = (self._curves[:, -1] - self._curves[:, 0]) * self._is_server
+            rest_kelvin = self._full_kelvin - span_watts @ self._heat
+            self._heat += rest_kelvin / max(span_watts.sum(), 1.0)
 
     def play(
         self, episodes: Episodes, outlook: Outlook | None, seed: int, epsilon: float = 0.0
@@ -89,7 +100,8 @@ class World:
             )
             reward = _POLICY.redline_celsius - (rise + error).max(axis=1)
             total = watts.sum(axis=1)
-            yield Step(features, rise, reward, total + _POLICY.cooling_watts(total, reward))
+            facility_watts = self._parts * (total + _POLICY.cooling_watts(total, reward))
+            yield Step(features, rise, reward, facility_watts)
 
     def _settle(self, utilization: Floats) -> tuple[Floats, Floats]:
         """Each node's power, and what the load adds to each inlet."""
@@ -104,3 +116,13 @@ class World:
         total, supply = watts.sum(axis=1, keepdims=True), _POLICY.redline_celsius - peak
         before = _POLICY.cooling_watts(total, supply.astype(float))
         return added + _POLICY.cooling_watts(total + added, supply - peak_rise) - before
+
+
+def _played_nodes(response: Response, full_rise: Floats) -> Indexes:
+    """The node with the hottest inlet at full load, and the servers that heat that inlet most."""
+    if len(full_rise) <= _MOST_NODES:
+        return np.arange(len(full_rise))
+    hottest = np.nanargmax(full_rise)
+    servers = np.flatnonzero(response.is_server)
+    heat = response.heat.to_inlets(np.array([hottest]))[servers, 0]
+    return np.union1d(servers[np.argsort(-heat)[: _MOST_NODES - 1]], hottest)

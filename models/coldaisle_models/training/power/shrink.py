@@ -21,6 +21,8 @@ _LEAST_NOISE_SHARE = 1e-3
 _TIME_BLOCKS = 8
 _ALIKE_SHARE = 0.015
 """Curves whose response to load differs by less than this share are taken to be the same."""
+_MOST_POINTS = 1000
+_CELLS_PER_TOLERANCE = 8
 
 
 @dataclass(frozen=True)
@@ -132,9 +134,20 @@ def _merge_alike(weights: Floats, design: Floats, trust: Floats) -> Floats:
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rows.T, bias=True)))
     responses = weights[:, 1:] @ axes * np.sqrt(variances.clip(min=0))
     tolerance = _ALIKE_SHARE * np.median(np.linalg.norm(responses, axis=1))
-    clusters = fclusterdata(responses, tolerance, "distance", method="complete")
+    clusters = _clusters(responses, tolerance)
     merged = weights.copy()
     for cluster in np.unique(clusters):
         merged[clusters == cluster, 1:] = weights[clusters == cluster, 1:].mean(axis=0)
     merged[:, 0] += ((weights - merged)[:, 1:] * usual).sum(axis=1)
     return merged
+
+
+def _clusters(points: Floats, tolerance: float) -> Indexes:
+    """By complete linkage. That compares every pair, so many points are first put on a grid."""
+    place = np.arange(len(points))
+    if len(points) > _MOST_POINTS:
+        cell = max(tolerance / _CELLS_PER_TOLERANCE, 1e-9)
+        points, place = np.unique((points / cell).round() * cell, axis=0, return_inverse=True)
+    if len(points) == 1:
+        return place
+    return fclusterdata(points, tolerance, "distance", method="complete")[place]

@@ -4,8 +4,10 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
+from scipy.sparse import csr_array, eye_array, vstack
 
 from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.groups import grouped
 from coldaisle_models.history import History
 from coldaisle_models.manifest import PowerManifest
 from coldaisle_models.topology import Location
@@ -66,8 +68,9 @@ def _train(history: History, inputs: Inputs | None, method: str | None) -> Train
     constant_watts = np.array(
         [np.nanmedian(own[n]) if flag else 0.0 for n, flag in enumerate(equipment)]
     )
-    shares = _borrowing(locations, samples.nodes) * ~equipment[:, None]
-    curves = fitted.mixed(shares).raised(constant_watts)
+    shares, row = _borrowing(locations, samples.nodes)
+    chosen = eye_array(shares.shape[0], format="csr")[row] * ~equipment[:, None]
+    curves = fitted.mixed(shares).mixed(chosen).raised(constant_watts)
 
     manifest = PowerManifest(
         contest=contest,
@@ -79,20 +82,23 @@ def _train(history: History, inputs: Inputs | None, method: str | None) -> Train
     return TrainedPower(manifest, _export(curves, inputs, samples.steps), watts)
 
 
-def _borrowing(locations: Sequence[Location], fitted: Indexes) -> Floats:
-    """[node, fitted node]: its own curve, else its hardware type's, else the zone's at its size."""
+def _borrowing(locations: Sequence[Location], fitted: Indexes) -> tuple[csr_array, Indexes]:
+    """Mixtures of curves, [mixture, fitted node], and which one each node has: its own curve, else
+    its hardware type's, else the zone's at its size."""
     hardware = np.array([locations[node].hardware for node in fitted])
     sizes = [cpus for node in fitted if (cpus := locations[node].cpus)]
-    shares = np.zeros((len(locations), len(fitted)))
-    for node, location in enumerate(locations):
-        if node in fitted:
-            shares[node] = fitted == node
-        elif location.hardware is not None and (alike := hardware == location.hardware).any():
-            shares[node] = alike / alike.sum()
+    row = np.full(len(locations), -1)
+    row[fitted] = np.arange(len(fitted))
+    others = np.flatnonzero(row < 0).tolist()
+    kinds = grouped(others, lambda node: (locations[node].hardware, locations[node].cpus))
+    shares = np.zeros((len(kinds), len(fitted)))
+    for number, ((kind, cpus), nodes) in enumerate(kinds.items()):
+        row[nodes] = len(fitted) + number
+        if kind is not None and (alike := hardware == kind).any():
+            shares[number] = alike / alike.sum()
         else:
-            size = location.cpus / np.mean(sizes) if location.cpus and sizes else 1.0
-            shares[node] = size / len(fitted)
-    return shares
+            shares[number] = (cpus / np.mean(sizes) if cpus and sizes else 1.0) / len(fitted)
+    return vstack([eye_array(len(fitted)), csr_array(shares)], format="csr"), row
 
 
 def _node_watts(curves: Curves, inputs: Inputs, meters: Sequence[Meter], modelled: Flags) -> Floats:
