@@ -90,7 +90,7 @@ async def test_readings_wait_while_the_store_cannot_be_written(tmp_path):
     assert times(store) == [1000.0]
 
 
-@pytest.mark.parametrize(("nodes", "longest"), [(1, 10_000), (5000, 20)])
+@pytest.mark.parametrize(("nodes", "longest"), [(1, 10_000), (5000, 8)])
 def test_a_range_is_split_into_answers_of_a_sensible_size(nodes, longest):
     steps = range(0, 30 * 24 * 3600, 60)
     parts = list(split(steps, nodes))
