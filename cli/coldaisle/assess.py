@@ -10,7 +10,16 @@ from typer import Argument, Option
 
 from coldaisle import energy_options, source_options
 from coldaisle.console import stderr, warn_about
-from coldaisle.options import Ceiling, Margin, Redline, TopologyFile, zone_policy
+from coldaisle.options import (
+    TELEMETRY_HELP,
+    Ceiling,
+    Columns,
+    Margin,
+    Redline,
+    Timezone,
+    TopologyFile,
+    zone_policy,
+)
 from coldaisle.outputs import whole_file
 from coldaisle_models.errors import InputError
 from coldaisle_operator.sources.source import STEP_SECONDS
@@ -26,16 +35,15 @@ _DOCTYPE = b"<!doctype html"
 
 
 def assess(
-    telemetry: Annotated[
-        Path | None,
-        Argument(metavar="[TELEMETRY]", help="A CSV file of readings, which may be gzipped."),
-    ] = None,
+    telemetry: Annotated[Path | None, Argument(metavar="[TELEMETRY]", help=TELEMETRY_HELP)] = None,
     topology: TopologyFile = None,
     as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
     html: Annotated[
         Path | None,
         Option(metavar="FILE", help="Also write one self-contained page for a facilities team."),
     ] = None,
+    column: Columns = None,
+    timezone: Timezone = None,
     redline: Redline = None,
     margin: Margin = None,
     ceiling: Ceiling = None,
@@ -73,6 +81,8 @@ def assess(
     has_range = until or (since, step_seconds) != (source_options.DEFAULT_SINCE, STEP_SECONDS)
     if telemetry and (has_range or names):
         raise InputError("--since, --until, --step-seconds and --names need --prometheus")
+    if source and timezone:
+        raise InputError("--timezone is for a telemetry file. Give --since and --until an offset.")
 
     with (
         whole_file(html, "--html", (telemetry, topology, names)) if html else nullcontext() as page
@@ -82,10 +92,10 @@ def assess(
         if source:
             from coldaisle.past import Past, parse_steps
 
-            past = Past(source, parse_steps(since, until, step_seconds), topology, names)
+            past = Past(source, parse_steps(since, until, step_seconds), topology, names, column)
             readings, locations = past.telemetry(), past.locations
         elif telemetry:
-            readings, locations = _read_files(telemetry, topology)
+            readings, locations = _read_files(telemetry, topology, column, timezone)
         assessment = _assess_zones(readings, locations, policy, assumptions)
         if page:
             from coldaisle_models.assessment.page import as_page
@@ -111,11 +121,16 @@ def _check_page_path(path: Path) -> None:
                 raise InputError(f"--html would replace {path}, which is not a page")
 
 
-def _read_files(telemetry: Path, topology: Path | None) -> tuple[Telemetry, list[Location]]:
-    from coldaisle.inputs import load_hall
+def _read_files(
+    telemetry: Path, topology: Path | None, columns: list[str] | None, timezone: str | None
+) -> tuple[Telemetry, list[Location]]:
+    from coldaisle.inputs import load_hall, read_options
+    from coldaisle_models.files.telemetry import LAYOUT as TELEMETRY
+    from coldaisle_models.files.topology import LAYOUT as TOPOLOGY
     from coldaisle_models.topology import DEFAULT_ZONE, Location, by_zone
 
-    readings, listed, unlisted = load_hall(telemetry, topology)
+    options = read_options(columns, timezone, TELEMETRY, TOPOLOGY if topology else None)
+    readings, listed, unlisted = load_hall(telemetry, topology, options)
     # Leaving these out, as training does, could hide the hottest inlet.
     listed_zones = list(by_zone(listed))
     home = listed_zones[0] if len(listed_zones) == 1 else DEFAULT_ZONE
@@ -141,5 +156,6 @@ def _assess_zones(
         utilization_ceiling=policy.utilization_ceiling,
         assumptions=assumptions,
         impossible_values=dict(readings.set_aside),
+        fahrenheit_nodes=tuple(readings.fahrenheit_nodes),
         zones=tuple(zones),
     )

@@ -9,7 +9,7 @@ from typer import Option
 
 from coldaisle import source_options as options
 from coldaisle.console import stderr
-from coldaisle.options import TopologyFile
+from coldaisle.options import Columns, TopologyFile
 from coldaisle.outputs import whole_file
 from coldaisle_operator.sources.source import STEP_SECONDS
 
@@ -25,6 +25,7 @@ def export(
     step_seconds: options.StepSeconds = STEP_SECONDS,
     topology: TopologyFile = None,
     names: options.NamesFile = None,
+    column: Columns = None,
     credentials: options.Credentials = None,
     header: options.Headers = None,
     query: options.Queries = None,
@@ -47,7 +48,7 @@ def export(
         if out and out.suffix == ".gz"
         else nullcontext(plain) as file,
     ):
-        for part, frame in enumerate(Past(source, steps, topology, names).frames()):
+        for part, frame in enumerate(Past(source, steps, topology, names, column).frames()):
             file.write(frame.cast({"time": int}).write_csv(include_header=part == 0).encode())
             rows += frame.height
     stderr.print(f"Wrote {rows:,} rows" + (f" to {out}" if out else ""))

@@ -3,22 +3,63 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from zoneinfo import ZoneInfo, ZoneInfoNotFoundError
 
-from coldaisle.console import stderr, warn_about
+from coldaisle.console import stderr, warn, warn_about
+from coldaisle_models.conflicts import conflicts
 from coldaisle_models.errors import BundleError, InputError
 from coldaisle_models.files.model_dir import read_model_dir
+from coldaisle_models.files.options import Column, ReadOptions
 from coldaisle_models.files.perf_stat import join_perf_stat
+from coldaisle_models.files.table import Layout
 from coldaisle_models.files.telemetry import Telemetry, read_telemetry
-from coldaisle_models.files.topology import read_topology
+from coldaisle_models.files.topology import read_topology, with_racks_zones
+from coldaisle_models.files.units import check_unit
 from coldaisle_models.runtime import ZoneModel
 from coldaisle_models.text import quoted, some_of
-from coldaisle_models.topology import Location
+from coldaisle_models.topology import DEFAULT_ZONE, Location
+
+_CONFLICTS_SHOWN = 5
 
 
-def load_telemetry(path: Path, perf: Sequence[str] | None = None) -> Telemetry:
+def read_options(
+    columns: Sequence[str] | None, timezone: str | None, *layouts: Layout | None
+) -> ReadOptions:
+    """From --column and --timezone. `layouts` are those of the files that the command reads."""
+    chosen = tuple(map(Column.parse, columns or ()))
+    read = [layout for layout in layouts if layout]
+    for field, _, unit in chosen:
+        if not any(layout.has(field) for layout in read):
+            fields = dict.fromkeys(name for layout in read for name in layout.fields)
+            raise InputError(
+                f"--column: no file of this command has a field {quoted(field)}. "
+                f"The fields are {', '.join(fields) or 'none, as it reads no file'}."
+            )
+        if unit:
+            check_unit(field, unit)
+    return ReadOptions(chosen, _zone_named(timezone) if timezone else None, stderr.print)
+
+
+def load_topology(path: Path, options: ReadOptions) -> list[Location]:
+    """Mistakes in it are reported. A node whose zone is empty is in the zone of its rack."""
+    listed = read_topology(path, options)
+    locations = with_racks_zones(listed)
+    joined = [old.node for old, new in zip(listed, locations, strict=True) if old.zone != new.zone]
+    warn_about(f"no zone in {path}, so in that of their rack", joined)
+    for conflict in conflicts(locations)[:_CONFLICTS_SHOWN]:
+        warn(f"{path}: {conflict}")
+    zoneless = [each.node for each in locations if "zone" not in each.model_fields_set]
+    if len(zoneless) < len(locations):
+        warn_about(f"no zone in {path}, so in a zone of their own, {DEFAULT_ZONE}", zoneless)
+    return locations
+
+
+def load_telemetry(
+    path: Path, options: ReadOptions, perf: Sequence[str] | None = None
+) -> Telemetry:
     """`perf` has the values of --perf. Their counters are joined to `frame` only."""
     recordings = [_node_and_file(text) for text in perf or ()]
-    telemetry = read_telemetry(path)
+    telemetry = read_telemetry(path, options)
     for note in telemetry.notes():
         stderr.print(note)
     for node, file in recordings:
@@ -27,15 +68,15 @@ def load_telemetry(path: Path, perf: Sequence[str] | None = None) -> Telemetry:
 
 
 def load_hall(
-    path: Path, topology: Path | None, perf: Sequence[str] | None = None
+    path: Path, topology: Path | None, options: ReadOptions, perf: Sequence[str] | None = None
 ) -> tuple[Telemetry, list[Location], list[str]]:
     """The telemetry, the nodes' locations, and the telemetry's nodes that the topology lacks.
 
     Without a topology, all nodes are one zone.
     """
-    listed = read_topology(topology) if topology else None
+    listed = load_topology(topology, options) if topology else None
     stderr.print(f"Reading {path}")
-    telemetry = load_telemetry(path, perf)
+    telemetry = load_telemetry(path, options, perf)
     nodes = telemetry.frame["node"].unique().to_list()
     if listed is None:
         return telemetry, [Location(node=node) for node in nodes], []
@@ -65,6 +106,15 @@ def load_models(folder: Path) -> list[ZoneModel]:
         except BundleError as error:
             raise BundleError(f"{folder}, zone {bundle.manifest.zone}: {error}") from None
     return models
+
+
+def _zone_named(name: str) -> ZoneInfo:
+    try:
+        return ZoneInfo(name)
+    except (ZoneInfoNotFoundError, ValueError, OSError):
+        raise InputError(
+            f"--timezone: {quoted(name)} is no IANA time zone, such as Europe/Berlin"
+        ) from None
 
 
 def _node_and_file(text: str) -> tuple[str, Path]:

@@ -12,8 +12,22 @@ from coldaisle_models.errors import InputError
 if TYPE_CHECKING:
     from coldaisle_models.policy import ZonePolicy
 
-TelemetryFile = Annotated[
-    Path, Argument(metavar="TELEMETRY", help="A CSV file of readings, which may be gzipped.")
+TELEMETRY_HELP = "Readings in a CSV file, which may be gzipped, or in an .xlsx workbook."
+
+TelemetryFile = Annotated[Path, Argument(metavar="TELEMETRY", help=TELEMETRY_HELP)]
+Columns = Annotated[
+    list[str] | None,
+    Option(
+        metavar="FIELD=HEADING",
+        help="Read a field from the column with this heading. Can be repeated.",
+    ),
+]
+Timezone = Annotated[
+    str | None,
+    Option(
+        metavar="ZONE",
+        help="Where the times without an offset are local, such as Europe/Berlin. Default: UTC.",
+    ),
 ]
 TopologyFile = Annotated[
     Path | None, Option(metavar="FILE", help="A CSV file of the nodes' zones, racks and CPUs.")

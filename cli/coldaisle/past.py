@@ -14,15 +14,18 @@ import polars as pl
 from rich.progress import track
 
 from coldaisle.console import stderr, warn
+from coldaisle.inputs import load_topology, read_options
 from coldaisle_models.errors import InputError
 from coldaisle_models.files.telemetry import LAYOUT, Telemetry
-from coldaisle_models.files.topology import read_topology
+from coldaisle_models.files.topology import LAYOUT as TOPOLOGY
+from coldaisle_models.files.units import without_fahrenheit
 from coldaisle_models.text import quoted, some_of
 from coldaisle_models.topology import Location
 from coldaisle_operator.sources.feeds import build_feeds, passed_over
 from coldaisle_operator.sources.history import HistoryReader, spread, steps_between, survey
 from coldaisle_operator.sources.names import Directory, Machine
 from coldaisle_operator.sources.prometheus import Prometheus, PrometheusError
+from coldaisle_operator.sources.roster import LAYOUT as NAMES
 from coldaisle_operator.sources.roster import read_names, with_addresses, with_strangers
 from coldaisle_operator.sources.source import MAIN_FIELDS, Source
 
@@ -47,10 +50,18 @@ class Past:
     """The nodes are the topology's or, without one, those that the series name."""
 
     def __init__(
-        self, source: Source, steps: range, topology: Path | None, names: Path | None
+        self,
+        source: Source,
+        steps: range,
+        topology: Path | None,
+        names: Path | None,
+        columns: Sequence[str] | None = None,
     ) -> None:
-        listed = read_topology(topology) if topology else []
-        machines = {each.node: each for each in (read_names(names) if names else ())}
+        options = read_options(
+            columns, None, TOPOLOGY if topology else None, NAMES if names else None
+        )
+        listed = load_topology(topology, options) if topology else []
+        machines = {each.node: each for each in (read_names(names, options) if names else ())}
         if topology:
             _warn(f"in {names} but not in {topology}", machines.keys() - {e.node for e in listed})
             machines = {
@@ -93,7 +104,10 @@ class Past:
             # As from a file, there is no node but those that have a row.
             self.locations = [Location(node=node) for node in frame["node"].unique()]
         set_aside = self._reader.findings.set_aside
-        return Telemetry(frame, frame, {f: n.total() for f, n in set_aside.items() if n}, ())
+        frame, fahrenheit = without_fahrenheit(frame)
+        return Telemetry(
+            frame, frame, {f: n.total() for f, n in set_aside.items() if n}, fahrenheit
+        )
 
     def _tell_findings(self) -> None:
         findings, nodes = self._reader.findings, {each.node for each in self.locations}

@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import csv
-import io
 import sys
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -12,8 +10,9 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from coldaisle.console import stderr, warn_about
-from coldaisle.options import Ceiling, ModelFolder, Redline, zone_policy
+from coldaisle.options import Ceiling, Columns, ModelFolder, Redline, Timezone, zone_policy
 from coldaisle_models.errors import InputError
+from coldaisle_models.files.cells import as_csv
 from coldaisle_models.text import some_of
 
 if TYPE_CHECKING:
@@ -37,17 +36,22 @@ def place(
     ] = 0,
     redline: Redline = None,
     ceiling: Ceiling = None,
+    column: Columns = None,
+    timezone: Timezone = None,
 ) -> None:
     """Place a file's pods in order, and print pod,node for each."""
-    from coldaisle.inputs import load_models, load_telemetry
+    from coldaisle.inputs import load_models, load_telemetry, read_options
     from coldaisle_models.files.grid import latest_readings
+    from coldaisle_models.files.pods import LAYOUT as PODS
     from coldaisle_models.files.pods import read_pods
+    from coldaisle_models.files.telemetry import LAYOUT as TELEMETRY
     from coldaisle_models.placement.batch import place_in_order, settled_fleet
     from coldaisle_models.placement.demand import UNREQUESTED_CORES
     from coldaisle_models.rebalancing.moves import RunningPod
     from coldaisle_models.rebalancing.plan import plan_moves
 
     policy = zone_policy(redline=redline, ceiling=ceiling)
+    options = read_options(column, timezone, TELEMETRY, PODS)
     models = load_models(model)
     locations = {each.node: each for zone in models for each in zone.manifest.locations}
     if not any(each.cpus for each in locations.values()):
@@ -55,8 +59,8 @@ def place(
             f"{model}: no node has cpus, so no pod fits anywhere. "
             "Train again with a --topology file that has a cpus column."
         )
-    listed, repeated = read_pods(pods)
-    readings = _state_of(locations, latest_readings(load_telemetry(state).frame), state)
+    listed, repeated = read_pods(pods, options)
+    readings = _state_of(locations, latest_readings(load_telemetry(state, options).frame), state)
     warn_about(f"listed more than once in {pods}, and taken once", repeated)
     warn_about(
         f"no cpu in {pods}, so counted as {UNREQUESTED_CORES:g} cores",
@@ -126,9 +130,7 @@ def _state_of(
 
 def _print_csv(rows: Sequence[tuple[str, str | None]]) -> None:
     """In UTF-8 as the names came, whatever the locale."""
-    text = io.StringIO()
-    csv.writer(text, lineterminator="\n").writerows([("pod", "node"), *rows])
-    sys.stdout.buffer.write(text.getvalue().encode())
+    sys.stdout.buffer.write(as_csv([("pod", "node"), *rows]).encode())
     sys.stdout.flush()
 
 

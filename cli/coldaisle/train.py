@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Annotated
 from typer import Option
 
 from coldaisle.console import stderr, warn_about
-from coldaisle.options import PerfFiles, TelemetryFile, TopologyFile
+from coldaisle.options import Columns, PerfFiles, TelemetryFile, Timezone, TopologyFile
 from coldaisle_models.errors import TooLittleDataError
 
 if TYPE_CHECKING:
@@ -33,17 +33,22 @@ def train(
         Option(metavar="NAME", help="Use greedy or q-network instead of the better one."),
     ] = None,
     perf: PerfFiles = None,
+    column: Columns = None,
+    timezone: Timezone = None,
 ) -> None:
     """Learn each zone's inlet and power models from a telemetry file."""
-    from coldaisle.inputs import load_hall
+    from coldaisle.inputs import load_hall, read_options
     from coldaisle_models.bundle import Bundle
     from coldaisle_models.files.grid import to_history
     from coldaisle_models.files.model_dir import check_writable, write_model_dir
+    from coldaisle_models.files.telemetry import LAYOUT as TELEMETRY
+    from coldaisle_models.files.topology import LAYOUT as TOPOLOGY
     from coldaisle_models.frozen_inlets import frozen_inlets
     from coldaisle_models.topology import by_zone
 
+    options = read_options(column, timezone, TELEMETRY, TOPOLOGY if topology else None)
     check_writable(out)
-    readings, listed, unlisted = load_hall(telemetry, topology, perf)
+    readings, listed, unlisted = load_hall(telemetry, topology, options, perf)
     warn_about(f"not in {topology}, so left out", unlisted)
     if topology is None:
         stderr.print("Without --topology all nodes are one zone, and `place` lacks their cpus.")

@@ -1,9 +1,9 @@
 """Locations that cannot all be true. They are reported, and the zone works on with them."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 
 from coldaisle_models.groups import grouped
-from coldaisle_models.topology import Location
+from coldaisle_models.topology import Location, spelling_key
 
 _NODES_PER_SLOT = 4
 """Dense servers put up to this many nodes in one unit of height, with or without a chassis."""
@@ -11,8 +11,9 @@ _NODES_PER_SLOT = 4
 
 def conflicts(locations: Iterable[Location]) -> list[str]:
     """One sentence for each conflict, in name order."""
-    racked = sorted((each for each in locations if each.rack), key=lambda each: each.node)
-    found = []
+    ordered = sorted(locations, key=lambda each: each.node)
+    racked = [each for each in ordered if each.rack]
+    found = list(_misspellings(ordered))
     for field in ("row", "position"):
         known = (each for each in racked if getattr(each, field) is not None)
         for rack in grouped(known, lambda each: (each.zone, each.rack)).values():
@@ -36,6 +37,18 @@ def conflicts(locations: Iterable[Location]) -> list[str]:
                 f"in rack {slot[0].rack}, and no chassis."
             )
     return found
+
+
+def _misspellings(locations: list[Location]) -> Iterator[str]:
+    for field in ("zone", "row", "rack", "chassis", "hardware"):
+        firsts: dict[tuple[object, ...], Location] = {}
+        for each in locations:
+            if name := getattr(each, field):
+                firsts.setdefault((None if field == "zone" else each.zone, name), each)
+        spelt = grouped(firsts, lambda key: (key[0], spelling_key(str(key[1]))))
+        for keys in (each for each in spelt.values() if len(each) > 1):
+            claims = " and ".join(f"{key[1]} on {firsts[key].node}" for key in keys[:2])
+            yield f"One {field} may be spelt in two ways, and counts as two: {claims}."
 
 
 def _one_for_each(locations: list[Location], field: str) -> list[Location]:

@@ -3,6 +3,7 @@
 import hashlib
 import json
 import re
+import unicodedata
 from collections.abc import Iterable
 
 from pydantic import Field
@@ -62,6 +63,13 @@ def by_zone(locations: Iterable[Location]) -> dict[str, tuple[Location, ...]]:
 def natural_key(name: str | None) -> tuple[str, str]:
     """Sorts r2 before r10."""
     return re.sub(r"\d+", lambda digits: digits[0].zfill(12), name or ""), name or ""
+
+
+def spelling_key(name: str) -> tuple[str, ...]:
+    """The same for `Hall 01`, `hall-1` and `HALL1`, which people mean as one name."""
+    folded = unicodedata.normalize("NFKC", name).casefold()
+    parts = re.findall(r"\d+|[^\d\s_.-]+", folded)
+    return tuple(part.lstrip("0") or "0" if part.isdigit() else part for part in parts)
 
 
 def fingerprint(locations: Iterable[Location]) -> str:

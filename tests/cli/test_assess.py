@@ -1,12 +1,15 @@
 import json
 from dataclasses import replace
+from pathlib import Path
 
+import polars as pl
 import pytest
 
 from coldaisle.assess import assess
 from coldaisle_lab.halls import Shape, generate_hall, simulate_history, write_telemetry
 from coldaisle_models.errors import InputError
 
+SEDUCE = Path(__file__).parents[3] / "shared/data/seduce-ecotype/servers.csv.gz"
 SMALL = Shape(racks=(2,), slots=4)
 
 
@@ -42,6 +45,37 @@ def test_a_hot_node_that_the_topology_lacks_still_counts(assessed, topology, exp
     assert headrooms(assessed("0,a,20\n0,b,21\n0,c,26\n", topology, as_json=True)) == expected
 
 
+def test_a_node_without_a_zone_is_in_that_of_its_rack(assessed):
+    printed = assessed("0,a,20\n0,b,23\n0,c,21\n", "a,one,R\nb,,R\nc,two,S\n", as_json=True)
+    assert headrooms(printed) == {"one": 2, "two": 4}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"column": ["inlet"]}, "'inlet' should be FIELD=HEADING"),
+        ({"column": ["inlet=x"]}, "no file of this command has a field 'inlet'"),
+        ({"column": ["power_watts[MW]=x"]}, "power_watts cannot be in 'MW'"),
+        ({"timezone": "CEST"}, "'CEST' is no IANA time zone"),
+        ({"timezone": "../x"}, "is no IANA time zone"),
+    ],
+)
+def test_a_wrong_option_for_reading_is_refused(assessed, options, message):
+    with pytest.raises(InputError, match=message):
+        assessed("0,a,20\n", **options)
+
+
+@pytest.mark.skipif(not SEDUCE.exists(), reason="the public data are absent")
+def test_measured_servers_that_are_often_off_draw_what_their_meters_add_up_to(capsys):
+    columns = ["time=timestamp", "inlet_celsius=inlet_c", "power_watts=power_w"]
+    assess(SEDUCE, column=columns, as_json=True)
+    (zone,) = json.loads(capsys.readouterr().out)["zones"]
+    rows = pl.read_csv(SEDUCE, infer_schema_length=None)
+    totals = rows.group_by("timestamp").agg(pl.col("power_w").sum())["power_w"]
+    assert zone["yearly_energy"]["servers"]["metered_watts"] == pytest.approx(totals.mean(), abs=1)
+    assert zone["coverage"]["glitch_count"] == 0
+
+
 def test_the_limits_can_be_set(assessed):
     assert headrooms(assessed("0,a,20\n", redline=32, margin=0, as_json=True)) == {"default": 12}
     with pytest.raises(InputError, match="--margin: -1 should be"):
@@ -51,7 +85,7 @@ def test_the_limits_can_be_set(assessed):
 @pytest.mark.parametrize(
     ("inlet", "answer"),
     [
-        ("21.5", "could be 3.5 K warmer today. But less than a day of data may have missed"),
+        ("21.5", "Too early to say"),
         ("25", "as warm as it can be"),
         ("26", "Keeping the margin needs it 1.0 K colder"),
         ("31", "1 of its inlets went over the redline of 27 °C"),

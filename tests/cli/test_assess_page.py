@@ -43,6 +43,10 @@ class Page(HTMLParser):
         return [each for _, each in self.elements if name in each.get("class", "").split()]
 
 
+def all_day(cells):
+    return "".join(f"{3600 * hour},{cells}\n" for hour in range(24))
+
+
 @pytest.fixture
 def page_of(tmp_path):
     def page_of(rows, columns="inlet_celsius", topology=None, **options):
@@ -138,7 +142,7 @@ def test_a_browser_draws_the_page_within_the_width_of_a_phone(chromium, marked_u
 @pytest.mark.parametrize(
     ("inlet", "said"),
     [
-        ("21.5", ["Yes, by up to 3.5 K", "Record for longer", "a typical cooling curve"]),
+        ("21.5", ["Yes, by up to 3.5 K", "a typical cooling curve"]),
         ("25", ["No. The supply air is as warm as it can be", "None today"]),
         ("26", ["already over its limit", "1.0 K colder", "Do not raise", "None today"]),
         ("31", ["already too hot", "1 inlet went over the redline", "Do not raise"]),
@@ -147,7 +151,7 @@ def test_a_browser_draws_the_page_within_the_width_of_a_phone(chromium, marked_u
     ],
 )
 def test_the_page_says_where_the_hall_stands(page_of, inlet, said):
-    text = page_of(f"0,a,{inlet},18,400\n", "inlet_celsius,supply_celsius,power_watts").text
+    text = page_of(all_day(f"a,{inlet},18,400"), "inlet_celsius,supply_celsius,power_watts").text
     assert [phrase for phrase in said if phrase not in text] == []
     assert ("the supply air in small steps" in text) == (inlet == "21.5")
 
@@ -168,13 +172,31 @@ def test_the_page_says_what_a_missing_column_costs(page_of, columns, values, sai
 def test_the_page_and_the_json_give_the_same_year_from_the_options(page_of, capsys):
     plant = {"cop_curve": "0,0.1,1", "fan_watts": 1000, "supply": 10, "max_supply": 15}
     costs = {"node_watts": 10_000, "price": 0.2, "currency": "EUR"}
-    text = page_of("0,a,12\n", as_json=True, **plant, **costs).text
+    text = page_of(all_day("a,12"), as_json=True, **plant, **costs).text
     (zone,) = json.loads(capsys.readouterr().out)["zones"]
     assert zone["yearly_energy"]["with_headroom"]["saved_cost"] == 1752
     assert "≈ 1,800 EUR That is 17% of the cooling energy" in text
     assert "raised to 15.0 °C, the warmest that the cooling units can supply" in text
     assert "Cost, EUR28,03226,280" in text
     assert "placeholder" not in text
+
+
+def test_less_than_a_day_is_too_early_for_a_yes(page_of):
+    text = page_of("0,a,21,400\n3600,a,21,400\n", "inlet_celsius,power_watts").text
+    assert "Too early to say" in text
+    assert "At most 4.0 K" in text
+    assert not re.search("Yes|≈|in small steps", text)
+
+
+def test_the_page_names_a_glitch_a_raise_and_a_node_in_fahrenheit(page_of):
+    rows = [(hour, "a", 22, 18) for hour in range(48)] + [(48 + h, "a", 23, 21) for h in range(9)]
+    rows += [(0.5, "a", 79, 18), (0, "b", 70, 18)]
+    cells = "".join(f"{3600 * hour},{node},{inlet},{air}\n" for hour, node, inlet, air in rows)
+    text = page_of(cells, "inlet_celsius,supply_celsius").text
+    assert "as warm as it can be today" in text
+    assert "has since become 3.0 K warmer, so today that would be 25 °C" in text
+    assert "a with 79 °C on 1 Jan 1970, 00:30 UTC" in text
+    assert "report Fahrenheit: b" in text
 
 
 def test_the_hottest_zone_comes_first(page_of):
@@ -239,5 +261,5 @@ def test_an_earlier_page_outlives_a_failure_and_gives_way_to_a_success(page_of, 
     with pytest.raises(InputError, match="column inlet_celsius"):
         page_of("0,a,warm\n", html=out)
     assert out.read_text(encoding="utf-8") == first.html
-    assert "Yes, by up to 4.0 K" in page_of("0,a,21\n", html=out).text
+    assert "Yes, by up to 4.0 K" in page_of(all_day("a,21"), html=out).text
     assert out.stat().st_mode & 0o777 == 0o600

@@ -66,6 +66,25 @@ def test_only_empty_cells_change(predicted, given, expected):
     assert predicted(given).out == expected
 
 
+@pytest.mark.parametrize(
+    ("given", "columns", "expected"),
+    [
+        (
+            "ts,node,cpu,p_kw,t\n0,a,0.5,,20\n",
+            ["time=ts", "cpu_utilization=cpu", "power_watts=p_kw", "inlet_celsius=t"],
+            "ts,node,cpu,p_kw,t\n0,a,0.5,300.0 W,20\n",
+        ),
+        (
+            "Time,a,far\n0,50%,0%\n",
+            ["cpu_utilization=*"],
+            HEADER + "0,a,50%,,300.0\n0,far,0%,,100.0\n",
+        ),
+    ],
+)
+def test_other_headings_are_kept_and_another_shape_is_not(predicted, given, columns, expected):
+    assert predicted(given, column=columns).out == expected
+
+
 def test_what_cannot_be_predicted_stays_empty_and_is_counted(predicted):
     out, err = predicted(HEADER + "0,stray,0.5,,\n0,a,0.5,20,\n")
     assert out == HEADER + "0,stray,0.5,,\n0,a,0.5,20,300.0\n"

@@ -97,12 +97,20 @@ def test_one_kind_of_load_is_enough_without_a_topology_given_three_days(missing)
     assert zone.placement_gain_kelvin == pytest.approx(true_gain(zone.mean_load), rel=0.35)
 
 
-def test_one_hot_reading_between_steps_sets_both_headrooms():
+def test_a_glitch_changes_no_figure(zone):
     rows = frame(HISTORY)
-    hot = rows[600].with_columns(pl.col("time") - 100, inlet_celsius=41.0)
+    glitch = rows[600].with_columns(pl.col("time") - 100, inlet_celsius=79.0)
+    found = assessed(pl.concat([rows, glitch]))
+    assert [each.node for each in found.coverage.glitches] == [glitch["node"].item()]
+    assert found.model_dump(exclude={"coverage"}) == zone.model_dump(exclude={"coverage"})
+
+
+def test_heat_that_two_inlets_show_between_steps_sets_both_headrooms():
+    rows = frame(HISTORY)
+    hot = rows[600:602].with_columns(pl.col("time") - 100, inlet_celsius=41.0)
     zone = assessed(pl.concat([rows, hot]))
-    assert (zone.supply_headroom_kelvin, zone.inlets_over_redline) == (-16, 1)
-    assert zone.limiting_inlets[0].node == hot["node"].item()
+    assert (zone.supply_headroom_kelvin, zone.inlets_over_redline) == (-16, 2)
+    assert zone.limiting_inlets[0].node in hot["node"].to_list()
     assert zone.headroom_with_placement_kelvin < -13
     assert max(period.hottest_celsius for period in zone.detail.periods) == 41
     assert zone.estimated_savings.cooling_share_from_headroom == 0
@@ -113,7 +121,7 @@ def test_placement_does_not_hide_a_fault_that_is_second_to_the_highest_reading()
     history = simulate_history(hall, 24, seed=11, step_seconds=300)
     inlets, load = history.columns["inlet_celsius"], history.columns["cpu_utilization"].mean(axis=1)
     fault_celsius = inlets.max() - 0.1
-    inlets[load.argmin(), inlets.mean(axis=0).argmin()] = fault_celsius
+    inlets[load.argmin() : load.argmin() + 3, inlets.mean(axis=0).argmin()] = fault_celsius
     zone = assessed(frame(history))
     assert zone.limiting_inlets[0].highest_celsius > fault_celsius
     assert zone.headroom_with_placement_kelvin < 25 - fault_celsius + 1

@@ -1,6 +1,7 @@
 import pytest
 
 from coldaisle_models.errors import InputError
+from coldaisle_models.files.options import Column, ReadOptions
 from coldaisle_models.files.pods import ListedPod, read_pods
 from coldaisle_models.files.topology import read_topology
 from coldaisle_models.topology import Location
@@ -23,6 +24,13 @@ def test_a_topology_keeps_names_as_text_and_counts_a_repeat_once(file):
     ]
 
 
+def test_pods_may_have_other_headings_and_count_in_thousandths(file):
+    columns = ("pod=name", "cpu=cpu_milli", "gpu=gpu_milli", "inlet_celsius=of another file")
+    options = ReadOptions(tuple(map(Column.parse, columns)))
+    pods, _ = read_pods(file("name,cpu_milli,gpu_milli\na,12000,460\n"), options)
+    assert pods == [ListedPod("a", 12.0, None, 0.46)]
+
+
 def test_cpu_is_cores_or_a_kubernetes_quantity(file):
     text = "pod,cpu,node\na,2,\nb,500m,n1\nc,250000000n\nd,<none>,<none>\na,2000m,\n"
     assert read_pods(file(text)) == (
@@ -41,6 +49,11 @@ def test_cpu_is_cores_or_a_kubernetes_quantity(file):
     [
         (read_topology, "node,cpus\na,4\n", "line 1: .* no column rack"),
         (read_topology, "node,rack\na,1\na,2\n", "line 3, column node: 'a' is also on line 2"),
+        *(
+            (read_topology, f"node,rack,zone\na,1,Hall 1\nb,2,{zone}\n", "spelt 'Hall 1' on line 2")
+            for zone in ("hall 1", "HALL-1", "Hall1", "hall_01", "Hall\u00a01")
+        ),
+        (read_topology, "host,cabinet\na,1\n", "add: --column node=host --column rack=cabinet"),
         (read_topology, "node,rack,cpus\na,1,0\n", "column cpus: '0' should be greater than 0"),
         (read_topology, "node,rack,position\na,1,1.5\n", "column position: '1.5' should be"),
         (read_topology, "node,rack\na,1\nEnd of report\n", "line 3: .* before the column rack"),

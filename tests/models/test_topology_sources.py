@@ -9,15 +9,34 @@ from coldaisle_models.topology import Location
 HEADER = "Name,Site,Location,Rack,Manufacturer,Type,Parent Device,Position (Device Bay),Position\n"
 
 
-def netbox(tmp_path, rows, nodes="a b", zone_from=None, header=HEADER):
+def netbox(tmp_path, rows, nodes="a b", zone_from=None, header=HEADER, from_top=()):
     (tmp_path / "d.csv").write_text(header + rows, encoding="utf-8")
-    return read_netbox(tmp_path / "d.csv", dict.fromkeys(nodes.split(), "default"), zone_from)
+    return read_netbox(
+        tmp_path / "d.csv", dict.fromkeys(nodes.split(), "default"), zone_from, from_top
+    )
 
 
 @pytest.mark.parametrize(("heading", "cell"), [("Position", "12.5"), ("position (U)", "U12.5")])
 def test_netbox_position_is_the_slot(tmp_path, heading, cell):
     devices = netbox(tmp_path, f"a,007,{cell}\n", header=f"Name,Rack,{heading}\n")
     assert devices.locations == [Location(node="a", rack="007", slot=12.5)]
+
+
+@pytest.mark.parametrize(
+    ("from_top", "slots"),
+    [((), [1, 10, 1]), (["R1"], [42, 32, 1]), (["R*=48"], [48, 38, 48])],
+)
+def test_a_rack_that_is_numbered_from_the_top_is_turned_over(tmp_path, from_top, slots):
+    rows = "a,R1,1,1\nb,R1,,0,enc\nenc,R1,10,2\nc,R2,1,\n"
+    header = "Name,Rack,Position,U Height,Parent Device\n"
+    devices = netbox(tmp_path, rows, "a b c", header=header, from_top=from_top)
+    assert [each.slot for each in devices.locations] == slots
+
+
+@pytest.mark.parametrize(("rack", "message"), [("R2", "no rack 'R2'"), ("R1", "RACK=UNITS")])
+def test_a_rack_to_turn_over_must_exist_and_hold_its_devices(tmp_path, rack, message):
+    with pytest.raises(InputError, match=message):
+        netbox(tmp_path, "a,R1,47\n", header="Name,Rack,Position\n", from_top=[rack])
 
 
 def test_a_blade_takes_its_chassis_and_slot_from_its_enclosure(tmp_path):
@@ -73,6 +92,15 @@ def test_an_export_reads_back_the_same_and_holds_no_formula(tmp_path, rack):
         ),
         ([{"slot": 3}] * 5, ["n0 and 4 more have slot 3 in rack R, and no chassis."]),
         ([{"slot": 3, "chassis": "x"}] * 5, []),
+        (
+            [{"rack": "R01"}, {"rack": "r-1"}],
+            ["One rack may be spelt in two ways, and counts as two: R01 on n0 and r-1 on n1."],
+        ),
+        (
+            [{"zone": "Hall"}, {"zone": "hall"}],
+            ["One zone may be spelt in two ways, and counts as two: Hall on n0 and hall on n1."],
+        ),
+        ([{"rack": "1.10"}, {"rack": "11.0"}, {"rack": "A+"}, {"rack": "A-"}], []),
         ([{"row": "A"}, {}], []),
         ([{"row": "A"}, {"row": "B", "zone": "other"}], []),
     ],

@@ -1,12 +1,12 @@
 """Between a topology file and the annotations in a cluster."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 
 from coldaisle.console import stderr, warn, warn_about
-from coldaisle.inputs import strangers
+from coldaisle.inputs import read_options, strangers
 from coldaisle.plugin.reader import NODES
 from coldaisle.plugin.report import Report
 from coldaisle_cluster.annotations import (
@@ -19,12 +19,13 @@ from coldaisle_cluster.annotations import (
 )
 from coldaisle_cluster.api import Api, ApiError, Json
 from coldaisle_cluster.resources import NodeTelemetry
-from coldaisle_cluster.resources.base import is_object_name
+from coldaisle_cluster.resources.base import GROUP, is_object_name
 from coldaisle_models.conflicts import conflicts
 from coldaisle_models.errors import InputError
 from coldaisle_models.files import netbox, topology
+from coldaisle_models.files.options import ReadOptions
 from coldaisle_models.files.source import readable_twice
-from coldaisle_models.files.table import Layout, Table
+from coldaisle_models.files.table import Layout, Table, header_of
 from coldaisle_models.text import quoted
 from coldaisle_models.topology import Location, by_zone
 
@@ -32,6 +33,7 @@ Wanted = dict[str, dict[str, str | None]]
 """Annotations by node. None removes one."""
 
 _EITHER_KIND = Layout(("rack",), ("node", "name"), topology.LAYOUT.limit)
+_SETTING_KEYS = {name: f"{GROUP}/{name.replace('_', '-')}" for name in topology.SETTINGS}
 
 
 @dataclass(frozen=True)
@@ -46,6 +48,10 @@ class _Target:
     def annotations(self) -> Mapping[str, str]:
         return self.item["metadata"].get("annotations") or {}
 
+    @property
+    def settings(self) -> topology.Settings:
+        return {name: self.annotations.get(key) for name, key in _SETTING_KEYS.items()}
+
     def after(self, changes: Mapping[str, str | None]) -> "_Target":
         merged = {**self.annotations, **changes}
         annotations = {key: value for key, value in merged.items() if value is not None}
@@ -57,21 +63,30 @@ class Topology(Report):
     nodes: tuple[Location, ...]
 
 
-async def export_topology(api: Api) -> Topology:
-    members = _members((await _targets(api)).values())
+async def export_topology(api: Api) -> tuple[Topology, dict[str, topology.Settings]]:
+    """The locations, and each node's other annotations."""
+    targets = await _targets(api)
+    members = _members(targets.values())
     _report_problems(members)
     zones = by_zone(member.location for member in members)
-    return Topology(nodes=tuple(each for locations in zones.values() for each in locations))
+    nodes = tuple(each for locations in zones.values() for each in locations)
+    return Topology(nodes=nodes), {each.node: targets[each.node].settings for each in nodes}
 
 
 async def import_topology(
-    api: Api, file: Path, zone_from: netbox.ZoneColumn | None, dry_run: bool
+    api: Api,
+    file: Path,
+    zone_from: netbox.ZoneColumn | None,
+    dry_run: bool,
+    from_top: Sequence[str] = (),
+    columns: Sequence[str] | None = None,
 ) -> None:
+    options = read_options(columns, None, topology.ANNOTATIONS_LAYOUT, netbox.LAYOUT)
     targets = await _targets(api)
     if not targets:
         raise InputError("the cluster has no nodes")
     with readable_twice(file, _EITHER_KIND.limit) as path:
-        wanted = _from_file(path, targets, zone_from)
+        wanted = _from_file(path, targets, zone_from, from_top, options)
     nodes = {name for name, target in targets.items() if target.is_node}
     warn_about(f"not in {file}, so left as they are", sorted(nodes - wanted.keys()))
 
@@ -114,34 +129,53 @@ def _members(targets: Iterable[_Target]) -> list[Annotated]:
 
 
 def _from_file(
-    file: Path, targets: Mapping[str, _Target], zone_from: netbox.ZoneColumn | None
+    file: Path,
+    targets: Mapping[str, _Target],
+    zone_from: netbox.ZoneColumn | None,
+    from_top: Sequence[str],
+    options: ReadOptions,
 ) -> Wanted:
-    columns = Table(file, _EITHER_KIND).columns
-    if "node" not in columns and "name" in columns:
-        return _from_netbox(file, targets, zone_from)
-    if zone_from:
-        raise InputError(f"--zone-from is for NetBox's export, and {file} is a topology file")
-    return _from_topology(file, targets)
+    if _is_netbox(file, options):
+        return _from_netbox(file, targets, zone_from, from_top, options)
+    if zone_from or from_top:
+        option = "--zone-from" if zone_from else "--from-top"
+        raise InputError(f"{option} is for NetBox's export, and {file} is a topology file")
+    return _from_topology(file, targets, options)
 
 
-def _from_topology(file: Path, targets: Mapping[str, _Target]) -> Wanted:
-    locations = topology.read_topology(file)
-    unknown = strangers([each.node for each in locations], file, list(targets), "the cluster")
+def _is_netbox(file: Path, options: ReadOptions) -> bool:
+    """Only NetBox's export has names and racks, but no column for the node."""
+    header = header_of(file, _EITHER_KIND, options)
+    return "name" in header.fields and "rack" in header.fields and "node" not in header.fields
+
+
+def _from_topology(file: Path, targets: Mapping[str, _Target], options: ReadOptions) -> Wanted:
+    table = Table(file, topology.ANNOTATIONS_LAYOUT, options)
+    keys = [annotation_key(field) for field in TOPOLOGY_FIELDS if field in table.columns]
+    if not keys and table.columns.keys().isdisjoint(_SETTING_KEYS):
+        fields = ", ".join((*TOPOLOGY_FIELDS, *_SETTING_KEYS))
+        raise InputError(f"{file}: there is nothing to import. The columns are {fields}.")
+    nodes = topology.read_nodes(table)
+    unknown = strangers([each.node for each, _ in nodes], file, list(targets), "the cluster")
     warn_about("not in the cluster, so skipped", unknown)
-    columns = Table(file, topology.LAYOUT).columns
-    keys = [annotation_key(field) for field in TOPOLOGY_FIELDS if field in columns]
     return {
-        location.node: dict.fromkeys(keys) | to_annotations(location, only_set=True)
-        for location in locations
+        location.node: dict.fromkeys(keys)
+        | to_annotations(location, only_set=True)
+        | {_SETTING_KEYS[name]: value for name, value in settings.items()}
+        for location, settings in nodes
         if location.node in targets
     }
 
 
 def _from_netbox(
-    file: Path, targets: Mapping[str, _Target], zone_from: netbox.ZoneColumn | None
+    file: Path,
+    targets: Mapping[str, _Target],
+    zone_from: netbox.ZoneColumn | None,
+    from_top: Sequence[str],
+    options: ReadOptions,
 ) -> Wanted:
     zones = {name: read_annotations(each.item).location.zone for name, each in targets.items()}
-    devices = netbox.read_netbox(file, zones, zone_from)
+    devices = netbox.read_netbox(file, zones, zone_from, from_top, options)
     if not devices.locations:
         strangers(devices.unmatched, file, list(targets), "the cluster")
     warn_about("devices that are no node, so skipped", devices.unmatched)
@@ -150,12 +184,17 @@ def _from_netbox(
             f"{file} has no column Position, so no slot is set. "
             "In NetBox, export All Data, or add the column to the table first."
         )
+    elif not from_top:
+        stderr.print(
+            "NetBox's export does not say which racks have descending units, so all are taken "
+            "to be numbered from the floor. Name those numbered from the top with --from-top RACK."
+        )
     return {each.node: dict(to_annotations(each, only_set=True)) for each in devices.locations}
 
 
 def _changes(target: _Target, wanted: Mapping[str, str | None]) -> dict[str, str | None]:
     """A value that holds already, as the default zone does unwritten, is no change."""
-    in_force = to_annotations(read_annotations(target.item).location)
+    in_force = {**target.annotations, **to_annotations(read_annotations(target.item).location)}
     return {
         key: value
         for key, value in wanted.items()

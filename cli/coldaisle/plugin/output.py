@@ -45,7 +45,9 @@ def serialized(report: Report, output: Format) -> str:
     fields = report.to_object()
     if output == "json":
         return json.dumps(fields, indent=4) + "\n"
-    return yaml.safe_dump(fields, sort_keys=False, allow_unicode=True)
+    # PyYAML escapes control characters, but would pass on one that reverses the text after it.
+    is_printable = json.dumps(fields, ensure_ascii=False).isprintable()
+    return yaml.safe_dump(fields, sort_keys=False, allow_unicode=is_printable)
 
 
 def show(report: Report, output: Format | None, text: RenderableType) -> None:

@@ -7,6 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from coldaisle.app import new_app
+from coldaisle.options import Columns
 from coldaisle.plugin.cluster import Context, IgnoredNamespace, Kubeconfig, with_cluster
 from coldaisle.plugin.output import Output, serialized
 
@@ -43,8 +44,8 @@ def export(
     from coldaisle.plugin.annotate import export_topology
     from coldaisle_models.files.topology import topology_csv
 
-    found = with_cluster(kubeconfig, context, export_topology)
-    text = serialized(found, output) if output else topology_csv(found.nodes)
+    found, settings = with_cluster(kubeconfig, context, export_topology)
+    text = serialized(found, output) if output else topology_csv(found.nodes, settings)
     sys.stdout.buffer.write(text.encode())
 
 
@@ -60,6 +61,15 @@ def import_(
         Literal["site", "location"] | None,
         typer.Option(help="Name zones after this column of NetBox's."),
     ] = None,
+    from_top: Annotated[
+        list[str] | None,
+        typer.Option(
+            metavar="RACK[=UNITS]",
+            help="A rack that NetBox numbers from the top, of 42 units by default. It may contain "
+            "*, and can be repeated.",
+        ),
+    ] = None,
+    column: Columns = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     _: IgnoredNamespace = None,
@@ -76,4 +86,8 @@ def import_(
     """
     from coldaisle.plugin.annotate import import_topology
 
-    with_cluster(kubeconfig, context, lambda api: import_topology(api, file, zone_from, dry_run))
+    with_cluster(
+        kubeconfig,
+        context,
+        lambda api: import_topology(api, file, zone_from, dry_run, from_top or (), column),
+    )

@@ -2,7 +2,7 @@
 
 from typing import Annotated, Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer
+from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, computed_field
 
 from coldaisle_models.assessment.assumptions import Assumptions
 from coldaisle_models.topology import Location
@@ -13,11 +13,15 @@ Figure = Annotated[float, PlainSerializer(lambda value: round(value, 3) + 0.0)]
 """Adding zero turns −0.0 into 0.0."""
 
 Verdict = Literal["gain", "nothing-to-gain", "unclear", "too-little-data"]
-HeadroomStanding = Literal["over-redline", "in-margin", "at-limit", "has-headroom", "unknown"]
+HeadroomVerdict = Literal[
+    "over-redline", "in-margin", "at-limit", "has-headroom", "too-early", "unknown"
+]
 SupplySource = Literal["measured", "given", "coolest-inlet"]
 
 MATERIAL_SHARE = 0.01
 """A smaller saving is within the models' error."""
+_DAY_HOURS = 23.0
+"""A day's file lacks its last step."""
 _CLEAR_LEAD = 0.95
 """Errors nearer than this ratio are a tie."""
 _VISIBLE_KELVIN = 0.05
@@ -33,11 +37,28 @@ class Inlet(Finding):
     rack: str | None
     slot: Figure | None
     highest_celsius: Figure
+    """The reading that would be the highest with today's supply air."""
     highest_at: Figure
     """The last time that it read that, in Unix seconds."""
     median_celsius: Figure
     readings: int
     readings_over_redline: int
+    supply_change_kelvin: Figure = 0.0
+    """How much warmer the supply air is today than at `highest_at`."""
+
+    @property
+    def today_celsius(self) -> float:
+        """The highest reading, as it would be with today's supply air."""
+        return round(self.highest_celsius + self.supply_change_kelvin, 6)
+
+
+class Glitch(Finding):
+    """A brief jump of one inlet that no neighbour shared. It is left out."""
+
+    node: str
+    at: Figure
+    """In Unix seconds."""
+    celsius: Figure
 
 
 class Coverage(Finding):
@@ -48,11 +69,20 @@ class Coverage(Finding):
     """The first step, in Unix seconds."""
     hours: Figure
     """From the first row to the last."""
+    hours_of_day: Figure = 24.0
+    """How many of the day's 24 hours had readings from at least half of the inlets, on any day."""
     known_share: dict[str, Figure]
     """For each field, the share of all nodes' steps in those hours that have a value."""
     nodes_without_inlet: tuple[str, ...]
     frozen_inlets: tuple[str, ...] = ()
     """They never changed while most others did, so their real air is unknown."""
+    glitch_count: int = 0
+    glitches: tuple[Glitch, ...] = ()
+    """The highest few."""
+
+    @property
+    def has_whole_day(self) -> bool:
+        return min(self.hours, self.hours_of_day) >= _DAY_HOURS
 
 
 class Savings(Finding):
@@ -160,7 +190,7 @@ class Detail(Finding):
 class ZoneAssessment(Finding):
     zone: str
     supply_headroom_kelvin: Figure | None
-    """Redline − margin − the highest trusted inlet."""
+    """Redline − margin − the highest trusted inlet, with today's supply air."""
     placement_gain_kelvin: Figure | None
     """The hottest inlet under an even spread minus under Coldaisle, at the mean load."""
     placement_gain_range_kelvin: tuple[Figure, Figure] | None
@@ -173,7 +203,7 @@ class ZoneAssessment(Finding):
     mean_load: Figure | None
     peak_load: Figure | None
     supply_celsius: Figure | None
-    """The mean supply air or, where that is neither measured nor given, the coolest inlet."""
+    """Today's mean supply air or, where that is neither measured nor given, the coolest inlet."""
     supply_source: SupplySource | None
     estimated_savings: Savings
     yearly_energy: YearlyEnergy | None
@@ -184,16 +214,20 @@ class ZoneAssessment(Finding):
     coverage: Coverage
     detail: Detail = Field(default=Detail(), exclude=True)
 
+    @computed_field  # type: ignore[prop-decorator]
     @property
-    def standing(self) -> HeadroomStanding:
+    def headroom_verdict(self) -> HeadroomVerdict:
+        """More readings can only lower the headroom, so a "no" needs no whole day."""
         headroom = self.supply_headroom_kelvin
         if headroom is None:
             return "unknown"
-        if self.inlets_over_redline:
+        if self.inlets_over_redline and headroom < 0:
             return "over-redline"
         if abs(headroom) < _VISIBLE_KELVIN:
             return "at-limit"
-        return "in-margin" if headroom < 0 else "has-headroom"
+        if headroom < 0:
+            return "in-margin"
+        return "has-headroom" if self.coverage.has_whole_day else "too-early"
 
 
 class Assessment(Finding):
@@ -204,6 +238,8 @@ class Assessment(Finding):
     assumptions: Assumptions
     impossible_values: dict[str, int]
     """How many of each field were set aside."""
+    fahrenheit_nodes: tuple[str, ...] = ()
+    """Their temperatures were left out."""
     zones: tuple[ZoneAssessment, ...]
 
     @property

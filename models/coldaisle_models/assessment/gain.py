@@ -127,9 +127,9 @@ def _hottest_celsius(
     """
     columns = {location.node: column for column, location in enumerate(history.locations)}
     placed = model.rise_kelvin(utilization)
-    unlearned = [each.highest_celsius for each in inlets if np.isnan(placed[columns[each.node]])]
+    unlearned = [each.today_celsius for each in inlets if np.isnan(placed[columns[each.node]])]
     learned = [each for each in inlets if not np.isnan(placed[columns[each.node]])]
-    celsius = np.array([each.highest_celsius for each in learned])
+    celsius = np.array([each.today_celsius for each in learned])
     is_highest = celsius == celsius[0]
 
     known = held(watts)

@@ -37,10 +37,14 @@ def movable_load(history: History) -> Load:
         for location, size in zip(history.locations, cpus.tolist(), strict=True)
     )
     # A silent node is taken to go on as before, or the few that report would pass for the zone.
-    usual, known = np.nan_to_num(known_mean(utilization, axis=0)), held(utilization)
+    off = history.column("power_watts") == 0
+    busy = np.where(off, 0.0, utilization)
+    usual, known = np.nan_to_num(known_mean(busy, axis=0)), held(busy)
     by_step = np.where(np.isnan(known), usual, known) @ cpus / cpus.sum()
     mean = float(usual @ cpus / cpus.sum())
-    history = replace(history, locations=locations).with_column(_CPU, utilization)
+    # From a server that is off, a power curve would learn that idling is free.
+    running = np.where(off, np.nan, utilization)
+    history = replace(history, locations=locations).with_column(_CPU, running)
     return Load(history, mean, max(by_step.max(), mean))
 
 
@@ -48,7 +52,7 @@ def _from_meters(history: History) -> Floats:
     """Each server is taken to idle at its lowest power, and to have the zone's usual span."""
     if "power_watts" not in history.columns:
         raise TooLittleDataError("no node reports power_watts or cpu_utilization")
-    watts = history.columns["power_watts"]
+    watts = np.where(history.columns["power_watts"] > 0, history.columns["power_watts"], np.nan)
     metered = ~np.isnan(watts).all(axis=0)
     idle, full = np.full((2, watts.shape[1]), np.nan)
     idle[metered], full[metered] = np.nanquantile(watts[:, metered], _IDLE_AND_FULL_QUANTILES, 0)

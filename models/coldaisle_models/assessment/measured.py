@@ -1,35 +1,49 @@
 """What a zone's readings say without any model."""
 
+import math
 from collections.abc import Sequence
 
 import numpy as np
 import polars as pl
 
-from coldaisle_models.assessment.findings import Coverage, Inlet, SupplySource
+from coldaisle_models.arrays import Floats
+from coldaisle_models.assessment.findings import Coverage, Glitch, Inlet, SupplySource
+from coldaisle_models.files.grid import TICK_SECONDS
 from coldaisle_models.frozen_inlets import frozen_inlets
 from coldaisle_models.history import History
 from coldaisle_models.readings import POSSIBLE
-from coldaisle_models.topology import Location
+
+_GLITCHES_LISTED = 20
+_LONGEST_STEP_HOURS = 3
 
 
 def hottest_inlets(
-    frame: pl.DataFrame, locations: Sequence[Location], redline_celsius: float
+    frame: pl.DataFrame, history: History, supply_change_kelvin: Floats, redline_celsius: float
 ) -> list[Inlet]:
-    """Every inlet that has a reading, the hottest first.
+    """Every inlet that has a reading, the hottest with today's supply air first.
 
     This reads the rows, since a history keeps one reading per step and might lose the highest.
     """
-    if "inlet_celsius" not in frame:
+    if "inlet_celsius" not in history.columns:
         return []
-    where = {location.node: location for location in locations}
-    celsius = pl.col("inlet_celsius")
+    where = {location.node: location for location in history.locations}
+    celsius, time, change = pl.col("inlet_celsius"), pl.col("time"), pl.col("change")
+    rows = frame.select("time", "node", celsius).filter(
+        pl.col("node").is_in(list(where)), celsius.is_between(*POSSIBLE["inlet_celsius"])
+    )
+    steps = np.searchsorted(history.times, rows["time"].to_numpy() - TICK_SECONDS)
+    columns = rows["node"].replace_strict(list(where), range(len(where)), return_dtype=pl.UInt32)
+    changes = supply_change_kelvin[steps.clip(max=len(history.times) - 1), columns.to_numpy()]
+    today = (celsius + change).round(6)
+    is_highest = today == today.max()
+    latest = time.filter(is_highest).arg_max()
     inlets = (
-        frame.select("time", "node", celsius)
-        .filter(pl.col("node").is_in(list(where)), celsius.is_between(*POSSIBLE["inlet_celsius"]))
+        rows.with_columns(change=changes)
         .group_by("node")
         .agg(
-            highest_celsius=celsius.max(),
-            highest_at=pl.col("time").filter(celsius == celsius.max()).max(),
+            highest_celsius=celsius.filter(is_highest).get(latest),
+            highest_at=time.filter(is_highest).max(),
+            supply_change_kelvin=change.filter(is_highest).get(latest),
             median_celsius=celsius.median(),
             readings=pl.len(),
             readings_over_redline=(celsius > redline_celsius).sum(),
@@ -40,11 +54,11 @@ def hottest_inlets(
             Inlet(rack=where[row["node"]].rack, slot=where[row["node"]].slot, **row)
             for row in inlets.iter_rows(named=True)
         ),
-        key=lambda inlet: (-inlet.highest_celsius, -inlet.median_celsius, inlet.node),
+        key=lambda inlet: (-inlet.today_celsius, -inlet.median_celsius, inlet.node),
     )
 
 
-def coverage(history: History, inlets: Sequence[Inlet]) -> Coverage:
+def coverage(history: History, inlets: Sequence[Inlet], glitches: Sequence[Glitch]) -> Coverage:
     nodes = {location.node for location in history.locations}
     seconds = float(np.ptp(history.times)) if len(history.times) else 0.0
     cells = len(nodes) * (round(seconds / history.step_seconds) + 1)
@@ -52,23 +66,37 @@ def coverage(history: History, inlets: Sequence[Inlet]) -> Coverage:
         nodes=len(nodes),
         since=history.times[0] if len(history.times) else None,
         hours=seconds / 3600,
+        hours_of_day=_hours_of_day(history, len(inlets)),
         known_share={
             field: np.count_nonzero(~np.isnan(values)) / cells
             for field, values in history.columns.items()
         },
         nodes_without_inlet=tuple(sorted(nodes.difference(inlet.node for inlet in inlets))),
         frozen_inlets=frozen_inlets(history),
+        glitch_count=len(glitches),
+        glitches=tuple(glitches[:_GLITCHES_LISTED]),
     )
 
 
+def _hours_of_day(history: History, inlets: int) -> int:
+    """A reading stands for its step, up to a few hours."""
+    reporting = (~np.isnan(history.column("inlet_celsius"))).sum(axis=1)
+    hours = history.times[reporting >= max(inlets / 2, 1)] // 3600
+    reach = np.arange(min(math.ceil(history.step_seconds / 3600), _LONGEST_STEP_HOURS))
+    return len(np.unique((hours[:, None] + reach) % 24))
+
+
 def usual_supply(
-    history: History, inlets: Sequence[Inlet], given_celsius: float | None
+    history: History, change_kelvin: Floats, inlets: Sequence[Inlet], given_celsius: float | None
 ) -> tuple[float, SupplySource] | tuple[None, None]:
-    """As a last resort the coolest inlet stands in: that takes in the least exhaust."""
+    """Today's supply air. As a last resort the coolest inlet, with the least exhaust, stands in."""
     if "supply_celsius" in history.columns:
-        return float(np.nanmean(history.columns["supply_celsius"])), "measured"
+        return float(np.nanmean(history.columns["supply_celsius"] + change_kelvin)), "measured"
     if given_celsius is not None:
         return given_celsius, "given"
     if inlets:
-        return min(inlet.median_celsius for inlet in inlets), "coolest-inlet"
+        coolest = min(inlets, key=lambda inlet: inlet.median_celsius).node
+        column = [location.node for location in history.locations].index(coolest)
+        today = history.columns["inlet_celsius"][:, column] + change_kelvin[:, column]
+        return float(np.nanmedian(today)), "coolest-inlet"
     return None, None

@@ -7,8 +7,7 @@ from coldaisle_models.schema import moment
 from coldaisle_models.text import quoted, some_of, utc_minute
 
 LITTLE_KELVIN = 0.5
-DAY_HOURS = 23.0
-"""A day's file lacks its last step."""
+_GLITCHES_SHOWN = 3
 _RELEVANT_FIELDS = ("inlet_celsius", "supply_celsius", "power_watts", "cpu_utilization")
 
 
@@ -16,6 +15,8 @@ def in_words(assessment: Assessment) -> str:
     zones = ["\n".join(_zone(assessment, zone)) for zone in assessment.zones]
     set_aside = [f"{count:,} of {field}" for field, count in assessment.impossible_values.items()]
     ending = [f"Impossible values, set aside: {', '.join(set_aside)}."] if set_aside else []
+    if nodes := assessment.fahrenheit_nodes:
+        ending.append(f"Left out, as they report Fahrenheit: {some_of(nodes)}.")
     return "\n\n".join(zones + ending)
 
 
@@ -23,11 +24,12 @@ def _zone(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
     yield f"Zone {quoted(zone.zone)}: {_answer(assessment, zone)}"
     usual = assessment.assumptions.is_default("cop_curve")
     curve = "a typical cooling curve" if usual else "the given cooling curve"
+    estimates = "upper bounds" if zone.headroom_verdict == "too-early" else "estimates"
     if zone.limiting_inlets:
         for heading, lines in (
             ("Today (measured)", _today(assessment, zone)),
             ("With placement (modelled)", _placement(assessment, zone)),
-            (f"Savings (estimates, from {curve})", _savings(zone)),
+            (f"Savings ({estimates}, from {curve})", _savings(zone)),
             ("A year (estimates; each line is an alternative)", _year(assessment, zone)),
             ("Limiting inlets", map(_inlet, zone.limiting_inlets)),
             ("Data", _data(zone)),
@@ -40,21 +42,25 @@ def _answer(assessment: Assessment, zone: ZoneAssessment) -> str:
     headroom = zone.supply_headroom_kelvin
     if headroom is None:
         return f"nothing can be said, as {zone.too_little_data}."
-    if count := zone.inlets_over_redline:
+    if zone.headroom_verdict == "over-redline":
         today = (
-            f"{count:,} of its inlets went over the redline of {assessment.redline_celsius:g} °C. "
+            f"{zone.inlets_over_redline:,} of its inlets went over the redline of "
+            f"{assessment.redline_celsius:g} °C. "
             f"Do not raise the supply air: it would have to be {-headroom:.1f} K colder."
         )
-    elif zone.standing == "in-margin":
+    elif zone.headroom_verdict == "in-margin":
         today = (
             f"do not raise the supply air. Keeping the margin needs it {-headroom:.1f} K colder."
         )
-    elif zone.standing == "at-limit":
+    elif zone.headroom_verdict == "at-limit":
         today = "the supply air is as warm as it can be today."
+    elif zone.headroom_verdict == "too-early":
+        today = (
+            "Too early to say. The readings do not cover a whole day, so they may have missed "
+            "the hottest hour. Leave the supply air as it is, and record for longer."
+        )
     else:
         today = f"the supply air could be {headroom:.1f} K warmer today."
-        if zone.coverage.hours < DAY_HOURS:
-            today += " But less than a day of data may have missed the hottest hour."
     if frozen := zone.coverage.frozen_inlets:
         today += (
             f" Check first the inlets that never changed, and may be hotter: {some_of(frozen)}."
@@ -71,10 +77,15 @@ def _answer(assessment: Assessment, zone: ZoneAssessment) -> str:
 
 
 def _today(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
+    hottest = zone.limiting_inlets[0]
+    change = hottest.supply_change_kelvin
+    sign, moved = ("−", "warmer") if change > 0 else ("+", "colder")
     yield (
-        f"Headroom: {zone.supply_headroom_kelvin:.1f} K = {assessment.redline_celsius:g} °C "
-        f"redline − {assessment.margin_kelvin:g} K margin − "
-        f"{zone.limiting_inlets[0].highest_celsius:g} °C highest inlet"
+        f"Headroom{' so far' * (zone.headroom_verdict == 'too-early')}: "
+        f"{zone.supply_headroom_kelvin:.1f} K = {assessment.redline_celsius:g} °C redline − "
+        f"{assessment.margin_kelvin:g} K margin − {hottest.highest_celsius:g} °C highest inlet"
+        + f" {sign} {abs(change):.1f} K that the supply air has become {moved} since"
+        * bool(change)
     )
 
 
@@ -161,6 +172,15 @@ def _data(zone: ZoneAssessment) -> Iterator[str]:
     yield f"Known: {shares}"
     if coverage.nodes_without_inlet:
         yield f"No inlet reading, so they may be hotter: {some_of(coverage.nodes_without_inlet)}"
+    if coverage.glitches:
+        listed = [
+            f"{quoted(each.node)} {each.celsius:g} °C at {utc_minute(moment(each.at))}"
+            for each in coverage.glitches[:_GLITCHES_SHOWN]
+        ]
+        yield (
+            f"Glitches (brief jumps that no neighbour shared), left out: {coverage.glitch_count:,}"
+            f". The highest: {'; '.join(listed)}"
+        )
     if "supply_celsius" not in known:
         yield "The coolest inlets stand in for the supply air, which can understate the gain."
     if "cpu_utilization" not in known and zone.mean_load is not None:

@@ -6,10 +6,18 @@ import polars as pl
 
 from coldaisle_models.assessment.assumptions import Assumptions
 from coldaisle_models.assessment.detail import period_seconds, periods, who_heats_whom
-from coldaisle_models.assessment.energy import savings, server_power, worth_placing, yearly_energy
+from coldaisle_models.assessment.energy import (
+    savings,
+    server_power,
+    worth_placing,
+    yearly_energy,
+)
 from coldaisle_models.assessment.findings import Detail, Savings, ZoneAssessment
 from coldaisle_models.assessment.gain import placement_gain
+from coldaisle_models.assessment.glitches import without_glitches
 from coldaisle_models.assessment.measured import coverage, hottest_inlets, usual_supply
+from coldaisle_models.assessment.supply_change import supply_change_kelvin
+from coldaisle_models.assessment.switched_off import with_switched_off
 from coldaisle_models.errors import TooLittleDataError
 from coldaisle_models.files.grid import to_history
 from coldaisle_models.frozen_inlets import without_frozen_inlets
@@ -27,13 +35,15 @@ def assess_zone(
     policy = policy.model_copy(
         update={"max_supply_celsius": policy.redline_celsius, "cooling": assumptions.cooling}
     )
-    history = to_history(frame, locations)
-    inlets = hottest_inlets(frame, locations, policy.redline_celsius)
-    covered = coverage(history, inlets)
+    frame, glitches = without_glitches(frame, locations)
+    history = with_switched_off(to_history(frame, locations), frame)
+    change = supply_change_kelvin(without_frozen_inlets(history))
+    inlets = hottest_inlets(frame, history, change, policy.redline_celsius)
+    covered = coverage(history, inlets, glitches)
     measuring = [inlet for inlet in inlets if inlet.node not in covered.frozen_inlets]
-    supply, supply_source = usual_supply(history, measuring, assumptions.supply_celsius)
+    supply, supply_source = usual_supply(history, change, measuring, assumptions.supply_celsius)
     limit = policy.redline_celsius - policy.margin_kelvin
-    headroom = limit - inlets[0].highest_celsius if inlets else None
+    headroom = limit - inlets[0].today_celsius if inlets else None
     gain, reason = None, None
     try:
         gain = placement_gain(without_frozen_inlets(history), inlets, policy)

@@ -74,7 +74,7 @@ def to_history(frame: pl.DataFrame, locations: Sequence[Location]) -> History:
     A reading counts from the first step that is not before it. It stands until the node's next
     row, but no longer than that node usually stays silent. Rows of other nodes are ignored.
     """
-    tracks = _tracks(frame, locations)
+    tracks = tracks_of(frame, locations)
     step = _usual_step(tracks)
     while True:
         origin = _origin(tracks, step)
@@ -102,7 +102,8 @@ def to_history(frame: pl.DataFrame, locations: Sequence[Location]) -> History:
     return history if heard.all() else history.during(heard)
 
 
-def _tracks(frame: pl.DataFrame, locations: Sequence[Location]) -> list[_Track]:
+def tracks_of(frame: pl.DataFrame, locations: Sequence[Location]) -> list[_Track]:
+    """The rows of each of these nodes that has any."""
     columns = {location.node: column for column, location in enumerate(locations)}
     times = frame["time"].cast(pl.Float64).to_numpy()
     by_node = frame.select("node").with_row_index("row").group_by("node").agg("row")

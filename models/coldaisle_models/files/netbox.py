@@ -1,8 +1,9 @@
 """NetBox's export of devices, as the locations of those that are nodes."""
 
 import re
-from collections.abc import Collection, Iterator, Mapping
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any, Literal
 
@@ -10,6 +11,7 @@ from pydantic import ValidationError
 
 from coldaisle_models.errors import InputError
 from coldaisle_models.files.numbers import Numbers
+from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
 from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
 from coldaisle_models.groups import grouped
 from coldaisle_models.text import quoted
@@ -17,11 +19,13 @@ from coldaisle_models.topology import Location
 
 LAYOUT = Layout(
     required=("name", "rack"),
-    optional=("position", "site", "location", "manufacturer", "type", "parent_device"),
+    optional=("position", "site", "location", "manufacturer", "type", "parent_device", "u_height"),
     limit=INVENTORY_LIMIT,
 )
 
 ZoneColumn = Literal["site", "location"]
+
+_USUAL_RACK_UNITS = 42
 
 _Device = Mapping[str, Any]
 
@@ -36,13 +40,19 @@ class Devices:
 
 
 def read_netbox(
-    path: Path, zones: Mapping[str, str], zone_from: ZoneColumn | None = None
+    path: Path,
+    zones: Mapping[str, str],
+    zone_from: ZoneColumn | None = None,
+    from_top: Sequence[str] = (),
+    options: ReadOptions = DEFAULT_OPTIONS,
 ) -> Devices:
-    """`zones` has each node's present zone, which stays unless `zone_from` names a column."""
-    table = Table(path, LAYOUT)
+    """`zones` has each node's present zone, which stays unless `zone_from` names a column.
+    `from_top` has RACK or RACK=UNITS for the racks whose unit 1 is at the top."""
+    table = Table(path, LAYOUT, options)
     if zone_from and zone_from not in table.columns:
         raise InputError(f"{path}: there is no column {zone_from} to take the zones from")
     devices = [device for device in _devices(table) if device["name"]]
+    devices = _numbered_upward(table, devices, from_top)
     heights = {(*_room(each), each["rack"], each["name"]): each.get("position") for each in devices}
     nodes = _nodes_by_name(zones)
 
@@ -73,7 +83,38 @@ def _devices(table: Table) -> Iterator[_Device]:
         if "position" in table.columns:
             batch = batch.with_columns(batch["position"].str.strip_prefix("U"))
             batch = batch.with_columns(Numbers(table, batch, ["position"]).read("position"))
+        if "u_height" in table.columns:
+            batch = batch.with_columns(
+                Numbers(table, batch, ["u_height"]).read("u_height", unit="U")
+            )
         yield from batch.iter_rows(named=True)
+
+
+def _numbered_upward(
+    table: Table, devices: Sequence[_Device], from_top: Sequence[str]
+) -> list[_Device]:
+    """The devices, each with the position of its lowest unit as counted from the floor."""
+    racks = {device["rack"] for device in devices if device["rack"]}
+    units: dict[str, int] = {}
+    for text in from_top:
+        pattern, _, count = text.rpartition("=") if re.search(r"=\d+$", text) else (text, "", "")
+        matching = [rack for rack in racks if rack == pattern or fnmatchcase(rack, pattern)]
+        if not matching:
+            raise InputError(f"--from-top: {table.path} has no rack {quoted(pattern)}")
+        units |= dict.fromkeys(matching, int(count or _USUAL_RACK_UNITS))
+
+    def upward(device: _Device) -> _Device:
+        if not (device["rack"] in units and device.get("position")):
+            return device
+        slot = units[device["rack"]] + 2 - device["position"] - (device.get("u_height") or 1)
+        if slot < 1:
+            problem = (
+                f"is below a rack of {units[device['rack']]} units. Give --from-top RACK=UNITS."
+            )
+            raise table.cell_error(device[LINE], "position", device["position"], problem)
+        return {**device, "position": slot}
+
+    return [upward(device) for device in devices]
 
 
 def _room(device: _Device) -> tuple[str | None, ...]:

@@ -6,7 +6,7 @@ import polars as pl
 
 from coldaisle_models.files.table import LINE, Table
 
-_NO_VALUE = r"(?i)^(n/?a|#n/a|#nv|null|none|nil|no reading|unknown|\\n|\?|[-–—]+)$"
+_NO_VALUE = r"(?i)^(n/?a|#n/a|#nv|null|undefined|none|nil|no reading|unknown|\\n|\?|[-–—]+)$"
 _GROUPING = r"[\s'\u2019]"
 _EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
 """1,234 and 1.234 are a little over one in some countries, and over a thousand in others."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import polars as pl
 
 from coldaisle_models.files.numbers import Numbers
+from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
 from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
 from coldaisle_models.placement.demand import Demand
 
@@ -29,22 +30,27 @@ class ListedPod(NamedTuple):
         return Demand.requesting(self.cores, self.gpus)
 
 
-def read_pods(path: Path) -> tuple[list[ListedPod], list[str]]:
+def read_pods(
+    path: Path, options: ReadOptions = DEFAULT_OPTIONS
+) -> tuple[list[ListedPod], list[str]]:
     """The pods in file order, and the names of those whose row is repeated."""
-    table = Table(path, LAYOUT)
+    table = Table(path, LAYOUT, options)
     read = set(table.columns.values())
     found = []
     for batch in table.batches():
         table.refuse(batch, "pod", batch["pod"].is_null(), "needs the name of a pod.")
         # kubectl prints <none> for a request or a node that a pod does not have.
         batch = batch.with_columns(pl.exclude(LINE, "cells", "pod").replace("<none>", None))
-        per_core = batch["cpu"].str.tail(1).replace_strict(_PER_CORE, default=1.0)
+        per_core = (
+            batch["cpu"].str.tail(1).replace_strict(_PER_CORE, default=_per_whole(table, "cpu"))
+        )
         amount = Numbers(table, batch, ["cpu"]).read("cpu", unit=f"(?-i:{'|'.join(_PER_CORE)})")
         cores = (amount / per_core).fill_null(0.0)
         problem = "is not an amount of CPU. Write cores, such as 2 or 0.5, or millicores: 500m."
         table.refuse(batch, "cpu", ~cores.is_finite() | (cores < 0), problem)
         if "gpu" in table.columns:
             gpus = Numbers(table, batch, ["gpu"]).read("gpu").fill_null(0.0)
+            gpus /= _per_whole(table, "gpu")
             table.refuse(batch, "gpu", ~gpus.is_finite() | (gpus < 0), "is not a number of GPUs.")
             batch = batch.with_columns(gpu=gpus)
         for row in batch.with_columns(cpu=cores).iter_rows(named=True):
@@ -55,3 +61,8 @@ def read_pods(path: Path) -> tuple[list[ListedPod], list[str]]:
     counts = Counter(name for _, name, _ in found)
     repeated = [name for name, count in counts.items() if count > 1]
     return [pod for pod, _ in once_each(table, "pod", found)], repeated
+
+
+def _per_whole(table: Table, column: str) -> float:
+    """A heading such as `cpu_milli` counts thousandths."""
+    return 1e3 if table.unit(column).lower() in ("m", "milli", "millicores") else 1.0

@@ -1,4 +1,4 @@
-"""A text file, gzipped or not, read in pieces and within a size limit."""
+"""A text file, gzipped or not, or a workbook, read in pieces and within a size limit."""
 
 import gzip
 import io
@@ -6,14 +6,17 @@ import zlib
 from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
-from tempfile import NamedTemporaryFile
+from tempfile import TemporaryDirectory
 from typing import NamedTuple, TextIO
 
 from coldaisle_models.errors import InputError
+from coldaisle_models.files.workbook import WORKBOOK_MEBIBYTES, sheets_as_csv
 
 PIECE_CHARACTERS = 2**21
-MAX_LINE_CHARACTERS = 2**16
+MAX_LINE_CHARACTERS = 2**20
 _GZIP_MAGIC = b"\x1f\x8b"
+_ZIP_MAGIC = b"PK\x03\x04"
+_OLD_OFFICE_MAGIC = b"\xd0\xcf\x11\xe0"
 
 
 class SizeLimit(NamedTuple):
@@ -24,15 +27,19 @@ class SizeLimit(NamedTuple):
 
 def read_pieces(path: Path, limit: SizeLimit) -> Iterator[str]:
     """The text, in pieces of whole lines. Every line break is a line feed."""
-    # Measuring is far quicker than parsing and takes no memory, but a pipe can be read only once.
-    with _open(path) as text:
-        if path.is_file():
-            if path.stat().st_size > limit.mebibytes << 20:
-                raise _too_large(path, limit)
-            for _ in _pieces(path, text, limit):
-                pass
-            text.seek(0)
-        yield from _pieces(path, text, limit)
+    with _opened(path) as file:
+        yield from _text(path, file, limit)
+
+
+def read_sheets(path: Path, limit: SizeLimit) -> Iterator[tuple[str, Iterator[str]]]:
+    """The name and the CSV text, in pieces, of each sheet. A text file is one without a name."""
+    with _opened(path) as file:
+        if not file.peek().startswith(_ZIP_MAGIC):
+            yield "", _text(path, file, limit)
+            return
+        content = file.read((WORKBOOK_MEBIBYTES << 20) + 1)
+    for name, lines in sheets_as_csv(path, content):
+        yield name, _batched(path, lines, limit)
 
 
 @contextmanager
@@ -41,33 +48,74 @@ def readable_twice(path: Path, limit: SizeLimit) -> Iterator[Path]:
     if path.is_file():
         yield path
         return
-    with NamedTemporaryFile("w", encoding="utf-8", prefix="coldaisle-") as copy:
-        copy.writelines(read_pieces(path, limit))
-        copy.flush()
+    with TemporaryDirectory(prefix="coldaisle-") as folder:
+        copy = Path(folder, path.name)
+        with _opened(path) as file, copy.open("wb") as out:
+            while chunk := file.read(PIECE_CHARACTERS):
+                out.write(chunk)
+                if out.tell() > limit.mebibytes << 20:
+                    raise too_large(path, limit)
         try:
-            yield Path(copy.name)
+            yield copy
         except InputError as error:
-            raise InputError(str(error).replace(copy.name, str(path))) from None
+            raise InputError(str(error).replace(str(copy), str(path))) from None
 
 
 @contextmanager
-def _open(path: Path) -> Iterator[TextIO]:
+def _opened(path: Path) -> Iterator[io.BufferedReader]:
+    with _read_errors(path), path.open("rb") as file:
+        if file.peek().startswith(_OLD_OFFICE_MAGIC):
+            raise InputError(
+                f"{path}: this is an .xls workbook, or has a password. "
+                "Save it as .xlsx without one, or as CSV in UTF-8."
+            )
+        yield file
+
+
+@contextmanager
+def _read_errors(path: Path) -> Iterator[None]:
     try:
-        with path.open("rb") as file:
-            content = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
-            with io.TextIOWrapper(content, encoding="utf-8-sig") as text:
-                yield text
+        yield
     except UnicodeDecodeError:
-        raise InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.") from None
+        raise _not_utf8(path) from None
     except (gzip.BadGzipFile, zlib.error, EOFError) as error:
         raise InputError(f"{path}: the gzip is damaged or cut short: {error}") from None
     except OSError as error:
         raise InputError(f"{path}: {error.strerror}") from None
 
 
+def _text(path: Path, file: io.BufferedReader, limit: SizeLimit) -> Iterator[str]:
+    with _read_errors(path):
+        content = gzip.GzipFile(fileobj=file) if file.peek().startswith(_GZIP_MAGIC) else file
+        with io.TextIOWrapper(content, encoding="utf-8-sig") as text:
+            # Measuring is far quicker than parsing and takes no memory, but a pipe is read once.
+            if path.is_file():
+                if path.stat().st_size > limit.mebibytes << 20:
+                    raise too_large(path, limit)
+                for _ in _pieces(path, text, limit):
+                    pass
+                text.seek(0)
+            yield from _pieces(path, text, limit)
+
+
+def _batched(path: Path, lines: Iterator[str], limit: SizeLimit) -> Iterator[str]:
+    """A workbook stores a repeated text once, so its size does not bound that of its rows."""
+    piece, characters = io.StringIO(), 0
+    for count, line in enumerate(lines, 1):
+        characters += piece.write(line)
+        if count > limit.lines or characters > limit.mebibytes << 20:
+            raise too_large(path, limit)
+        if piece.tell() >= PIECE_CHARACTERS:
+            yield piece.getvalue()
+            piece = io.StringIO()
+    yield piece.getvalue()
+
+
 def _pieces(path: Path, text: TextIO, limit: SizeLimit) -> Iterator[str]:
     lines = characters = 0
     while piece := text.read(PIECE_CHARACTERS):
+        if not lines and piece.count("\0", 0, 8) > 1:  # UTF-16 without a byte order mark.
+            raise _not_utf8(path)
         rest_of_line = text.readline(MAX_LINE_CHARACTERS)
         piece += rest_of_line
         lines += piece.count("\n")
@@ -78,11 +126,15 @@ def _pieces(path: Path, text: TextIO, limit: SizeLimit) -> Iterator[str]:
                 f"{MAX_LINE_CHARACTERS:,} characters. Is this a CSV file?"
             )
         if lines > limit.lines or characters > limit.mebibytes << 20:
-            raise _too_large(path, limit)
+            raise too_large(path, limit)
         yield piece
 
 
-def _too_large(path: Path, limit: SizeLimit) -> InputError:
+def _not_utf8(path: Path) -> InputError:
+    return InputError(f"{path}: this is not UTF-8 text. Save it as CSV in UTF-8.")
+
+
+def too_large(path: Path, limit: SizeLimit) -> InputError:
     return InputError(
         f"{path}: the file is larger than the limit of {limit.lines:,} lines and "
         f"{limit.mebibytes:,} MiB of text. Split it, or keep fewer rows."

@@ -1,9 +1,8 @@
-"""The one reader of CSV files. It finds the header and the separator, and leaves cells as text."""
+"""The one reader of CSV files and workbooks. It finds the rows, and leaves cells as text."""
 
 import csv
 import re
 from collections.abc import Iterable, Iterator, Sequence
-from dataclasses import dataclass
 from itertools import chain
 from pathlib import Path
 from typing import TypeVar
@@ -12,8 +11,11 @@ import numpy as np
 import polars as pl
 
 from coldaisle_models.errors import InputError
-from coldaisle_models.files.source import MAX_LINE_CHARACTERS, SizeLimit, read_pieces
-from coldaisle_models.text import quoted
+from coldaisle_models.files.header import Header, as_options, find_header, plain, suggestions
+from coldaisle_models.files.header import Layout as Layout
+from coldaisle_models.files.options import DEFAULT_OPTIONS, Column, ReadOptions
+from coldaisle_models.files.source import SizeLimit, read_sheets
+from coldaisle_models.text import quoted, some_of
 
 LINE = "line"
 """The column that has each row's line number."""
@@ -21,64 +23,51 @@ LINE = "line"
 INVENTORY_LIMIT = SizeLimit(lines=1_000_000, mebibytes=256)
 """For files with one row for each node or pod."""
 
-_SEPARATORS = ",;\t|"
 _TITLE_LINES = 50
 _TOTALS = r"^\s*(Grand )?(Totals?|TOTALS?|Sum|SUM):?\s*$"
 """No Kubernetes name has a capital letter."""
-_MAX_COLUMNS = 1000
 
 Item = TypeVar("Item")
-
-
-@dataclass(frozen=True)
-class Layout:
-    """What one kind of file holds."""
-
-    required: Sequence[str]
-    optional: Sequence[str]
-    limit: SizeLimit
-    prefix: str | None = None
-    """Every column whose name starts with this is read too."""
-    logged: bool = False
-    """A program writes it, so a short last row with no line break may end in half a number."""
-
-    def column_for(self, heading: str) -> str | None:
-        """Letter case, spaces and punctuation do not matter, nor does a unit in brackets."""
-        heading = heading.strip().lower()
-        if self.prefix and re.match(rf"{self.prefix.rstrip('_')}[_ -].", heading):
-            return self.prefix + heading[len(self.prefix) :]
-        letters = re.sub(r"[\W_]", "", re.sub(r"[(\[](%|°?c|w|utc|u|cores)[)\]]$", "", heading))
-        names = (*self.required, *self.optional)
-        return next((name for name in names if name.replace("_", "") == letters), None)
 
 
 class Table:
     """An open file. Its rows can be gone through once."""
 
-    def __init__(self, path: Path, layout: Layout) -> None:
+    def __init__(self, path: Path, layout: Layout, options: ReadOptions = DEFAULT_OPTIONS) -> None:
         self.path = path
         self._layout = layout
-        pieces = read_pieces(path, layout.limit)
-        lines = next(pieces, "").split("\n", _TITLE_LINES)
-        self._header_line, self.separator, self.headings = _find_header(path, lines, layout)
-        self._pieces = chain(["\n".join(lines[self._header_line :])], pieces)
+        self._chosen = [column for column in options.columns if layout.has(column.field)]
+        self._sheets = read_sheets(path, layout.limit)
+        self.header, self._pieces = _open_sheet(path, self._sheets, layout, self._chosen)
+        self.separator, self.headings = self.header.separator, self.header.headings
 
         self.columns: dict[str, int] = {}
         """Where each column that is read stands among the headings."""
-        self.ignored: list[str] = []
-        for index, heading in enumerate(self.headings):
-            name = layout.column_for(heading)
+        for index, name in enumerate(self.header.fields):
             if name in self.columns:
-                raise self.error(self._header_line, f"two columns are {name}. Remove one.")
+                raise self.error(self.header.line, f"two columns are {name}. Remove one.")
             if name:
                 self.columns[name] = index
-            elif heading.strip():
-                self.ignored.append(heading.strip())
+        self._check_columns()
+        if ignored := self._ignored():
+            unread = set(layout.fields).difference(column.field for column in self._chosen)
+            likely = as_options(suggestions(self.header, sorted(unread)))
+            advice = f". To read one, name it: {likely}" if likely else ""
+            options.note(f"Ignored columns of {path.name}: {some_of(ignored, 10)}{advice}")
+
+    def unit(self, field: str) -> str:
+        """What the user or the end of the heading gives as a column's unit, if it is one."""
+        _, heading, unit = self._column(field)
+        return unit or ("%" if "%" in heading else re.split(r"[\s_(\[]", heading.strip(" )]"))[-1])
+
+    def option_for(self, field: str, unit: str) -> str:
+        """The option that states a column's unit."""
+        return as_options({f"{field}[{unit}]": self._column(field).heading})
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The rows, with `line`, `cells` (a list of all that the row has, as written) and each
         column that is read, trimmed and null where empty."""
-        line, found = self._header_line + 1, False
+        line, found = self.header.line + 1, False
         for piece in self._pieces:
             split = self._split_quoted if '"' in piece else self._split_plain
             rows, line = split(piece, line)
@@ -102,6 +91,39 @@ class Table:
         if wrong.any():
             line, value = batch.filter(wrong).select(LINE, column).row(0)
             raise self.cell_error(line, column, value, problem)
+
+    def _column(self, field: str) -> Column:
+        own = Column(field, self.headings[self.columns[field]] if field in self.columns else "")
+        return next((column for column in self._chosen if column.field == field), own)
+
+    def _check_columns(self) -> None:
+        self._check_chosen(self._chosen)
+
+    def _check_chosen(self, chosen: Iterable[Column]) -> None:
+        """The header must have these headings, and all required fields."""
+        headings = set(map(plain, self.headings))
+        for field, heading, _ in chosen:
+            # Each kind of file has nodes, and the heading may be meant for another.
+            if plain(heading) not in headings and field != "node":
+                raise self._lacks(f"{quoted(heading)}, which --column gives for {field}.")
+        if missing := [name for name in self._layout.required if name not in self.columns]:
+            raise self._lacks(f"{' or '.join(missing)}. {self._advice(missing)}")
+
+    def _advice(self, missing: Sequence[str]) -> str:
+        likely = suggestions(self.header, self._layout.fields)
+        if likely.keys() >= set(missing):
+            return f"If these are the columns, add: {as_options(likely)}"
+        return (
+            "Name a column that has another heading with --column FIELD=HEADING. "
+            f"The fields are {', '.join(self._layout.fields)}."
+        )
+
+    def _lacks(self, what: str) -> InputError:
+        shown = quoted(self.separator.join(self.headings))
+        return self.error(self.header.line, f"the header {shown} has no column {what}")
+
+    def _ignored(self) -> list[str]:
+        return self.header.ignored
 
     def _split_plain(self, piece: str, line: int) -> tuple[pl.DataFrame, int]:
         """Without quotes a line is a row, and splitting is several times as fast as parsing."""
@@ -146,11 +168,14 @@ class Table:
             for name in self._layout.required
             for heading in [self.headings[self.columns[name]].strip()]
         )
-        return (
-            rows.with_columns(**trimmed)
-            .with_columns(pl.when(pl.col(name) != "").then(name) for name in self.columns)
-            .filter(pl.any_horizontal(pl.col(*self.columns).is_not_null()) & ~is_header)
-        )
+        rows = rows.with_columns(**trimmed)
+        for line, cells in rows.filter(is_header).select(LINE, "cells").iter_rows():
+            if _bare(cells) != _bare(self.headings):
+                problem = f"this header differs from that on line {self.header.line}."
+                raise self.error(line, f"{problem} Give all rows the same columns, in one order.")
+        return rows.with_columns(
+            pl.when(pl.col(name) != "").then(name) for name in self.columns
+        ).filter(pl.any_horizontal(pl.col(*self.columns).is_not_null()) & ~is_header)
 
     def _check_shape(self, batch: pl.DataFrame, *, ends_abruptly: bool) -> None:
         """Empty cells at the end of a row may be missing or surplus. No others may."""
@@ -191,28 +216,40 @@ def once_each(table: Table, column: str, found: Iterable[tuple[int, str, Item]])
     return [item for _, item in firsts.values()]
 
 
+def header_of(path: Path, layout: Layout, options: ReadOptions) -> Header:
+    """The line that is most like this layout's header, whether or not it has what that requires."""
+    chosen = [column for column in options.columns if layout.has(column.field)]
+    return _open_sheet(path, read_sheets(path, layout.limit), layout, chosen)[0]
+
+
+def _open_sheet(
+    path: Path,
+    sheets: Iterator[tuple[str, Iterator[str]]],
+    layout: Layout,
+    chosen: Sequence[Column],
+) -> tuple[Header, Iterator[str]]:
+    """The sheet that has the required columns, or else the likeliest: its header and its rows."""
+    opened = {}
+    for name, pieces in sheets:
+        lines = next(pieces, "").split("\n", _TITLE_LINES)
+        if header := find_header(lines[:_TITLE_LINES], layout, chosen):
+            opened[name] = header, chain(["\n".join(lines[header.line :])], pieces)
+        if not name:  # Going on would close the file.
+            break
+    if not opened:
+        raise InputError(f"{path}: the file is empty")
+    fitting = [name for name, (header, _) in opened.items() if header.has(layout.required)]
+    if len(fitting) > 1:
+        raise InputError(
+            f"{path}: the sheets {some_of(fitting)} all have the columns "
+            f"{' and '.join(layout.required)}. Join them, or hide all but one."
+        )
+    return max(opened.values(), key=lambda sheet: sheet[0].likeness(layout))
+
+
 def _lines(piece: str) -> list[str]:
     return [line + "\n" for line in piece.removesuffix("\n").split("\n")]
 
 
-def _find_header(path: Path, lines: list[str], layout: Layout) -> tuple[int, str, list[str]]:
-    """The first line that names every required column: its number, separator and headings."""
-    closest: tuple[tuple[int, int], int, set[str | None]] | None = None
-    for number, line in enumerate(lines[:_TITLE_LINES], 1):
-        for separator in _SEPARATORS if line.strip() else "":
-            start = line[:MAX_LINE_CHARACTERS]
-            headings = next(csv.reader([start], delimiter=separator, skipinitialspace=True))
-            names = {layout.column_for(heading) for heading in headings[:_MAX_COLUMNS]}
-            if names.issuperset(layout.required):
-                return number, separator, headings
-            likeness = len(names - {None}), -number
-            if closest is None or likeness > closest[0]:
-                closest = likeness, number, names
-    if closest is None:
-        raise InputError(f"{path}: the file is empty")
-    _, number, names = closest
-    missing = " or ".join(name for name in layout.required if name not in names)
-    raise InputError(
-        f"{path}, line {number}: the header {quoted(lines[number - 1])} has no column {missing}. "
-        f"The columns are {', '.join((*layout.required, *layout.optional))}."
-    )
+def _bare(headings: Sequence[str]) -> str:
+    return "\n".join(heading.strip('\ufeff" ') for heading in headings).rstrip()

@@ -9,71 +9,90 @@ import numpy as np
 import polars as pl
 
 from coldaisle_models.files.grid import fields_of, possible_range
+from coldaisle_models.files.local_time import IS_LOCAL, refuse_clock_change
 from coldaisle_models.files.numbers import Numbers
+from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
+from coldaisle_models.files.shapes import LONG_FIELDS, TelemetryTable
 from coldaisle_models.files.source import SizeLimit
 from coldaisle_models.files.table import LINE, Layout, Table
 from coldaisle_models.files.times import join_times, split_times
-from coldaisle_models.readings import COUNTER_PREFIX, POSSIBLE, USAGE_FIELDS
+from coldaisle_models.files.units import (
+    LIKE_FAHRENHEIT,
+    in_own_unit,
+    in_percent,
+    is_load_average,
+    refuse_wrong_unit,
+    without_fahrenheit,
+)
+from coldaisle_models.readings import COUNTER_PREFIX, POSSIBLE
 from coldaisle_models.text import quoted, some_of
 
 LAYOUT = Layout(
     required=("time", "node"),
-    optional=tuple(POSSIBLE),
+    optional=(*POSSIBLE, *LONG_FIELDS),
     prefix=COUNTER_PREFIX,
     logged=True,
     limit=SizeLimit(lines=60_000_000, mebibytes=8192),
 )
-
-_TEMPERATURES = ("inlet_celsius", "supply_celsius")
-_UNITS = {
-    **dict.fromkeys(USAGE_FIELDS, "%"),
-    **dict.fromkeys(_TEMPERATURES, r"°?\s?C|℃"),
-    "power_watts": "W",
-}
-_LIKE_PERCENT = (1.5, 100.0)
-"""A share can overshoot 1 a little, and a broken counter by far, but rarely lands in between."""
-_LIKE_FAHRENHEIT = (48.0, 120.0)
-"""9 to 49 °C. As Celsius, no hall runs for long with most of its air this hot."""
 
 
 @dataclass(frozen=True)
 class Telemetry:
     frame: pl.DataFrame
     """`time` in Unix seconds, `node` (categorical) and the file's fields as floats, null where
-    unknown. One row for each node and time, in file order."""
+    unknown. One row for each node and time, in file order. Where `is_unpowered` holds,
+    `power_watts` is kept, though it is below the possible range."""
     rows: pl.DataFrame
-    """The same with `line`, and with repeats: row for row what `Table.batches` gives."""
+    """The same with `line`, and with repeats: row for row what `TelemetryTable.batches` gives."""
     set_aside: Mapping[str, int]
     """How many impossible values each field had."""
-    ignored_columns: Sequence[str]
+    fahrenheit_nodes: Sequence[str]
+    """The temperatures that they gave in Fahrenheit are left out."""
 
     def notes(self) -> Iterator[str]:
         """What the user should know about how the file was read."""
-        if self.ignored_columns:
-            yield f"Ignored columns: {some_of(self.ignored_columns)}"
         if repeats := self.rows.height - self.frame.height:
-            yield f"Repeated rows, counted once: {repeats:,}"
+            yield f"Rows that repeat a node and a time, counted once: {repeats:,}"
         for field, count in self.set_aside.items():
             yield f"Impossible values of {field}, set aside: {count:,}"
-        for field in (name for name in _TEMPERATURES if name in self.frame.columns):
-            coolest = self.frame.select("node", field).group_by("node").min()
-            hot = coolest.filter(pl.col(field) >= _LIKE_FAHRENHEIT[0])["node"]
+        if self.fahrenheit_nodes:
+            yield f"Nodes that report Fahrenheit, left out: {some_of(self.fahrenheit_nodes)}"
+        if "inlet_celsius" in self.frame:
+            coolest = self.frame.select("node", "inlet_celsius").group_by("node").min()
+            hot = coolest.filter(pl.col("inlet_celsius") >= LIKE_FAHRENHEIT[0])["node"]
             if len(hot):
                 yield (
-                    f"Nodes whose {field} is never below {_LIKE_FAHRENHEIT[0]:g} °C (believed, "
-                    f"but check that it is not Fahrenheit): {some_of(sorted(hot))}"
+                    f"Nodes whose inlet is never below {LIKE_FAHRENHEIT[0]:g} °C (believed, as it "
+                    f"would not fit the others in Fahrenheit either): {some_of(sorted(hot))}"
                 )
 
 
-def read_telemetry(path: Path) -> Telemetry:
-    table = Table(path, LAYOUT)
-    rows = join_times(table, pl.concat(_parse(table, batch) for batch in table.batches()))
+def read_telemetry(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Telemetry:
+    table = TelemetryTable(path, LAYOUT, options)
+    rows = pl.concat(_parse(table, batch) for batch in table.batches())
+    rows = join_times(table, rows, options.timezone)
+    _refuse_twins(table, rows)
+    for field in fields_of(rows):
+        refuse_wrong_unit(table, rows, field)
+        if is_load_average(rows, field):
+            options.note(f"Left out, as it often passes 1 and so is no share: {field}")
+            rows = rows.with_columns(pl.lit(None, pl.Float64).alias(field))
+    rows, fahrenheit_nodes = without_fahrenheit(rows)
     set_aside: Counter[str] = Counter()
     for field in fields_of(rows):
-        believed = _believed(table, rows, field)
+        believed = _believed(rows, field)
         set_aside[field] = believed.null_count() - rows[field].null_count()
         rows = rows.with_columns(believed)
-    return Telemetry(_once_each(table, rows).drop(LINE), rows, dict(+set_aside), table.ignored)
+    frame = _once_each(table, rows).drop(LINE, IS_LOCAL)
+    return Telemetry(frame, rows.drop(IS_LOCAL), dict(+set_aside), fahrenheit_nodes)
+
+
+def is_unpowered(rows: pl.DataFrame) -> pl.Expr:
+    """Whether a row has no power and no work. With work, 0 W is a meter that has no figure."""
+    no_power = pl.col("power_watts").is_between(0, POSSIBLE["power_watts"][0], closed="left")
+    if "cpu_utilization" not in rows:
+        return no_power
+    return no_power & (pl.col("cpu_utilization").fill_nan(0).fill_null(0) == 0)
 
 
 def _parse(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
@@ -81,44 +100,28 @@ def _parse(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
     table.refuse(batch, "node", batch["node"].is_null(), "needs the name of a node.")
     fields = fields_of(batch)
     numbers = Numbers(table, batch, fields)
-
-    def read(field: str) -> pl.Series:
-        thousands = possible_range(field)[1] >= 1000
-        values = numbers.read(field, unit=_UNITS.get(field, ""), thousands=thousands)
-        if field not in USAGE_FIELDS:
-            return values
-        percent = batch[field].str.ends_with("%") | ("%" in table.headings[table.columns[field]])
-        # Rounding makes 42.1% the very same float as 0.421.
-        return (values / 100).round(12).zip_with(percent, values) if percent.any() else values
-
-    nodes = batch["node"].cast(pl.Categorical)
-    return pl.DataFrame([batch[LINE], *times, nodes, *map(read, fields)])
+    values = [in_own_unit(numbers, batch[field], table.unit(field)) for field in fields]
+    return pl.DataFrame([batch[LINE], *times, batch["node"].cast(pl.Categorical), *values])
 
 
-def _believed(table: Table, rows: pl.DataFrame, field: str) -> pl.Series:
-    """The field without its impossible values. A column in the wrong unit is an error."""
-    value = pl.col(field)
-    believed = value.is_between(*possible_range(field))
+def _refuse_twins(table: Table, rows: pl.DataFrame) -> None:
+    """One server under two spellings would count twice."""
+    firsts: dict[str, tuple[str, int]] = {}
+    for node, line in rows.group_by("node").agg(pl.col(LINE).min()).sort(LINE, "node").iter_rows():
+        first, first_line = firsts.setdefault(node.casefold(), (node, line))
+        if first != node:
+            problem = f"is spelt {quoted(first)} on line {first_line}. Use one spelling."
+            raise table.cell_error(line, "node", node, problem)
 
-    def refuse_unit(like: tuple[float, float], most: float, problem: str) -> pl.Expr:
-        suspect = value.is_between(*like)
-        telling = suspect | (believed & (value > 0))
-        if rows.select(suspect.sum() > most * telling.sum()).item():
-            table.refuse(rows, field, rows.select(suspect).to_series(), problem)
-        return suspect
 
-    if field in _TEMPERATURES:
-        problem = "looks like Fahrenheit, as does most of the column. Convert it to Celsius."
-        refuse_unit(_LIKE_FAHRENHEIT, 0.5, problem)
-    if field in USAGE_FIELDS:
-        problem = "looks like a percentage. Write a share from 0 to 1, or add the % sign."
-        suspect = refuse_unit(_LIKE_PERCENT, 0.1, problem)
-        if rows.select(suspect.any()).item():
-            # From a node that reports percentages, 0.8 is no more a share than 80 is.
-            believed &= (suspect.mean() <= 0.5).over("node")
+def _believed(rows: pl.DataFrame, field: str) -> pl.Series:
+    """The field without its impossible values."""
+    believed = pl.col(field).is_between(*possible_range(field)) & ~in_percent(rows, field)
+    if field == "power_watts":
+        believed |= is_unpowered(rows)
     if rows.select(believed.all()).item():
         return rows[field]
-    return rows.select(pl.when(believed).then(value)).to_series()
+    return rows.select(pl.when(believed).then(field)).to_series()
 
 
 def _once_each(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
@@ -137,11 +140,12 @@ def _once_each(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
         clashes = known.with_columns(pl.col(LINE, field).first().over(key).name.prefix("first_"))
         clashes = clashes.filter(pl.col(field) != pl.col(f"first_{field}"))
         if clashes.height:
+            refuse_clock_change(table, repeats.filter(pl.col(LINE).is_in(clashes[LINE].implode())))
             line, node, _, value, first_line, first_value = clashes.row(0)
             problem = (
                 f"contradicts line {first_line}, which has {first_value} for {quoted(node)} at "
                 "the same time. Remove one of the rows, or write the times more exactly."
             )
             raise table.cell_error(line, field, value, problem)
-    merged = repeats.group_by(key).agg(pl.col(LINE, *fields).min()).select(rows.columns)
+    merged = repeats.group_by(key).agg(pl.col(LINE, IS_LOCAL, *fields).min()).select(rows.columns)
     return pl.concat([rows.filter(~repeated), merged]).sort(LINE)

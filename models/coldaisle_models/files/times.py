@@ -7,9 +7,11 @@ the date as written and the seconds after its midnight, and the dates are read a
 import re
 from contextlib import suppress
 from datetime import UTC, datetime
+from zoneinfo import ZoneInfo
 
 import polars as pl
 
+from coldaisle_models.files.local_time import IS_LOCAL, in_utc, refuse_clock_change, steps_back
 from coldaisle_models.files.numbers import to_floats
 from coldaisle_models.files.table import LINE, Table
 
@@ -27,7 +29,7 @@ _DATE_AND_CLOCK = r"""(?xi)^
         (?:T|_|,?\s+(?:at\s+)?)
         (?<hour>[01]?\d|2[0-3]) : (?<minute>[0-5]\d) (?: : (?<second>[0-5]\d(?:[.,]\d+)?) )?
         \s* (?: (?<half>[ap])\.?m\.? )?
-        \s* (?:Z|UTC|GMT)?
+        \s* (?<utc>Z|UTC|GMT)?
         (?: (?<sign>[-+]) (?<zone_hour>[01]?\d) :? (?<zone_minute>[0-5]\d)? (?:\s+[a-z]{3,5})? )?
     )?$"""
 _WEEKDAY = r"(?i)^(mon|tue|wed|thu|fri|sat|sun)[a-z]*"
@@ -37,7 +39,8 @@ _MONTH_FIRST = ("%m %d %Y", "%m %d %y")
 
 
 def split_times(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
-    """`date`, which is null for a Unix time, and `time`: the seconds after that date began."""
+    """`date`, which is null for a Unix time, `time`: the seconds after that date began, and
+    `is_local`."""
     text = batch["time"]
     table.refuse(batch, "time", text.is_null(), f"needs a time. {_ADVICE}")
     distinct = text.unique()
@@ -50,6 +53,7 @@ def split_times(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
         "text",
         pl.col("date").cast(pl.Categorical),
         time=pl.when(is_date).then(_clock_seconds()).otherwise(_unix_seconds()),
+        **{IS_LOCAL: is_date & pl.col("utc").is_null() & pl.col("sign").is_null()},
     )
     times = text.to_frame("text").join(parts, on="text", how="left", maintain_order="left")
     sound = times["date"].is_not_null() | times["time"].is_between(0, _LATEST_SECONDS)
@@ -58,7 +62,7 @@ def split_times(table: Table, batch: pl.DataFrame) -> pl.DataFrame:
     return times.drop("text")
 
 
-def join_times(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
+def join_times(table: Table, rows: pl.DataFrame, zone: ZoneInfo | None) -> pl.DataFrame:
     """Turn the `date` and `time` of the whole file into `time` in Unix seconds."""
     dated = rows.select(LINE, "date").drop_nulls().unique("date", keep="first").sort(LINE)
     if dated.is_empty():
@@ -69,7 +73,13 @@ def join_times(table: Table, rows: pl.DataFrame) -> pl.DataFrame:
         return rows.drop("date")
     midnights = _midnights(table, dict(zip(dated["date"], dated[LINE], strict=True)))
     midnight = pl.col("date").replace_strict(midnights, default=0.0, return_dtype=pl.Float64)
-    return rows.with_columns(pl.col("time") + midnight).drop("date")
+    rows = rows.with_columns(pl.col("time") + midnight).drop("date")
+    if not rows[IS_LOCAL].any():
+        return rows
+    if zone:
+        return in_utc(table, rows, zone)
+    refuse_clock_change(table, steps_back(rows))
+    return rows
 
 
 def _unix_seconds() -> pl.Expr:

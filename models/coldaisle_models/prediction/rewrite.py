@@ -2,13 +2,17 @@
 
 import csv
 import io
+from dataclasses import replace
 from pathlib import Path
 from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
-from coldaisle_models.files.table import LINE, Table
+from coldaisle_models.files.grid import fields_of
+from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
+from coldaisle_models.files.shapes import TelemetryTable
 from coldaisle_models.files.telemetry import LAYOUT, Telemetry
+from coldaisle_models.files.units import own_unit_suffix
 from coldaisle_models.prediction.rows import PREDICTED_FIELDS
 
 _DECIMALS = 2
@@ -21,27 +25,34 @@ class Tally(NamedTuple):
 
 
 def write_filled(
-    path: Path, telemetry: Telemetry, predictions: pl.DataFrame, out: BinaryIO
+    path: Path, options: ReadOptions, telemetry: Telemetry, predictions: pl.DataFrame, out: BinaryIO
 ) -> dict[str, Tally]:
-    """Write UTF-8 with the file's own separator. `telemetry` is what was read from `path`."""
+    """Write UTF-8 with the file's own separator. `telemetry` is what was read from `path`.
+
+    A file with a column for each node, or a row for each sensor, gets the usual shape instead.
+    """
     key = ["time", "node"]
-    by_line = telemetry.rows.select(LINE, *key).join(predictions, key, maintain_order="left")
-    table = Table(path, LAYOUT)
-    added = [field for field in PREDICTED_FIELDS if field not in table.columns]
-    headings = [*table.headings, *added]
-    places = table.columns | {field: headings.index(field) for field in added}
+    predicted = telemetry.rows.select(key).join(predictions, key, "left", maintain_order="left")
+    table = TelemetryTable(path, LAYOUT, replace(options, note=DEFAULT_OPTIONS.note))
+    own = [*key, *fields_of(telemetry.rows)] if table.is_reshaped else table.headings
+    places = {name: at for at, name in enumerate(own)} if table.is_reshaped else table.columns
+    added = [field for field in PREDICTED_FIELDS if field not in places]
+    headings = [*own, *added]
+    places = places | {field: len(own) + at for at, field in enumerate(added)}
     header = io.StringIO()
     csv.writer(header, delimiter=table.separator, lineterminator="\n").writerow(headings)
     out.write(header.getvalue().encode())
 
-    tallies = dict.fromkeys(PREDICTED_FIELDS, Tally(0, 0))
+    tallies, done = dict.fromkeys(PREDICTED_FIELDS, Tally(0, 0)), 0
     for batch in table.batches():
-        cells = [batch["cells"].list.get(n, null_on_oob=True) for n in range(len(headings))]
-        near = by_line.filter(pl.col(LINE).is_between(batch[LINE][0], batch[LINE][-1]))
-        found = batch.select(LINE).join(near, LINE, "left", maintain_order="left")
-        mark = _decimal_mark(table, batch)
+        written = batch.select(pl.concat_list(own) if table.is_reshaped else "cells").to_series()
+        cells = [written.list.get(n, null_on_oob=True) for n in range(len(headings))]
+        found, done = predicted.slice(done, batch.height), done + batch.height
+        mark = _decimal_mark(batch)
         for field, before in tallies.items():
+            unit = "" if field in added else table.unit(field)
             text = found[field].round(_DECIMALS).cast(pl.String).str.replace(r"\.", mark)
+            text += own_unit_suffix(field, unit)
             # NA and the like are empty. A number is the user's, even if it is impossible.
             empty = ~cells[places[field]].str.contains(r"\d").fill_null(False)
             filled = empty & text.is_not_null()
@@ -54,6 +65,6 @@ def write_filled(
     return tallies
 
 
-def _decimal_mark(table: Table, batch: pl.DataFrame) -> str:
-    numbers = pl.concat([batch[name] for name in table.columns if name != "node"])
+def _decimal_mark(batch: pl.DataFrame) -> str:
+    numbers = pl.concat([batch[name] for name in ("time", *fields_of(batch))])
     return "," if numbers.str.contains(r"^\d+,(\d{1,2}|\d{4,})\b|^0,\d").any() else "."

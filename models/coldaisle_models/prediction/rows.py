@@ -8,6 +8,7 @@ from coldaisle_models.files.grid import TICK_SECONDS, to_history
 from coldaisle_models.forecast import forecast_inlets
 from coldaisle_models.meters import watts_without_model
 from coldaisle_models.prediction.power import forecast_watts
+from coldaisle_models.readings import POSSIBLE
 from coldaisle_models.runtime import ZoneModel
 
 PREDICTED_FIELDS = ("inlet_celsius", "power_watts")
@@ -23,6 +24,9 @@ def predict_rows(model: ZoneModel, frame: pl.DataFrame) -> pl.DataFrame:
         .with_columns(
             *(pl.lit(None, pl.Float64).alias(name) for name in wanted if name not in frame),
             column=pl.col("node").cast(pl.String).replace_strict(columns, return_dtype=pl.Int64),
+        )
+        .with_columns(
+            pl.when(pl.col("power_watts") >= POSSIBLE["power_watts"][0]).then("power_watts")
         )
         .sort("time")
     )

@@ -6,6 +6,7 @@ from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
 from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
 from coldaisle_operator.sources.feeds import OwnFeed
 from coldaisle_operator.sources.history import Survey
@@ -14,7 +15,7 @@ from coldaisle_operator.sources.prometheus import Prometheus
 from coldaisle_operator.sources.source import COOLING_FIELDS
 
 _SENSOR_COLUMNS = {"inlet_celsius": "inlet_sensor", "power_watts": "power_sensor"}
-_LAYOUT = Layout(
+LAYOUT = Layout(
     required=("node",), optional=("bmc", *_SENSOR_COLUMNS.values()), limit=INVENTORY_LIMIT
 )
 _INFO_METRICS = (
@@ -26,9 +27,9 @@ _HOST = re.compile(r"[a-z0-9:][a-z0-9._:-]*")
 """Any other text from a label does not become a name in a file."""
 
 
-def read_names(path: Path) -> list[Machine]:
+def read_names(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Machine]:
     """A CSV file that stands in for the annotations on Nodes."""
-    table = Table(path, _LAYOUT)
+    table = Table(path, LAYOUT, options)
     found = []
     for batch in table.batches():
         table.refuse(batch, "node", batch["node"].is_null(), "needs the name of a node.")

@@ -59,10 +59,10 @@ def floor_of(zone: ZoneAssessment) -> Floor:
         rows=[_row(name, racks) for name, racks in rows_of(locations, _MOST_COLUMNS).items()],
         unplaced=sorted(
             without_rack(locations),
-            key=lambda each: -inlets[each.node].highest_celsius if each.node in inlets else inf,
+            key=lambda each: -inlets[each.node].today_celsius if each.node in inlets else inf,
         ),
         inlets=inlets,
-        decimals=int(any(inlet.highest_celsius % 1 for inlet in inlets.values())),
+        decimals=int(any(inlet.today_celsius % 1 for inlet in inlets.values())),
     )
 
 

@@ -9,7 +9,7 @@ from coldaisle_models.assessment.energy import HOURS_PER_YEAR
 from coldaisle_models.assessment.findings import Assessment, ZoneAssessment
 from coldaisle_models.assessment.page.charts import charts_of
 from coldaisle_models.assessment.page.racks import Scale, floor_of
-from coldaisle_models.assessment.words import DAY_HOURS, LITTLE_KELVIN
+from coldaisle_models.assessment.words import LITTLE_KELVIN
 from coldaisle_models.readings import POSSIBLE
 
 
@@ -37,7 +37,6 @@ def as_page(assessment: Assessment, origin: str) -> str:
         "scale": scale,
         "floor_of": floor_of,
         "charts_of": charts_of,
-        "DAY_HOURS": DAY_HOURS,
         "HOURS_PER_YEAR": HOURS_PER_YEAR,
         "LITTLE_KELVIN": LITTLE_KELVIN,
         "POSSIBLE": POSSIBLE,
