@@ -1,12 +1,12 @@
 """Writes the status of a resource that the operator alone reports on."""
 
-from coldaisle_cluster.api import OPERATOR_MANAGER, Api
+from coldaisle_cluster.api import OPERATOR_MANAGER, Api, Json
 from coldaisle_cluster.resources import Resource
 from coldaisle_models.schema import Schema
 
 
-async def write_status(api: Api, resource: Resource, status: Schema) -> None:
-    """Fails with a conflict if the object has changed since `resource` was read."""
+async def write_status(api: Api, resource: Resource, status: Schema) -> Json:
+    """The object as stored. Fails with a conflict if it has changed since `resource` was read."""
     metadata = resource.metadata
     item = resource.to_object()
     body = {
@@ -15,4 +15,4 @@ async def write_status(api: Api, resource: Resource, status: Schema) -> None:
         "metadata": {"name": metadata.name, "resourceVersion": metadata.resource_version},
         "status": status.model_dump(mode="json", exclude_none=True),
     }
-    await api.apply(f"{resource.path(metadata.name)}/status", body, OPERATOR_MANAGER)
+    return await api.apply(f"{resource.path(metadata.name)}/status", body, OPERATOR_MANAGER)

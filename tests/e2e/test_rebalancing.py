@@ -8,15 +8,16 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from coldaisle_cluster.api import Api, ApiError
+from coldaisle_cluster.api import Api, ApiError, connect
 from coldaisle_cluster.model_store import store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
-from coldaisle_cluster.resources.rebalancing import Phase
+from coldaisle_cluster.resources.rebalancing import Phase, RebalancingStatus
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_models.readings import Reading
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.rebalancing.census import take_census
 from coldaisle_operator.rebalancing.rebalancer import Rebalancer
 from coldaisle_operator.watching import relist
 from tests.builders import bundle, locations
@@ -26,6 +27,11 @@ PLACES = locations(["old1", "old2", "new1", "new2"])
 OLD, NEW = PLACES[:2], PLACES[2:]
 ZONE = CoolingZone.path("default")
 ALLOW_EVICTION = {"rebalancing": {"allowEviction": True}}
+APPS = objects.DEPLOYMENTS.rpartition("/")[0]
+
+
+def template(**spec):
+    return {"spec": {"template": {"spec": spec}}}
 
 
 async def open_hall(lab, *workloads, nodes=OLD, old_watts=800):
@@ -143,12 +149,16 @@ async def test_evict_does_what_recommend_listed_and_nothing_while_the_zone_is_he
 
 
 class DiesAtTheSecondEviction(Api):
+    """Just before the first, the pod's template comes to want the nodes that it is on."""
+
     evictions = 0
 
     async def create(self, path, body):
-        self.evictions += path.endswith("/eviction")
-        if self.evictions == 2:
-            raise SystemError
+        if path.endswith("/eviction"):
+            self.evictions += 1
+            if self.evictions == 2:
+                raise SystemError
+            await self.patch(f"{APPS}/replicasets/stubborn", template(nodeSelector={"age": "old"}))
         return await super().create(path, body)
 
 
@@ -163,13 +173,8 @@ async def rebalance_in_process(lab, api):
 
 
 async def test_a_restart_in_mid_batch_evicts_no_more_and_a_pod_that_lands_back_is_left_alone(lab):
-    # The pods do not show that their template has come to want the nodes that they are on.
     stubborn = objects.deployment("stubborn", 2, 2) | {"kind": "ReplicaSet"}
     await open_hall(lab, stubborn, objects.deployment("web", 2))
-    await lab.api.patch(
-        objects.DEPLOYMENTS.replace("deployments", "replicasets/stubborn"),
-        {"spec": {"template": {"spec": {"nodeSelector": {"age": "old"}}}}},
-    )
     await lab.configure(ALLOW_EVICTION)
     await set_spec(lab, rebalancing={"mode": "Evict"})
     at_first = lab.bindings()
@@ -194,6 +199,82 @@ async def test_a_restart_in_mid_batch_evicts_no_more_and_a_pod_that_lands_back_i
     assert {each.reason: each.pods for each in status.plan.obstacles} == {"BackedOff": 2}
     assert list(map(app, at_first.keys() - lab.bindings().keys())) == ["stubborn"]
     assert len(await events(lab, "MoveLandedBack")) == len(await events(lab, "MoveAbandoned")) == 1
+
+
+async def test_a_replacement_is_judged_by_what_the_real_controllers_would_make(lab):
+    def of_kind(kind, name, cores=1, **spec):
+        item = objects.deployment(name, 2, cores) | {"kind": kind}
+        return item | {"spec": item["spec"] | spec}
+
+    def sized(cpu):
+        return [{"name": "work", "image": "work", "resources": {"requests": {"cpu": cpu}}}]
+
+    partition = {"rollingUpdate": {"partition": 2}}
+    await open_hall(
+        lab,
+        of_kind("Deployment", "shrunk", 1.5),
+        of_kind("Deployment", "boosted"),
+        of_kind("Deployment", "paused"),
+        of_kind("Deployment", "stuck"),
+        of_kind("ReplicaSet", "edited"),
+        of_kind("StatefulSet", "steady"),
+        of_kind("StatefulSet", "parted", updateStrategy=partition),
+        of_kind("StatefulSet", "manual", updateStrategy={"type": "OnDelete"}),
+    )
+    for name in lab.bindings():
+        for cpu in {"shrunk": ["1"], "boosted": ["500m", "1"]}.get(app(name), ()):
+            pod = lab.kubelets.pods[name]
+            # As a kubelet that can resize reports it.
+            running = {"name": "work", "state": {"running": {}}, "resources": {}}
+            status = {"containerStatuses": [running]}
+            await lab.api.patch(f"{objects.PODS}/{name}/status", {"status": status})
+            spec = {"containers": [pod["spec"]["containers"][0] | sized(cpu)[0]]}
+            await lab.api.patch(f"{objects.PODS}/{name}/resize", {"spec": spec})
+    huge = template(containers=sized("99"))
+    await lab.api.patch(f"{APPS}/deployments/paused", {"spec": {"paused": True}})
+    for path in ("paused", "stuck"):
+        await lab.api.patch(f"{APPS}/deployments/{path}", huge)
+    for path in ("replicasets/edited", "statefulsets/parted", "statefulsets/manual"):
+        await lab.api.patch(f"{APPS}/{path}", huge)
+
+    expected = {
+        ("shrunk", 1.5, ()),
+        ("boosted", 1, ("UnknownTemplate",)),
+        ("paused", 1, ()),
+        ("stuck", 1, ("RollingOut",)),
+        ("edited", 99, ()),
+        ("steady", 1, ()),
+        ("parted", 99, ("RollingOut",)),
+        ("manual", 99, ("RollingOut",)),
+    }
+
+    async def is_as_expected():
+        census = await take_census(operators_api, {}, time.time())
+        return expected == {
+            (app(pod.name), pod.replacement.facts.demand.requested_cores, pod.objections)
+            for pod in census.pods.values()
+            if pod.node
+        }
+
+    async with connect(await lab.kubeconfig_of("operator")) as operators_api:
+        await lab.wait_for(is_as_expected, "the controllers to see their new templates")
+
+
+async def test_a_second_write_of_the_status_does_not_conflict_with_the_first(lab):
+    class Counting(Api):
+        writes = 0
+
+        async def apply(self, *args):
+            self.writes += 1
+            return await super().apply(*args)
+
+    await lab.create(CoolingZone(metadata=Metadata(name="default")).to_object())
+    api = Counting(lab.api._client, lab.api.timing)
+    rebalancer = Rebalancer(api, Inventory(api.clock), NAMESPACE, Metrics())
+    zone = CoolingZone.model_validate(await api.get(ZONE))
+    for node in "ab":
+        zone = await rebalancer._store(zone, RebalancingStatus(idle_nodes=(node,)))
+    assert (api.writes, zone.status.rebalancing.idle_nodes) == (2, ("b",))
 
 
 async def test_consolidation_empties_nodes_keeps_a_reserve_and_publishes_the_rest(lab):

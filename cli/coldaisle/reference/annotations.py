@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from coldaisle.plugin.doctor.checks.adoption import OPT_IN_LABEL
 from coldaisle.plugin.doctor.release import ZONES_ANNOTATION
 from coldaisle.reference.markdown import code, table
 from coldaisle_cluster import heartbeat
@@ -16,6 +15,7 @@ from coldaisle_cluster.decisions import RECORD_ANNOTATION
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_extender.waiting import ROOM_ANNOTATION
 from coldaisle_models.topology import Location
+from coldaisle_operator.rebalancing.admission import OPT_IN_LABEL
 from coldaisle_operator.rebalancing.evictable import EVICT_ANNOTATION
 from coldaisle_operator.rebalancing.holds import FROM_VALUES_ANNOTATION
 

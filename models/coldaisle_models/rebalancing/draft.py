@@ -108,7 +108,7 @@ def leave(fleet: Fleet, pod: RunningPod) -> Fleet:
 
 
 def arrive(fleet: Fleet, move: Move) -> Fleet:
-    return fleet.with_pod(move.destination, move.pod.used)
+    return fleet.with_pod(move.destination, move.pod.used + move.pod.growth)
 
 
 def _overheats(before: ZoneState, after: ZoneState) -> bool:

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
-from coldaisle_models.placement.demand import Demand
+from coldaisle_models.placement.demand import NO_DEMAND, Demand
 from coldaisle_models.placement.fleet import Fleet
 
 
@@ -16,9 +16,20 @@ class RunningPod:
     demand: Demand
     """What the extender will expect of its replacement."""
     used: Demand
-    """What really leaves its node, and arrives on another."""
+    """What really leaves its node."""
     owner: str | None = None
     """Pods with the same owner, node and demand are taken to be interchangeable."""
+    is_learned: bool = False
+    """Its workload's use is known, and so does not follow its requests."""
+    growth: Demand = NO_DEMAND
+    """How much more than `used` arrives with its replacement."""
+
+    def replaced_by(self, requests: Demand) -> "RunningPod":
+        """The same pod, if its replacement has those requests."""
+        cores = requests.requested_cores - self.demand.requested_cores
+        gpus = requests.requested_gpus - self.demand.requested_gpus
+        growth = Demand(cores, 0.0 if self.is_learned else cores, gpus, gpus)
+        return replace(self, demand=self.demand + growth, growth=growth)
 
     @classmethod
     def on(cls, fleet: Fleet, uid: str, node: str, requests: Demand) -> "RunningPod":

@@ -2,14 +2,14 @@
 
 import math
 from collections import Counter, defaultdict
-from collections.abc import Collection, Hashable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
 
-from coldaisle_cluster.api import Api
+from coldaisle_cluster.api import Api, Json
 from coldaisle_cluster.needs import PodTerm
 from coldaisle_cluster.pods import UNFINISHED
 from coldaisle_cluster.selectors import Labels, Selector, selects
@@ -17,6 +17,7 @@ from coldaisle_models.arrays import Floats
 from coldaisle_operator.rebalancing.evictable import can_migrate
 from coldaisle_operator.rebalancing.node_table import NodeTable
 from coldaisle_operator.rebalancing.records import Budget, NodeRecord, PodRecord, Volume
+from coldaisle_operator.rebalancing.templates import read_templates
 
 KUBEVIRT = "/apis/kubevirt.io/v1"
 
@@ -87,6 +88,17 @@ class Census:
     def volumes_of(self, pod: PodRecord) -> list[Volume | None]:
         return [self.volumes.get((pod.namespace, claim)) for claim in pod.claims]
 
+    def volume_objections(self, pod: PodRecord) -> Iterator[str]:
+        new = pod.replacement
+        for claim, volume in zip(new.claims, self.volumes_of(new), strict=True):
+            others = self.claim_users[pod.namespace, claim] - (claim in pod.claims)
+            if volume is None:
+                yield "UnknownConstraint"
+            elif others and not volume.is_shareable:
+                yield "SharedVolume"
+            elif volume.is_local and not pod.opts_in:
+                yield "LocalStorage"
+
     def requests(self, pod: PodRecord) -> Mapping[str, float]:
         """An attached volume counts like any other resource."""
         if not pod.claims:
@@ -156,49 +168,55 @@ def _group(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
 
 
 async def take_census(api: Api, nodes: Mapping[str, NodeRecord], now: float) -> Census:
-    shared: dict[Hashable, Any] = {}
-    pods = {
-        item["metadata"]["uid"]: PodRecord.of(item, now, shared)
-        async for item in api.each("/api/v1/pods", fieldSelector=UNFINISHED)
-    }
-    has_claims = any(pod.claims for pod in pods.values())
+    templates = await read_templates(api)
+    pods = await _pods(api, "/api/v1/pods", partial(templates.record, now=now, shared={}))
+    has_claims = any(pod.replacement.claims for pod in pods.values())
     has_machines = any(pod.is_virtual_machine for pod in pods.values())
     budgets = api.each("/apis/policy/v1/poddisruptionbudgets")
+    admission = templates.admission
     return Census(
         nodes=nodes,
         pods=pods,
         budgets=[Budget.of(item) async for item in budgets],
-        namespaces={
-            item["metadata"]["name"]: item["metadata"].get("labels") or {}
-            async for item in api.each("/api/v1/namespaces")
-        },
-        volumes=await _volumes(api) if has_claims else {},
+        namespaces={name: admission.labels_of(name) for name in admission.namespaces},
+        volumes=await list_volumes(api) if has_claims else {},
         volume_limits=await _volume_limits(api) if has_claims else {},
         migratable=await _migratable(api) if has_machines else (),
     )
 
 
-async def take_small_census(api: Api, namespace: str, node: NodeRecord, now: float) -> Census:
-    """Of one node, with the pods on it and those of one namespace. It knows no volumes."""
-    shared: dict[Hashable, Any] = {}
-    lists = {
-        f"/api/v1/namespaces/{namespace}/pods": UNFINISHED,
-        "/api/v1/pods": f"spec.nodeName={node.name},{UNFINISHED}",
-    }
-    pods = {
-        item["metadata"]["uid"]: PodRecord.of(item, now, shared)
-        for path, selector in lists.items()
-        async for item in api.each(path, fieldSelector=selector)
-    }
-    return Census({node.name: node}, pods)
+async def pods_read_again(
+    api: Api, census: Census, namespace: str, node: str, now: float
+) -> dict[str, PodRecord]:
+    """The census's pods, with those of one namespace and of one node as they are now."""
+    record = partial(PodRecord.of, now=now, shared={})
+    return (
+        {u: e for u, e in census.pods.items() if e.namespace != namespace and e.node != node}
+        | await _pods(api, f"/api/v1/namespaces/{namespace}/pods", record)
+        | await _pods(api, "/api/v1/pods", record, f"spec.nodeName={node},{UNFINISHED}")
+    )
 
 
-async def _volumes(api: Api) -> dict[Claim, Volume]:
-    return {
+async def _pods(
+    api: Api, path: str, record: Callable[[Json], PodRecord], selector: str = UNFINISHED
+) -> dict[str, PodRecord]:
+    items = api.each(path, fieldSelector=selector)
+    return {item["metadata"]["uid"]: record(item) async for item in items}
+
+
+async def list_volumes(api: Api) -> dict[Claim, Volume]:
+    """A claim that is being deleted goes with its last pod, so it is left out."""
+    leaving = {
+        (item["metadata"]["namespace"], item["metadata"]["name"])
+        async for item in api.each("/api/v1/persistentvolumeclaims")
+        if "deletionTimestamp" in item["metadata"]
+    }
+    bound = {
         (claim["namespace"], claim["name"]): Volume.of(item)
         async for item in api.each("/api/v1/persistentvolumes")
         if (claim := item["spec"].get("claimRef")) and item["status"].get("phase") == "Bound"
     }
+    return {claim: volume for claim, volume in bound.items() if claim not in leaving}
 
 
 async def _volume_limits(api: Api) -> dict[str, dict[str, float]]:

@@ -25,7 +25,7 @@ class Replacement:
         self, census: Census, pod: PodRecord, earlier: Sequence[Move], *, lingering: bool
     ) -> None:
         self._census, self._table = census, census.table
-        self._pod, self._needs = pod, pod.needs
+        self._pod, self._needs = pod.replacement, pod.replacement.needs
         self._lingering = lingering
         self._moved: dict[str, str | None] = {move.pod.uid: move.destination for move in earlier}
         self._moved[pod.facts.uid] = None
@@ -33,7 +33,7 @@ class Replacement:
     def offer(self) -> Offer:
         own = [(term, self._census.selected_by(term)) for term in self._needs.pod_terms]
         others = list(self._census.terms_about(self._pod))
-        feasible = np.logical_and.reduce([self.room(), *self._filters(own + others)])
+        feasible = np.logical_and.reduce([self._room(), *self._filters(own + others)])
         # Each wish outvotes the extender. Where they disagree, no node is sure to win.
         favoured = feasible.copy()
         for points in self._scores(own, others) if feasible.any() else ():
@@ -44,7 +44,7 @@ class Replacement:
             list(self._nodes_of(self._census.replicas(self._pod), live=True)),
         )
 
-    def room(self) -> Flags:
+    def _room(self) -> Flags:
         """What each node alone decides: whether it takes the pod, and has its resources free."""
         return (
             self._table.schedulable
@@ -90,9 +90,10 @@ class Replacement:
         left = {name: census.free[name] - amount for name, amount in wanted.items()}
         for uid, destination in self._moved.items():
             pod = census.pods[uid]
-            for name, amount in census.requests(pod).items():
+            for name, amount in census.requests(pod.replacement).items():
                 if name in left and destination in numbers:
                     left[name][numbers[destination]] -= amount
+            for name, amount in census.requests(pod).items():
                 if name in left and pod.node in numbers and not self._lingering:
                     left[name][numbers[pod.node]] += amount
         return np.min(list(left.values()), axis=0) >= -_SLACK

@@ -1,6 +1,7 @@
 """The one place that evicts."""
 
-from collections.abc import Awaitable, Callable, Mapping, Sequence
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 
@@ -11,12 +12,13 @@ from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.judge import Limit
 from coldaisle_models.rebalancing.draft import is_hot
-from coldaisle_operator.rebalancing.census import KUBEVIRT, Census, take_small_census
+from coldaisle_operator.rebalancing.census import KUBEVIRT, Census, list_volumes, pods_read_again
 from coldaisle_operator.rebalancing.evictable import can_migrate
 from coldaisle_operator.rebalancing.feasibility import Replacement
 from coldaisle_operator.rebalancing.holds import Scene, hold_on_leaving, hold_on_moving
 from coldaisle_operator.rebalancing.records import PodRecord
 from coldaisle_operator.rebalancing.reports import Reports
+from coldaisle_operator.rebalancing.templates import read_templates
 
 _MIGRATION_STARTED = "Eviction triggered evacuation"
 """KubeVirt's webhook refuses with this, and a 429, when it migrates the machine instead."""
@@ -43,13 +45,18 @@ class Gateway:
         )
         return review["status"]["allowed"]
 
-    async def evict(self, zone: CoolingZone, batch: Sequence[MoveStatus]) -> list[MoveStatus]:
-        """Raises only if the API server gave no answer, when a pod may or may not be evicted."""
+    async def evict(
+        self, zone: CoolingZone, batch: Sequence[MoveStatus], census: Census
+    ) -> list[MoveStatus]:
+        """Check each move again, and make it. `census` is the one that the batch was planned on.
+
+        Raises only if the API server gave no answer, when a pod may or may not be evicted.
+        """
         moves = []
         evicted: dict[MoveStatus, PodRecord] = {}
         for move in batch:
             try:
-                pod = await self._check(zone.metadata.name, move, evicted)
+                pod = await self._check(zone.metadata.name, move, census, evicted)
                 await self._ask(move)
                 evicted[move], phase, why = pod, Phase.EVICTED, ""
             except (_ChangedError, ApiError) as error:
@@ -68,27 +75,30 @@ class Gateway:
                 raise
 
     async def _check(
-        self, zone: str, move: MoveStatus, evicted: Mapping[MoveStatus, PodRecord]
+        self, zone: str, move: MoveStatus, census: Census, evicted: Mapping[MoveStatus, PodRecord]
     ) -> PodRecord:
         """What may have changed since the plan. The API server itself checks the budgets."""
-        scene = await self._look()
+        api, scene = self._api, await self._look()
         _refuse(_objection_in(scene, zone, move))
-        node = scene.nodes[move.destination]
-        census = await take_small_census(self._api, move.namespace, node, scene.now)
+        templates = await read_templates(api, move.namespace)
+        if census.pods[move.uid].replacement.claims:
+            census = replace(census, volumes=await list_volumes(api))
+        pods = await pods_read_again(api, census, move.namespace, move.destination, scene.now)
         # The pod is read last, as nothing but its UID is checked again when it is evicted.
-        item = await self._api.get(_path(move))
-        pod = PodRecord.of(item, scene.now, {})
+        item = await api.get(_path(move))
+        pod = templates.record(item, scene.now, {})
         if pod.facts.uid != move.uid:
             raise _ChangedError("another pod has its name now.")
-        if pod.objections:
-            raise _ChangedError(f"{', '.join(pod.objections)}.")
+        _refuse(_listed(pod.objections))
         if pod.is_virtual_machine:
             instances = f"{KUBEVIRT}/namespaces/{move.namespace}/virtualmachineinstances"
-            if not can_migrate(await self._api.get(f"{instances}/{controller(item)['name']}")):
+            if not can_migrate(await api.get(f"{instances}/{controller(item)['name']}")):
                 raise _ChangedError("CannotMigrate.")
-        pods = {**census.pods, move.uid: pod, **_promised(census, evicted)}
-        _refuse(_objection_among(replace(census, pods=pods), pod))
-        _refuse(_limit_at(scene, move.destination, Pod(self._expected(pod.facts).demand)))
+        pods |= {move.uid: pod, **_promised(pods.values(), evicted)}
+        census = replace(census, nodes=scene.nodes, pods=pods)
+        _refuse(await asyncio.to_thread(_objection_among, census, pod, move.destination))
+        demand = self._expected(pod.replacement.facts).demand
+        _refuse(_limit_at(scene, move.destination, Pod(demand)))
         return pod
 
 
@@ -101,27 +111,34 @@ def _refuse(objection: str | None) -> None:
         raise _ChangedError(objection)
 
 
-def _promised(census: Census, evicted: Mapping[MoveStatus, PodRecord]) -> dict[str, PodRecord]:
-    """Stand-ins for the batch's replacements that are expected on the node, and not there yet."""
-    return {
-        f"replacement of {move.uid}": replace(pod, node=move.destination)
-        for move, pod in evicted.items()
-        if move.destination in census.nodes
-        and not any(
-            each.node and each.created_at > move.newest_replica_at.timestamp()
-            for each in census.replicas(pod)
-        )
-    }
+def _listed(reasons: Iterable[str]) -> str | None:
+    text = ", ".join(reasons)
+    return f"{text}." if text else None
 
 
-def _objection_among(census: Census, pod: PodRecord) -> str | None:
-    """`census` is of the destination alone."""
+def _promised(
+    pods: Collection[PodRecord], evicted: Mapping[MoveStatus, PodRecord]
+) -> dict[str, PodRecord]:
+    """Stand-ins for the batch's replacements that are not on a node yet."""
+    stand_ins = {}
+    for move, pod in evicted.items():
+        since, new = move.newest_replica_at.timestamp(), pod.replacement
+        replicas = (each for each in pods if each.facts.owner == pod.facts.owner)
+        if not any(each.node and each.created_at > since for each in replicas):
+            facts = replace(new.facts, uid=f"replacement of {move.uid}", node=move.destination)
+            stand_ins[facts.uid] = replace(new, facts=facts, node=move.destination)
+    return stand_ins
+
+
+def _objection_among(census: Census, pod: PodRecord, destination: str) -> str | None:
     if census.is_short_of_a_pod(pod):
         return "another pod of its workload is not ready."
     if census.is_alone(pod):
         return "SingleReplica."
-    if not Replacement(census, pod, (), lingering=True).room().all():
-        return f"{next(iter(census.nodes))} no longer has room for it."
+    if reasons := _listed(census.volume_objections(pod)):
+        return reasons
+    if destination not in Replacement(census, pod, (), lingering=True).offer().nodes:
+        return f"its replacement no longer fits on {destination}."
     return None
 
 

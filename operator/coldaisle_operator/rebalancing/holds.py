@@ -1,7 +1,8 @@
 """Why a whole zone moves nothing just now."""
 
+import math
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 import numpy as np
@@ -9,6 +10,7 @@ import numpy as np
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_models.arrays import Floats
+from coldaisle_models.placement.estimate import HOLD_SECONDS
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.readings import Reading
@@ -19,6 +21,8 @@ FROM_VALUES_ANNOTATION = f"{GROUP}/from-values"
 """On each CoolingZone that the chart makes."""
 
 _LEAST_REPORTING_SHARE = 0.8
+_LEAST_SEEN_SHARE = 0.5
+"""Of all inlets, however long the others have been silent."""
 
 
 class Hold(NamedTuple):
@@ -36,6 +40,14 @@ class Scene:
     readings: Mapping[str, Reading]
     is_placing: bool
     now: float
+    inlets_heard_at: Mapping[str, float] = field(default_factory=dict)
+    """As of the scene before. A node's other readings may go on after its inlet has gone."""
+
+    def inlet_heard_at(self, node: str) -> float:
+        reading = self.readings.get(node)
+        if reading and reading.inlet_celsius is not None:
+            return reading.observed_at
+        return self.inlets_heard_at.get(node, -math.inf)
 
     def state(self, zone: str) -> ZoneState | None:
         return next((state for state in self.fleet.zones if state.zone == zone), None)
@@ -71,10 +83,12 @@ def hold_on_moving(scene: Scene, name: str) -> Hold | None:
 
 
 def _draining(scene: Scene, state: ZoneState) -> Hold | None:
+    """The pods of a dead node can linger for good, so its cordon is no drain."""
+    cordoned = {name for name, node in scene.nodes.items() if node.is_cordoned and node.is_ready}
     draining = [
         where.node
         for where, pods in zip(state.response.locations, state.workload_pods, strict=True)
-        if pods >= 1 and (node := scene.nodes.get(where.node)) and node.is_cordoned
+        if pods >= 1 and where.node in cordoned
     ]
     return (
         Hold("Draining", f"Cordoned and not yet empty: {listing(draining)}.") if draining else None
@@ -82,16 +96,25 @@ def _draining(scene: Scene, state: ZoneState) -> Hold | None:
 
 
 def _stale(scene: Scene, state: ZoneState, idle: set[str]) -> Hold | None:
-    """An inlet is missed if it was learned or once reported, unless its node may be off."""
+    """Inlets that have just gone silent may be the start of an outage, and hold the zone.
+
+    After a time they are estimated, and a node without any reading holds back only itself.
+    """
     names = [where.node for where in state.response.locations]
     measured = ~np.isnan(scene.measured_inlets(state))
+    heard_at = np.array([scene.inlet_heard_at(name) for name in names])
     learned = ~np.isnan(state.response.rise_kelvin(state.power_watts[None])[0])
-    readings = map(scene.readings.get, names)
-    reported = np.array([each is not None and each.inlet_celsius is not None for each in readings])
-    missed = (learned | reported) & ~measured & ~np.isin(names, list(idle))
+    is_down = np.array([name in scene.nodes and not scene.nodes[name].is_ready for name in names])
+    silent = (learned | np.isfinite(heard_at)) & ~measured & ~np.isin(names, list(idle))
+    missed = silent & (abs(scene.now - heard_at) < HOLD_SECONDS)
     expected = measured | missed
-    if not state.fresh.any() or measured.sum() < _LEAST_REPORTING_SHARE * expected.sum():
-        return Hold("StaleData", f"{measured.sum()} of {expected.sum()} inlets are fresh.")
+    for inlets, share in (
+        (expected, _LEAST_REPORTING_SHARE),
+        (measured | (silent & ~is_down), _LEAST_SEEN_SHARE),
+    ):
+        if not state.fresh.any() or measured.sum() < share * inlets.sum():
+            total = (measured | silent).sum()
+            return Hold("StaleData", f"{measured.sum()} of {total} inlets are fresh.")
     excess = np.where(expected, state.inlet_celsius - state.redline_celsius, -np.inf)
     if missed[hottest := excess.argmax()]:
         return Hold("StaleData", f"The inlet of {names[hottest]}, the hottest, is not fresh.")

@@ -68,6 +68,7 @@ class Rebalancer:
         self._planned: dict[str, tuple[object, float]] = {}
         """What each zone's plan depends on, and when it was made."""
         self._census: Census | None = None
+        self._inlets_heard_at: dict[str, float] = {}
 
     async def step(self) -> None:
         if not self._inventory.is_informed or self._inventory.pod_watch.problem:
@@ -106,7 +107,10 @@ class Rebalancer:
         telemetry = inventory.telemetry.items.items()
         readings = {name: each.reading for name, each in telemetry if each.reading}
         nodes = dict(inventory.node_records)
-        return Scene(view.fleet(), zones, nodes, readings, roll.is_placing, view.clock())
+        heard_at = self._inlets_heard_at
+        scene = Scene(view.fleet(), zones, nodes, readings, roll.is_placing, view.clock(), heard_at)
+        self._inlets_heard_at = {name: scene.inlet_heard_at(name) for name in readings}
+        return scene
 
     async def _tend(self, zone: CoolingZone, scene: Scene) -> bool:
         """Whether anything was stored."""
@@ -133,9 +137,9 @@ class Rebalancer:
 
         zone = await self._store(zone, status, _condition(zone, ban or hold, scene.now))
         self._metrics.show(name, status)
-        if batch and state:
+        if batch and state and (census := self._census):
             self._census = None
-            moves = await self._gateway.evict(zone, batch)
+            moves = await self._gateway.evict(zone, batch, census)
             now = self._inventory.view.clock()
             await self._store(zone, progress.advanced(status, moves, settling_seconds(state), now))
         return zone is not as_found
@@ -205,8 +209,8 @@ class Rebalancer:
             if changed == zone:
                 return zone
             try:
-                await write_status(self._api, zone, changed.status)
-                return changed
+                stored = await write_status(self._api, zone, changed.status)
+                return CoolingZone.model_validate(stored)
             except ApiError as error:
                 attempts += 1
                 if error.status != HTTPStatus.CONFLICT or attempts == _WRITE_ATTEMPTS:

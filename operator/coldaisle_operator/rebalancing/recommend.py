@@ -78,13 +78,7 @@ class ClusterRules(Rules):
         # The API server refuses to evict a pod that several budgets select.
         if len(budgets) > 1 or any(budget.allowed < 1 for budget in budgets):
             yield "DisruptionBudget"
-        for claim, volume in zip(pod.claims, census.volumes_of(pod), strict=True):
-            if volume is None:
-                yield "UnknownConstraint"
-            elif not volume.is_shareable and census.claim_users[pod.namespace, claim] > 1:
-                yield "SharedVolume"
-            elif volume.is_local and not pod.opts_in:
-                yield "LocalStorage"
+        yield from census.volume_objections(pod)
 
     def _lacks_a_replacement(self, pod: PodRecord) -> bool:
         """A pod that a quota or an admission policy refuses leaves no trace among the pods."""
@@ -103,6 +97,10 @@ class ClusterRules(Rules):
             return False
         if any(move.pod.owner == pod.owner for move in batch):
             return False
+        charged = [each for move in batch for each in census.pods[move.pod.uid].charges]
+        for account, amount, left in census.pods[pod.uid].charges:
+            if amount + sum(each.amount for each in charged if each.account == account) > left:
+                return False
         spent = [each for move in batch for each in census.budgets_of(census.pods[move.pod.uid])]
         budgets = census.budgets_of(census.pods[pod.uid])
         return all(spent.count(budget) < budget.allowed for budget in budgets)
@@ -120,7 +118,7 @@ def running_pods(view: ClusterView, state: ZoneState) -> dict[str, RunningPod]:
     for node in view.occupancy.nodes.keys() & {where.node for where in state.response.locations}:
         used = view.occupancy.used_on(node)
         for uid, pod in view.occupancy.nodes[node].pods.items():
-            pods[uid] = RunningPod(uid, node, pod.demand, used(pod), pod.owner)
+            pods[uid] = RunningPod(uid, node, pod.demand, used(pod), pod.owner, pod.is_learned)
     return pods
 
 
@@ -135,7 +133,8 @@ def recommend(
         if record.facts.node in nodes and record.facts.is_workload:
             obstacles.update(reasons := set(rules.objections(record)))
             if not reasons and (pod := running.get(uid)):
-                movable.append(pod)
+                new = record.successor
+                movable.append(pod.replaced_by(new.facts.demand) if new else pod)
     movable.sort(key=lambda pod: pod.uid)
     plan = plan_moves(scene.fleet, movable, _MOVES_AHEAD, rules)
     return PlanStatus(

@@ -1,7 +1,8 @@
 """The little that rebalancing keeps of pods, nodes, disruption budgets and volumes."""
 
+import re
 import sys
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass
 from datetime import datetime
 from typing import Any, NamedTuple
@@ -20,9 +21,11 @@ from coldaisle_cluster.selectors import (
     node_selectors,
 )
 from coldaisle_operator.rebalancing import evictable
+from coldaisle_operator.rebalancing.admission import Charge
 
 _DRAIN_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "kubevirt.io/drain")
-_CONTROL_PLANE_LABELS = ("node-role.kubernetes.io/control-plane", "node-role.kubernetes.io/master")
+_CONTROL_PLANE = re.compile(r"(?i)(?<![a-z])(control.?plane|master|etcd|api.?server|arbiter)s?\b")
+_ROLE_KEY = re.compile(r"(?i)role|node.?type|juju-application")
 _KEEP_ANNOTATIONS = (
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
     "karpenter.sh/do-not-disrupt",
@@ -45,6 +48,17 @@ class PodRecord:
     is_virtual_machine: bool
     opts_in: bool
     objections: tuple[str, ...]
+    successor: "PodRecord | None" = None
+    """Its replacement, if that would be placed differently."""
+    charges: tuple[Charge, ...] = ()
+    """What its replacement takes of its namespace's quotas."""
+
+    @property
+    def replacement(self) -> "PodRecord":
+        return self.successor or self
+
+    def is_placed_like(self, other: "PodRecord") -> bool:
+        return (self.needs, self.labels, self.claims) == (other.needs, other.labels, other.claims)
 
     @classmethod
     def of(cls, pod: Json, now: float, shared: dict[Hashable, Any]) -> "PodRecord":
@@ -73,6 +87,18 @@ def created_at(item: Json) -> float:
     return datetime.fromisoformat(item["metadata"]["creationTimestamp"]).timestamp()
 
 
+def is_control_plane(marks: Iterable[tuple[str, str]]) -> bool:
+    """Whether a node's labels and taints, as keys and values, give it such a role.
+
+    Distributions put the role in a key, as in node-role.kubernetes.io/etcd or
+    node.kubernetes.io/microk8s-controlplane, or in a value, as in kubernetes.io/role=master.
+    """
+    return any(
+        _CONTROL_PLANE.search(key) or (_ROLE_KEY.search(key) and _CONTROL_PLANE.search(value))
+        for key, value in marks
+    )
+
+
 @dataclass(frozen=True, slots=True)
 class NodeRecord:
     name: str
@@ -97,7 +123,7 @@ class NodeRecord:
             is_ready=evictable.has_condition(node, "Ready"),
             is_cordoned=bool(spec.get("unschedulable"))
             or any(taint.key in _DRAIN_TAINTS for taint in taints),
-            must_stay_on=any(label in labels for label in _CONTROL_PLANE_LABELS)
+            must_stay_on=is_control_plane([*labels.items(), *(taint[:2] for taint in taints)])
             or any(annotations.get(key) == "true" for key in _KEEP_ANNOTATIONS),
         )
 

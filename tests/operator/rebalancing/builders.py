@@ -37,6 +37,18 @@ def pair(app, **fields):
     return [pod(f"{app}-1", **fields), pod(f"{app}-2", "d", **fields)]
 
 
+def owner_of(item, replicas=2, **changes):
+    """The pod's settled controller, with those changes to its template's spec."""
+    app, labels = item["metadata"]["labels"]["app"], item["metadata"]["labels"]
+    spec = {key: value for key, value in item["spec"].items() if key != "nodeName"} | changes
+    generation = 2 if changes else 1
+    return {
+        "metadata": {"name": app, "uid": app, "generation": generation},
+        "spec": {"replicas": replicas, "template": {"metadata": {"labels": labels}, "spec": spec}},
+        "status": {"replicas": replicas, "observedGeneration": generation},
+    }
+
+
 def requesting(requests, **container):
     resources = {"requests": requests, "limits": requests}
     return {"containers": [{"name": "main", "resources": resources, **container}]}
@@ -53,8 +65,8 @@ def nodes(**changes):
     return records
 
 
-def census(pods, node_records=None, **fields):
-    records = {each["metadata"]["uid"]: PodRecord.of(each, NOW, {}) for each in pods}
+def census(pods, node_records=None, record=PodRecord.of, **fields):
+    records = {each["metadata"]["uid"]: record(each, NOW, {}) for each in pods}
     return Census(node_records or nodes(), records, **fields)
 
 
@@ -76,8 +88,8 @@ class Cluster:
         zones = {"default": self.zone}
         self.scene = Scene(self.view.fleet(), zones, node_records or nodes(), readings, True, now)
 
-    def plan(self, **fields):
-        counted = census(self.pods, self.scene.nodes, **fields)
+    def plan(self, record=PodRecord.of, **fields):
+        counted = census(self.pods, self.scene.nodes, record, **fields)
         return recommend(self.scene, counted, self.state, running_pods(self.view, self.state))
 
 

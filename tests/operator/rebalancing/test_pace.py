@@ -5,23 +5,38 @@ import pytest
 from coldaisle_cluster.api import ApiError
 from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.resources.rebalancing import Phase, RebalancingStatus
+from coldaisle_lab.cluster import objects
 from coldaisle_models.readings import Reading
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.rebalancing import progress
 from coldaisle_operator.rebalancing.gateway import Gateway
 from coldaisle_operator.rebalancing.holds import hold_on_leaving
 from coldaisle_operator.rebalancing.recommend import publishable_idle_nodes
+from coldaisle_operator.rebalancing.records import NodeRecord
 from coldaisle_operator.rebalancing.replacements import Replica, follow
 from coldaisle_operator.rebalancing.reports import Reports
 from tests.builders import NOW, timestamp
-from tests.operator.rebalancing.builders import Cluster, names, nodes, pair, pod
+from tests.operator.rebalancing.builders import (
+    PLACES,
+    Cluster,
+    census,
+    names,
+    nodes,
+    owner_of,
+    pair,
+    pod,
+    requesting,
+)
+from tests.operator.rebalancing.test_feasibility import apart
 
 WEB = pair("web")
-OLD_READING = Reading(NOW - 3600, 20.0)
+OLD_READING = Reading(NOW - 1200, 20.0)
+LONG_SILENT = Reading(NOW - 3600, 26.0)
 INCIDENT = {"type": "CoolingIncident", "status": "True", "reason": "Test"}
 IN_INCIDENT = {"conditions": [INCIDENT | {"lastTransitionTime": timestamp(NOW)}]}
 EVICT = {"rebalancing": {"mode": "Evict"}}
 HOUR = 3600
+DEAD_AND_CORDONED = nodes() | {"d": replace(nodes()["d"], is_ready=False, is_cordoned=True)}
 
 
 def stored(status):
@@ -38,6 +53,10 @@ def stored(status):
         ("Draining", {"node_records": nodes(d={"unschedulable": True})}),
         (None, {"node_records": nodes(c={"unschedulable": True})}),
         ("StaleData", {"c": OLD_READING}),
+        (None, {"c": LONG_SILENT}),
+        (None, {"b": LONG_SILENT, "c": LONG_SILENT}),
+        ("StaleData", {"b": LONG_SILENT, "c": LONG_SILENT, "d": LONG_SILENT}),
+        (None, {"d": LONG_SILENT, "node_records": DEAD_AND_CORDONED}),
         (None, {"c": OLD_READING, "status": {"rebalancing": {"idleNodes": ["c"]}}}),
     ],
 )
@@ -45,6 +64,49 @@ def test_a_zone_is_held_for_a_reason(reason, fields):
     cluster = Cluster(WEB, **fields)
     hold = hold_on_leaving(cluster.scene, cluster.zone)
     assert (hold and hold.reason) == reason
+
+
+@pytest.mark.parametrize(("minutes", "reason"), [(20, "StaleData"), (31, None)])
+def test_an_inlet_that_goes_silent_alone_holds_the_zone_only_for_a_time(minutes, reason):
+    cluster = Cluster(WEB, c=Reading(NOW, cpu_utilization=0.0))
+    scene = replace(cluster.scene, inlets_heard_at={"c": NOW - 60 * minutes})
+    hold = hold_on_leaving(scene, cluster.zone)
+    assert (hold and hold.reason) == reason
+
+
+def test_a_node_that_has_long_been_silent_holds_back_only_itself():
+    (move,) = Cluster(WEB, b=LONG_SILENT).plan().next_batch
+    assert (move.pod, move.destination) == ("web-1", "c")
+    assert names(Cluster(WEB, a=LONG_SILENT).plan()) == []
+
+
+@pytest.mark.parametrize(
+    ("mark", "stays_on"),
+    [
+        ("node-role.kubernetes.io/control-plane=", True),
+        ("node-role.kubernetes.io/master=", True),
+        ("node-role.kubernetes.io/controlplane=true", True),
+        ("node-role.kubernetes.io/etcd=true", True),
+        ("node-role.kubernetes.io/api-server=", True),
+        ("node-role.kubernetes.io/arbiter=", True),
+        ("node.kubernetes.io/microk8s-controlplane=microk8s-controlplane", True),
+        ("kubernetes.io/role=master", True),
+        ("node.k0sproject.io/role=control-plane", True),
+        ("juju-application=kubernetes-control-plane", True),
+        ("node-role.kubernetes.io/worker=true", False),
+        ("node.kubernetes.io/microk8s-worker=microk8s-worker", False),
+        ("example.com/branch=master", False),
+        ("example.com/role=mastering", False),
+    ],
+)
+@pytest.mark.parametrize("is_taint", [False, True])
+def test_no_distributions_control_plane_is_ever_idle(mark, stays_on, is_taint):
+    key, _, value = mark.partition("=")
+    item = objects.node(PLACES[3], None if is_taint else {key: value})
+    item["spec"] = {"taints": [{"key": key, "value": value, "effect": "NoExecute"}] * is_taint}
+    status, records = {"rebalancing": {"idleNodes": ["d"]}}, nodes() | {"d": NodeRecord.of(item)}
+    cluster = Cluster([pod("web")], {"consolidate": True}, status, records)
+    assert ("d" in publishable_idle_nodes(cluster.scene, cluster.zone, is_held=False)) != stays_on
 
 
 def test_nothing_moves_while_the_extender_is_down():
@@ -136,8 +198,8 @@ def test_a_node_that_took_a_pod_gives_none_up_for_a_day():
 class Answering:
     """Stands in for KubeVirt, which the lab cannot run, and for changes within a batch."""
 
-    def __init__(self, item, refusal=None, strategy="LiveMigrate", others=WEB[1:]):
-        self.others = others
+    def __init__(self, item, refusal=None, strategy="LiveMigrate", others=WEB[1:], **template):
+        self.others, self.template = others, template
         self.item, self.refusal, self.strategy = item, refusal, strategy
         self.evictions, self.events = [], []
 
@@ -145,7 +207,9 @@ class Answering:
         return NOW
 
     async def each(self, path, **_):
-        for item in (self.item, *self.others):
+        pods = (self.item, *self.others)
+        owners = [owner_of(each, **self.template) for each in reversed(pods)]
+        for item in {"pods": pods, "replicasets": owners}.get(path.rpartition("/")[2], ()):
             yield item
 
     async def get(self, path):
@@ -179,7 +243,8 @@ async def evict_all(api, batch, **fields):
     gateway = Gateway(
         api, look, cluster.view.occupancy.expected, Reports(api, Metrics().rebalancing)
     )
-    return [move.phase for move in await gateway.evict(cluster.zone, batch)]
+    planned_on = census([*WEB, *pair("api")])
+    return [move.phase for move in await gateway.evict(cluster.zone, batch, planned_on)]
 
 
 MACHINE = pod("web-1", kind="VirtualMachineInstance")
@@ -232,6 +297,12 @@ CHANGED = {
     "the destination got hot": (Answering(WEB[0]), {"b": Reading(NOW, 29.0)}),
     "a sibling is no longer ready": (
         Answering(WEB[0], others=[WEB[1] | {"status": {"phase": "Running"}}]),
+        {},
+    ),
+    "its template has grown": (Answering(WEB[0], **requesting({"cpu": "11"})), {}),
+    "its template wants other nodes": (Answering(WEB[0], nodeSelector={"half": "east"}), {}),
+    "a pod that repels it has come near the destination": (
+        Answering(WEB[0], others=[WEB[1], pod("db", "a", **apart("web"))]),
         {},
     ),
     "the sibling is gone": (Answering(WEB[0], others=[]), {}),

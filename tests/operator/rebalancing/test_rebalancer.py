@@ -11,6 +11,8 @@ ZONES = [{"metadata": {"name": name, "uid": name}} for name in ("first", "second
 
 
 class OnlyZones:
+    clock = time.time
+
     async def items(self, path, **_):
         return ZONES if path.endswith("coolingzones") else []
 

@@ -8,7 +8,6 @@ from typing import TypeVar
 
 from pydantic import ValidationError
 
-from coldaisle.plugin.doctor.checks.adoption import OPT_IN_LABEL
 from coldaisle.plugin.doctor.checks.uninstall import KYVERNO_RULE
 from coldaisle.plugin.doctor.examine_release import read_installation
 from coldaisle.plugin.doctor.members import Member
@@ -33,6 +32,7 @@ from coldaisle_cluster.pods import UNFINISHED
 from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, Resource, ThermalModel
 from coldaisle_cluster.resources.base import GROUP, VERSION
 from coldaisle_models.errors import BundleError
+from coldaisle_operator.rebalancing.admission import OPT_IN_LABEL
 from coldaisle_operator.settings import SCHEDULER_NAME
 
 R = TypeVar("R", bound=Resource)

@@ -7,12 +7,11 @@ from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Find
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
 from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
 from coldaisle.plugin.doctor.workloads import PendingPod
-from coldaisle_cluster.resources.base import GROUP
 from coldaisle_extender.verbs import REASONS
 from coldaisle_models.text import counted
+from coldaisle_operator.rebalancing.admission import OPT_IN_LABEL
 from coldaisle_operator.settings import SCHEDULER_NAME
 
-OPT_IN_LABEL = f"{GROUP}/scheduling"
 ENABLED = "enabled"
 _OPTING_OUT = ("disabled", "disable", "false", "no", "none", "off")
 
