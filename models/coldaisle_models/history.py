@@ -1,5 +1,6 @@
 """A zone's readings over time, as training sees them."""
 
+import dataclasses
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
 
@@ -20,6 +21,8 @@ class History:
     step_seconds: float
     columns: Mapping[str, Floats]
     """A [time, node] array for each field that has any value, `perf_<event>` included."""
+    frozen_celsius: Mapping[str, float] = dataclasses.field(default_factory=dict)
+    """By node, the value at which its inlet is still frozen, once those readings are left out."""
 
     def column(self, field: str) -> Floats:
         """All unknown for a field that has no value."""

@@ -48,7 +48,7 @@ class PowerManifest(Schema):
     typical: tuple[tuple[float, ...], ...]
     """Each node's usual inputs, which stand in for unknown ones."""
     metered: tuple[bool, ...]
-    """Whether the node has a working meter of its own."""
+    """Whether the node has a working meter of its own, which follows its load promptly."""
 
 
 class WarmStart(Schema):
@@ -116,3 +116,5 @@ class Manifest(Schema):
     """Why there is no inlet model."""
     policy: PolicyManifest | None = None
     """Describes `policy.onnx`."""
+    frozen_inlets_celsius: dict[str, float] = Field(default_factory=dict)
+    """By node, the value at which its inlet sensor was stuck when the readings ended."""

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.arrays import Flags, Floats
 from coldaisle_models.topology import Location
 
 CLEAR_LOAD_CHANGE = 0.2
@@ -17,11 +17,23 @@ GENERIC_CPUS = 64.0
 """Stands in for a size that is not known."""
 _GENERIC_IDLE_WATTS_PER_CPU = 2.5
 _GENERIC_BUSY_WATTS_PER_CPU = 6.0
+_GENERIC_GPU_WATTS = 500.0
+
+_LEAST_OWN_SLOPE = 0.15
+"""From idle to full, a server's own power rises by more than this share of its usual level."""
+_SAME_METER_SPREAD = 0.25
+"""How far one meter's readings can differ, as a share, when blades are asked minutes apart."""
+_SERVERS_ON_ONE_METER = 2.0
+"""No blade draws this many times what a generic server does."""
 
 
 def generic_watts(locations: Sequence[Location], cpu_utilization: Floats) -> Floats:
     """What an ordinary server draws, for a zone with nothing better. Nodes are the last axis."""
     cpus = np.array([location.cpus or GENERIC_CPUS for location in locations])
+    return _generic_watts(cpus, cpu_utilization)
+
+
+def _generic_watts(cpus: Floats, cpu_utilization: Floats) -> Floats:
     return cpus * (_GENERIC_IDLE_WATTS_PER_CPU + _GENERIC_BUSY_WATTS_PER_CPU * cpu_utilization)
 
 
@@ -35,22 +47,82 @@ def chassis_members(locations: Sequence[Location]) -> list[list[int]]:
 
 
 class SharedMeters:
-    """Where all blades of a chassis report the same figure, each draws an equal part of it."""
+    """Tells where the blades of a chassis all report its meter. Each then draws an equal part.
+
+    Their BMCs are asked at different moments, so the figures need not be equal. In every array,
+    nodes are the last axis.
+    """
 
     def __init__(self, locations: Sequence[Location]) -> None:
-        chassis = chassis_members(locations)
-        self._blades = np.array([blade for blades in chassis for blade in blades], np.intp)
-        self._sizes = np.array([len(blades) for blades in chassis], np.intp)
+        self.chassis = chassis_members(locations)
+        self._blades = np.array([blade for blades in self.chassis for blade in blades], np.intp)
+        self._sizes = np.array([len(blades) for blades in self.chassis], np.intp)
         self._starts = self._sizes.cumsum() - self._sizes
+        members = [locations[blade] for blade in self._blades]
+        self._cpus = np.array([max(each.cpus or 0, GENERIC_CPUS) for each in members])
+        self._gpu_watts = np.array([(each.gpus or 0) * _GENERIC_GPU_WATTS for each in members])
 
-    def count_once(self, power_watts: Floats) -> Floats:
-        reported = power_watts[self._blades]
-        least, most = (each.reduceat(reported, self._starts) for each in (np.fmin, np.fmax))
-        shared = (least == most) & (np.add.reduceat(~np.isnan(reported), self._starts) > 1)
+    def count_once(self, power_watts: Floats, cpu_utilization: Floats | None = None) -> Floats:
+        """Each node's watts, from the readings of one moment alone."""
+        if not self.chassis:
+            return power_watts.copy()
+        cpu = np.full(power_watts.shape, np.nan) if cpu_utilization is None else cpu_utilization
+        watts, load = self._of_blades(power_watts, cpu)
+        shared = self._look_shared(watts, load).repeat(self._sizes, axis=-1)
+        parts = (self._mean(watts) / self._sizes).repeat(self._sizes, axis=-1)
         counted = power_watts.copy()
-        parts = (most / self._sizes).repeat(self._sizes)
-        counted[self._blades] = np.where(shared.repeat(self._sizes), parts, reported)
+        counted[..., self._blades] = np.where(shared, parts, watts)
         return counted
+
+    def shared_throughout(self, power_watts: Floats, load: Floats) -> list[list[int]]:
+        """The blades of each chassis that has one meter, from a history [time, node].
+
+        With meters of their own, the busier blades would read more than the others.
+        """
+        if not self.chassis:
+            return []
+        watts, load = self._of_blades(power_watts, load)
+        usual, look_shared = self._mean(watts), self._look_shared(watts, load)
+        busier = load - self._mean(load).repeat(self._sizes, axis=-1)
+        telling = self._spread(load) >= CLEAR_LOAD_CHANGE
+        slope = self._mean(busier * watts) / np.where(telling, self._mean(busier**2), 1) / usual
+        spread = self._spread(watts) / usual
+
+        def is_shared(chassis: int) -> bool:
+            steps, heard = telling[:, chassis], ~np.isnan(usual[:, chassis])
+            if steps.sum() < FROZEN_READINGS or self._gpu_watts[self._starts[chassis]]:
+                steps = steps if steps.any() else heard
+                return bool(2 * look_shared[steps, chassis].sum() > steps.sum())
+            is_flat = abs(np.median(slope[steps, chassis])) < _LEAST_OWN_SLOPE
+            return bool(is_flat and np.median(spread[steps, chassis]) <= _SAME_METER_SPREAD / 2)
+
+        return [blades for number, blades in enumerate(self.chassis) if is_shared(number)]
+
+    def _of_blades(self, power_watts: Floats, load: Floats) -> tuple[Floats, Floats]:
+        watts = power_watts[..., self._blades].clip(min=1)
+        return watts, np.where(np.isnan(watts), np.nan, load[..., self._blades])
+
+    def _look_shared(self, watts: Floats, load: Floats) -> Flags:
+        """The figures are equal, or too alike for their loads, or alike and too high for one."""
+        usual = self._mean(watts)
+        spread = self._spread(watts) / usual
+        is_equal = (spread == 0) & (self._reduce(np.add, ~np.isnan(watts)) > 1)
+        loads = self._spread(np.where(self._gpu_watts > 0, np.nan, load))
+        ignores_load = (loads >= CLEAR_LOAD_CHANGE) & (spread <= _LEAST_OWN_SLOPE * loads)
+        one_server = _generic_watts(self._cpus, np.nan_to_num(load, nan=1.0)) + self._gpu_watts
+        is_too_high = usual > _SERVERS_ON_ONE_METER * self._mean(one_server)
+        return is_equal | ignores_load | (is_too_high & (spread <= _SAME_METER_SPREAD))
+
+    def _reduce(self, operation: np.ufunc, values: Floats | Flags) -> Floats:
+        """From blades to their chassis."""
+        return operation.reduceat(values, self._starts, axis=-1, dtype=float)
+
+    def _mean(self, values: Floats) -> Floats:
+        counts = self._reduce(np.add, ~np.isnan(values))
+        return self._reduce(np.add, np.nan_to_num(values)) / np.where(counts > 0, counts, np.nan)
+
+    def _spread(self, values: Floats) -> Floats:
+        return self._reduce(np.fmax, values) - self._reduce(np.fmin, values)
 
 
 def watts_without_model(locations: Sequence[Location], meters: Floats, cpu: Floats) -> Floats:
@@ -60,5 +132,5 @@ def watts_without_model(locations: Sequence[Location], meters: Floats, cpu: Floa
     """
     varies = np.fmax.reduce(meters) > np.fmin.reduce(meters)
     by_load = (~np.isnan(cpu)).sum(axis=0) > varies * (~np.isnan(meters)).sum(axis=0)
-    counted = list(map(SharedMeters(locations).count_once, meters))
+    counted = SharedMeters(locations).count_once(meters, cpu)
     return np.where(by_load, generic_watts(locations, cpu), counted)

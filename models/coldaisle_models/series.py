@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.arrays import Floats, Indexes
 
 
 def known_mean(values: Floats, axis: int) -> Floats:
@@ -16,6 +16,14 @@ def held(values: Floats) -> Floats:
     steps = np.arange(len(values))[:, None]
     last_known = np.maximum.accumulate(steps * ~np.isnan(values), axis=0)
     return np.take_along_axis(values, last_known, axis=0)
+
+
+def equal_runs(values: Floats) -> tuple[Indexes, Indexes, Indexes]:
+    """The first step, the last step and the count of each run of equal values, across holes."""
+    steps = np.flatnonzero(~np.isnan(values))
+    starts = np.flatnonzero(np.diff(values[steps], prepend=np.nan) != 0)
+    counts = np.diff(starts, append=len(steps))
+    return steps[starts], steps[starts + counts - 1], counts
 
 
 def lagged(times: Floats, values: Floats, lag_seconds: float) -> Floats:

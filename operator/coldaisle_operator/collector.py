@@ -47,8 +47,9 @@ class Collector:
     async def collect(self) -> None:
         machines = self._inventory.machines()
         zones = {machine.node: machine.zone for machine in machines}
-        samples, findings = await asyncio.to_thread(self._reader.read, machines, self._api.clock())
-        frozen = self._frozen.observe(samples, zones)
+        now = self._api.clock()
+        samples, findings = await asyncio.to_thread(self._reader.read, machines, now)
+        frozen = await asyncio.to_thread(self._frozen.observe, samples, zones, now)
         for field, nodes in frozen.items():
             for node in nodes:
                 samples[node][field] = replace(samples[node][field], value=None)

@@ -6,6 +6,7 @@ from coldaisle_cluster.resources import TrainingInputs
 from coldaisle_models.advice.incident import without_incidents
 from coldaisle_models.bundle import check_size
 from coldaisle_models.errors import InputError, TooLittleDataError
+from coldaisle_models.frozen_inlets import without_frozen_inlets
 from coldaisle_models.manifest import Q_NETWORK, Q_NETWORK_NEEDS, Manifest
 from coldaisle_models.runtime import ZoneModel
 from coldaisle_models.training.online import (
@@ -32,7 +33,8 @@ def train(job: Job) -> Result:
 
 def _train(job: Job) -> Result:
     history = load_history(job.settings, job.locations, job.machines, job.now)
-    history = without_incidents(history, job.incidents)
+    # A frozen inlet must not pass for a change in the hall.
+    history = without_frozen_inlets(without_incidents(history, job.incidents))
     current = job.current.bundle if job.current else None
     changes = find_changes(job.current, history) if job.current else {}
     if current and (reusable := find_reusable(current, job.outdated, changes, history)):

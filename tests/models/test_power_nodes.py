@@ -64,6 +64,25 @@ def test_a_steady_meter_on_a_steady_node_is_not_frozen():
     assert all(train_power(history(cpu_utilization=cpu, power_watts=watts)).manifest.metered)
 
 
+@pytest.mark.parametrize("minutes", [3, 7, 20])
+@pytest.mark.parametrize("is_held", [False, True], ids=["rolling", "held"])
+def test_a_meter_that_averages_keeps_its_curves_slope(minutes, is_held):
+    cpu = loads(3, steps=300).repeat(4, axis=0)
+    own = 170 + 530 * cpu
+    watts = metered(own)
+    average = metered(np.convolve(own[:, 0], np.ones(minutes) / minutes)[: len(own)], 1)
+    watts[:, 0] = average[np.arange(len(own)) // minutes * minutes] if is_held else average
+    watts[:minutes, 0] = np.nan
+    nodes = [{"hardware": name} for name in "abb"]
+
+    trained = train_power(history(nodes, cpu_utilization=cpu, power_watts=watts))
+
+    assert extra_watts(trained) == pytest.approx(530, rel=0.03)
+    assert trained.manifest.metered == (minutes < 5, True, True)
+    if minutes > 5:
+        assert trained.watts == pytest.approx(own, abs=15)
+
+
 BLADES = [{"rack": rack, "chassis": "1"} for rack in "aaaabbbb"]
 
 

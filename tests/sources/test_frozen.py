@@ -1,3 +1,4 @@
+import numpy as np
 import pytest
 
 from coldaisle_operator.sources.frozen import FrozenSensors
@@ -22,7 +23,7 @@ def frozen_after(tracks, times=range(ROUNDS)):
             node: {field: Sample(values[index], at) for field, values in own.items()}
             for node, own in tracks.items()
         }
-        frozen = watch.observe(samples, zones)
+        frozen = watch.observe(samples, zones, at)
     return frozen
 
 
@@ -60,3 +61,11 @@ def test_a_steady_inlet_is_normal_unless_its_zone_warms_past_it(own, around, exp
     tracks = {node: {"inlet_celsius": around} for node in "bcd"}
     tracks["a"] = {"inlet_celsius": steady(own), "cpu_utilization": step(0.1, 0.9)}
     assert frozen_after(tracks)["inlet_celsius"] == ({"a"} if expected else set())
+
+
+@pytest.mark.parametrize(("last", "expected"), [(24, {"n7"}), (25, set())])
+def test_the_hottest_inlet_is_frozen_once_it_has_stood_still_for_hours(last, expected):
+    celsius = (np.linspace(18, 24, 8) + np.random.default_rng(0).normal(0, 0.5, (100, 8))).round()
+    celsius[12:, 7], celsius[-1, 7] = 24, last
+    tracks = {f"n{node}": {"inlet_celsius": own} for node, own in enumerate(celsius.T.tolist())}
+    assert frozen_after(tracks, range(0, 30_000, 300))["inlet_celsius"] == expected

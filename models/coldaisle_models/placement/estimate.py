@@ -44,6 +44,7 @@ def estimate_digested(
     """The state shares no memory with `nodes`."""
     latches = latches or Latches({}, frozenset(), frozenset())
     readings = {field: nodes[field].copy() for field in POSSIBLE}
+    readings["inlet_celsius"][readings["inlet_celsius"] == response.frozen_celsius] = np.nan
     idle_gpus = np.where(response.gpus > 0, 0.0, readings["gpu_utilization"])
     curves = response.power_curves(readings | {"gpu_utilization": idle_gpus})
     (_, metered_gpu), felt, (settled, settled_gpu) = _utilization(response, nodes, readings)
@@ -133,9 +134,9 @@ def _meter_bias(
     response: Response, readings: dict[str, Floats], curves: Floats, gpu: Floats
 ) -> Floats:
     """What each meter reads above the node's curve. The curve then only supplies changes."""
-    metered = response.shared_meters.count_once(readings["power_watts"])
-    metered[response.distrusted_meter] = np.nan
     cpu = readings["cpu_utilization"]
+    metered = response.shared_meters.count_once(readings["power_watts"], cpu)
+    metered[response.distrusted_meter] = np.nan
     bias = metered - watts_at(curves, np.nan_to_num(cpu)) - gpu * response.gpu_span_watts
     # Other equipment has no curve: it draws what its meter says, or nothing that is known.
     equipment = np.isnan(response.cpus) & np.isnan(cpu)
@@ -227,7 +228,9 @@ def _hot_at(
         n: at for n, at in latches.hot_at.items() if n in indexes and not measured[indexes[n]]
     }
     # A stale reading counts too, so that a restart does not lift the hold.
-    over = np.flatnonzero(np.where(measured, hot, nodes["last_inlet_celsius"] > redline))
+    last = nodes["last_inlet_celsius"]
+    was_hot = (last > redline) & (last != response.frozen_celsius)
+    over = np.flatnonzero(np.where(measured, hot, was_hot))
     for index, at in zip(over.tolist(), nodes["observed_at"][over].tolist(), strict=True):
         hot_at[response.locations[index].node] = at
     return {

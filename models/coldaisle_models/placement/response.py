@@ -73,8 +73,12 @@ class Response:
             ]
         )
 
+        frozen = model.manifest.frozen_inlets_celsius if model else {}
+        self.frozen_celsius = np.array([frozen.get(each.node, np.nan) for each in locations])
+        """The value at which training found each inlet sensor stuck. It is no reading."""
+
         self.distrusted_meter = np.zeros(len(locations), bool)
-        """Where training found the meter frozen or shared, so the curve is the better guide."""
+        """Where training found the meter frozen, slow or shared, so the curve knows better."""
         if self.power:
             metered = np.array(self.power.manifest.metered)
             self.distrusted_meter = self._known & ~metered[self._column]

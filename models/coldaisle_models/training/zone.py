@@ -79,6 +79,7 @@ def _train_models(
         counters=counters.manifest if counters else None,
         inlet=inlet.manifest if inlet else None,
         no_inlet_reason=no_inlet_reason,
+        frozen_inlets_celsius=dict(history.frozen_celsius),
     )
     graphs = {
         "power": power and power.graph,

@@ -1,15 +1,24 @@
 """Notices, as samples arrive, the sensors that go on answering but no longer measure."""
 
-from collections import defaultdict
+import math
+from collections import deque
 from collections.abc import Mapping
 from dataclasses import dataclass
 from statistics import median
 
+import numpy as np
+
+from coldaisle_models.arrays import Floats
+from coldaisle_models.frozen_inlets import frozen_runs, still_frozen
+from coldaisle_models.groups import grouped
 from coldaisle_models.meters import CLEAR_LOAD_CHANGE, FROZEN_READINGS
+from coldaisle_models.readings import HEARTBEAT_SECONDS
 from coldaisle_operator.sources.latest import Sample, Samples
 
 _CLEAR_WARMING_KELVIN = 3.0
 """A whole-degree inlet can stand still for days, but not while its zone warms this much."""
+_KEPT_SECONDS = 2 * 86_400
+_JUDGED_EVERY_SECONDS = 1800
 
 
 @dataclass
@@ -23,20 +32,68 @@ class _Run:
     """Samples at which the value should have differed. A slow sensor gets time to catch up."""
 
 
+class _SlowWatch:
+    """Keeps the inlets' recent past, and judges it as training judges a history."""
+
+    def __init__(self) -> None:
+        self._past: deque[tuple[float, Floats]] = deque(
+            maxlen=round(_KEPT_SECONDS / HEARTBEAT_SECONDS)
+        )
+        self._columns: dict[str, int] = {}
+        self._judged_at = -math.inf
+        self._stuck: dict[str, float] = {}
+
+    def observe(
+        self, inlets: Mapping[str, float], zones: Mapping[str, str], now: float
+    ) -> set[str]:
+        """The nodes whose inlet is frozen. One stays so until its value changes."""
+        if not self._past or now - self._past[-1][0] >= HEARTBEAT_SECONDS:
+            self._columns |= {
+                node: column
+                for column, node in enumerate(
+                    inlets.keys() - self._columns.keys(), len(self._columns)
+                )
+            }
+            self._past.append((now, np.array([inlets.get(node) for node in self._columns], float)))
+            if now - self._judged_at >= _JUDGED_EVERY_SECONDS:
+                self._judged_at = now
+                self._stuck |= self._judge(zones)
+        self._stuck = {n: at for n, at in self._stuck.items() if inlets.get(n, at) == at}
+        return self._stuck.keys() & inlets.keys()
+
+    def _judge(self, zones: Mapping[str, str]) -> dict[str, float]:
+        times = np.array([at for at, _ in self._past])
+        past = np.full((len(times), len(self._columns)), np.nan)
+        for row, (_, values) in zip(past, self._past, strict=True):
+            row[: len(values)] = values
+        stuck: dict[str, float] = {}
+        for nodes in grouped(self._columns.keys() & zones.keys(), zones.__getitem__).values():
+            celsius = past[:, [self._columns[node] for node in nodes]]
+            # Over a short time, too many healthy sensors never change.
+            runs = [r for r in frozen_runs(times, celsius) if r.last - r.first >= FROZEN_READINGS]
+            stuck |= {nodes[n]: at for n, at in still_frozen(runs, celsius).items()}
+        return stuck
+
+
 class FrozenSensors:
     def __init__(self) -> None:
         self._runs: dict[tuple[str, str], _Run] = {}
+        self._slow = _SlowWatch()
 
-    def observe(self, samples: Samples, zones: Mapping[str, str]) -> dict[str, set[str]]:
+    def observe(
+        self, samples: Samples, zones: Mapping[str, str], now: float
+    ) -> dict[str, set[str]]:
         """The nodes whose sensor is frozen now, by field. `zones` is by node."""
         self._runs = {key: run for key, run in self._runs.items() if key[0] in zones}
-        inlets = defaultdict(list)
-        for node, own in samples.items():
-            if (inlet := _value(own, "inlet_celsius")) is not None:
-                inlets[zones[node]].append(inlet)
-        air = {zone: median(values) for zone, values in inlets.items()}
+        inlets = {
+            node: inlet
+            for node, own in samples.items()
+            if (inlet := _value(own, "inlet_celsius")) is not None
+        }
+        by_zone = grouped(inlets, zones.__getitem__)
+        air = {zone: median(map(inlets.__getitem__, nodes)) for zone, nodes in by_zone.items()}
 
-        frozen: dict[str, set[str]] = {"inlet_celsius": set(), "power_watts": set()}
+        frozen = {"inlet_celsius": self._slow.observe(inlets, zones, now), "power_watts": set()}
         for node, own in samples.items():
             load, around = _value(own, "cpu_utilization"), air.get(zones[node])
             if self._stands_still(node, "power_watts", own, load, CLEAR_LOAD_CHANGE):

@@ -13,6 +13,7 @@ from coldaisle_models.manifest import PowerManifest
 from coldaisle_models.topology import Location
 from coldaisle_models.training.contest import check_method, split_steps
 from coldaisle_models.training.graphs import check_export
+from coldaisle_models.training.power.averaging import paired_with_averages
 from coldaisle_models.training.power.curves import Curves
 from coldaisle_models.training.power.fit import Fitter
 from coldaisle_models.training.power.inputs import Inputs, counter_inputs, usage_inputs
@@ -52,7 +53,8 @@ def _train(history: History, inputs: Inputs | None, method: str | None) -> Train
         return None
     locations = history.locations
     meters = working_meters(locations, history.columns["power_watts"], inputs.load)
-    samples = take_samples(locations, inputs, meters)
+    paired, meters = paired_with_averages(history.times, history.step_seconds, inputs, meters)
+    samples = take_samples(locations, paired, meters)
     if samples is None or len(samples.steps) < _MIN_STEPS:
         return None
 
@@ -61,7 +63,7 @@ def _train(history: History, inputs: Inputs | None, method: str | None) -> Train
     contest = hold_contest(samples, np.arange(len(samples.steps)) >= later.start, method)
     fitted = Fitter(samples).fit(contest.method)
 
-    own = {meter.nodes[0]: meter.watts for meter in meters if len(meter.nodes) == 1}
+    own = {meter.nodes[0]: meter.watts for meter in meters if meter.tells_own_power}
     metered = np.isin(np.arange(len(locations)), list(own))
     # A server that reports no load still gets a slope: with none, pods on it would look free.
     equipment = metered & ~inputs.known.any(axis=0) & [each.cpus is None for each in locations]
@@ -105,9 +107,9 @@ def _node_watts(curves: Curves, inputs: Inputs, meters: Sequence[Meter], modelle
     watts = np.full(modelled.shape, np.nan)
     wanted = modelled.copy()
     for meter in meters:
-        # A blade's equal part of a shared meter stands only where its load is unknown.
+        # A slow meter, or a part of a shared one, stands only where the load is unknown.
         watts[:, meter.nodes] = meter.watts[:, None]
-        if len(meter.nodes) == 1:
+        if meter.tells_own_power:
             wanted[:, meter.nodes[0]] &= np.isnan(meter.watts)
     gaps = np.flatnonzero(wanted.any(axis=1))
     for start in range(0, len(gaps), _STEPS_AT_ONCE):
