@@ -1,5 +1,6 @@
 """What the command and the kubectl plugin share: their manner, and how they fail."""
 
+import io
 import sys
 
 import typer
@@ -19,6 +20,8 @@ def new_app() -> typer.Typer:
 
 
 def run(app: typer.Typer, name: str) -> None:
+    if isinstance(sys.stdout, io.TextIOWrapper):  # Files are UTF-8 too, whatever the locale.
+        sys.stdout.reconfigure(encoding="utf-8", errors="replace")
     try:
         app(prog_name=name)
     except InputError as error:

@@ -38,6 +38,7 @@ def train(
 ) -> None:
     """Learn each zone's inlet and power models from a telemetry file."""
     from coldaisle.inputs import load_hall, read_options
+    from coldaisle_models.assessment.glitches import without_glitches
     from coldaisle_models.bundle import Bundle
     from coldaisle_models.files.grid import to_history
     from coldaisle_models.files.model_dir import check_writable, write_model_dir
@@ -59,13 +60,15 @@ def train(
     reasons = []
     zones = by_zone(listed)
     for zone, locations in zones.items():
-        history = to_history(readings.frame, locations)
+        frame, glitches = without_glitches(readings.frame, locations)
+        history = to_history(frame, locations)
         if len(bundles) == len(zones) - 1:
             del readings  # A large zone's rows take more memory than its training.
         stderr.print(f"Training zone {zone}: {_extent(history)}")
         warn_about(
             "inlets that never changed while the others did, so left out", frozen_inlets(history)
         )
+        warn_about("glitches in the inlet, so left out", sorted({each.node for each in glitches}))
         try:
             if not history.columns:
                 raise TooLittleDataError(f"zone {zone} has no usable reading")

@@ -1,4 +1,7 @@
 import json
+import os
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -74,6 +77,14 @@ def test_measured_servers_that_are_often_off_draw_what_their_meters_add_up_to(ca
     totals = rows.group_by("timestamp").agg(pl.col("power_w").sum())["power_w"]
     assert zone["yearly_energy"]["servers"]["metered_watts"] == pytest.approx(totals.mean(), abs=1)
     assert zone["coverage"]["glitch_count"] == 0
+
+
+def test_the_answer_is_printed_in_any_locale(tmp_path):
+    (tmp_path / "t.csv").write_text("time,node,inlet_celsius\n0,a,20\n")
+    command = [sys.executable, "-m", "coldaisle", "assess", tmp_path / "t.csv"]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.run(command, env=ascii_only, capture_output=True, check=True).stdout
+    assert "27 °C redline − 2 K margin" in printed.decode()
 
 
 def test_the_limits_can_be_set(assessed):

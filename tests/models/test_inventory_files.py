@@ -24,6 +24,11 @@ def test_a_topology_keeps_names_as_text_and_counts_a_repeat_once(file):
     ]
 
 
+def test_names_that_look_the_same_are_the_same(file):
+    text = "node,rack,zone\na,R,Süd 1\nb,R,Su\u0308d\u00a01\n"
+    assert {each.zone for each in read_topology(file(text))} == {"Süd 1"}
+
+
 def test_pods_may_have_other_headings_and_count_in_thousandths(file):
     columns = ("pod=name", "cpu=cpu_milli", "gpu=gpu_milli", "inlet_celsius=of another file")
     options = ReadOptions(tuple(map(Column.parse, columns)))
@@ -51,7 +56,7 @@ def test_cpu_is_cores_or_a_kubernetes_quantity(file):
         (read_topology, "node,rack\na,1\na,2\n", "line 3, column node: 'a' is also on line 2"),
         *(
             (read_topology, f"node,rack,zone\na,1,Hall 1\nb,2,{zone}\n", "spelt 'Hall 1' on line 2")
-            for zone in ("hall 1", "HALL-1", "Hall1", "hall_01", "Hall\u00a01")
+            for zone in ("hall 1", "HALL-1", "Hall1", "hall_01")
         ),
         (read_topology, "host,cabinet\na,1\n", "add: --column node=host --column rack=cabinet"),
         (read_topology, "node,rack,cpus\na,1,0\n", "column cpus: '0' should be greater than 0"),

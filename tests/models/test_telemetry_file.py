@@ -69,6 +69,9 @@ def column(field, *values):
         other_units=CLEAN.replace("20.5", "68.9 °F").replace("1393.5", "1.3935 kW"),
         units_in_words=CLEAN.replace("20.5", "20.5 degrees C").replace("1393.5", "1393.5 Watts"),
         comma_in_a_heading=SEMICOLONS.replace("watts", "watts;note, if any"),
+        invisible=CLEAN.replace("007", "\x1b[32m007\x1b[0m\u200b").replace("NA", "NA\0\0"),
+        date_and_time="Date,"
+        + CLEAN.replace("1768392000", "2026-01-14,12:00").replace("1768392060", "2026-01-14,12:01"),
         bars=CLEAN.replace(",", "|"),
         grouped=CLEAN.replace("1393.5", '"1,393.5"'),
         grouped_with_points=SEMICOLONS.replace("1393,5", "1.393,5"),

@@ -52,6 +52,8 @@ def read_netbox(
     if zone_from and zone_from not in table.columns:
         raise InputError(f"{path}: there is no column {zone_from} to take the zones from")
     devices = [device for device in _devices(table) if device["name"]]
+    if not devices:
+        raise InputError(f"{path}: no device has a name")
     devices = _numbered_upward(table, devices, from_top)
     heights = {(*_room(each), each["rack"], each["name"]): each.get("position") for each in devices}
     nodes = _nodes_by_name(zones)

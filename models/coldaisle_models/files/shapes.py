@@ -46,9 +46,9 @@ class TelemetryTable(Table):
         return bool(self._patterns) or self._is_long
 
     def batches(self) -> Iterator[pl.DataFrame]:
+        batches: Iterator[pl.DataFrame] = map(self._dated, super().batches())
         if self._patterns:
-            return self._from_wide(super().batches())
-        batches = super().batches()
+            return self._from_wide(batches)
         if self._machine:
             batches = (batch.with_columns(node=pl.lit(self._machine)) for batch in batches)
         return self._from_long(batches) if self._is_long else batches
@@ -58,12 +58,15 @@ class TelemetryTable(Table):
         return not self._patterns and self.columns.keys() - set(_KEY) == set(LONG_FIELDS)
 
     def _check_columns(self) -> None:
+        unused = {plain(self.headings[at]): at for at in self._unused()}
+        self._date = unused.get("date")
+        """Where the day stands, if the column for the time has only the hour."""
         self._places = self._match_patterns()
         found_elsewhere = self._measures if self._is_long else self._patterns
         self._check_chosen([column for column in self._chosen if column not in found_elsewhere])
 
     def _ignored(self) -> list[str]:
-        used = {plain(self.headings[at]) for at in self._used_places()}
+        used = {plain(self.headings[at]) for at in self._used_places()} | {"date"}
         return [heading for heading in self.header.ignored if plain(heading) not in used]
 
     def _advice(self, missing: Sequence[str]) -> str:
@@ -81,7 +84,7 @@ class TelemetryTable(Table):
     def _match_patterns(self) -> dict[tuple[str, int], dict[str, int]]:
         """Where each field stands, by node and by how many earlier columns have the same name."""
         places: dict[tuple[str, int], dict[str, int]] = {}
-        free = {at for at, field in enumerate(self.header.fields) if not field}
+        free = self._unused() - {self._date}
         # `* power` goes before `*`, which takes the rest.
         for field, pattern, _ in sorted(self._patterns, key=lambda each: -len(each.heading)):
             start, _, end = map(re.escape, pattern.partition("*"))
@@ -96,6 +99,20 @@ class TelemetryTable(Table):
             if not seen and "time" in self.columns:
                 raise self._lacks(f"like {quoted(pattern)}, which --column gives for {field}.")
         return places
+
+    def _unused(self) -> set[int]:
+        return {at for at, field in enumerate(self.header.fields) if not field}
+
+    def _dated(self, batch: pl.DataFrame) -> pl.DataFrame:
+        if self._date is None:
+            return batch
+        date, time = pl.col("cells").list.get(self._date, null_on_oob=True), pl.col("time")
+        whole = pl.concat_str(
+            date.str.strip_chars().str.strip_suffix(" 00:00:00"), time, separator=" "
+        )
+        return batch.with_columns(
+            time=pl.when(time.str.contains(r"^\d\d?:")).then(whole).otherwise(time)
+        )
 
     def _used_places(self) -> Iterator[int]:
         return (at for fields in self._places.values() for at in fields.values())

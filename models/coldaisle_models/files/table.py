@@ -27,6 +27,9 @@ _TITLE_LINES = 50
 _TOTALS = r"^\s*(Grand )?(Totals?|TOTALS?|Sum|SUM):?\s*$"
 """No Kubernetes name has a capital letter."""
 
+_INVISIBLE = r"\x1b\[[\d;]*m|[\x00\u00ad\u200b\u200e\u200f\u2060\ufeff]"
+"""Colour codes, padding, and marks that copying from a web page brings along."""
+
 Item = TypeVar("Item")
 
 
@@ -71,7 +74,9 @@ class Table:
         for piece in self._pieces:
             split = self._split_quoted if '"' in piece else self._split_plain
             rows, line = split(piece, line)
-            batch = self._named(rows)
+            batch = self._named(
+                rows, is_plain=piece.isascii() and not ("\0" in piece or "\x1b" in piece)
+            )
             if batch.height:
                 found = True
                 self._check_shape(batch, ends_abruptly=not piece.endswith("\n"))
@@ -157,20 +162,24 @@ class Table:
         frame = pl.DataFrame({LINE: owners, "cells": cells})
         return frame.group_by(LINE, maintain_order=True).agg("cells"), line + len(lines)
 
-    def _named(self, rows: pl.DataFrame) -> pl.DataFrame:
+    def _named(self, rows: pl.DataFrame, *, is_plain: bool) -> pl.DataFrame:
         """Drop rows that say nothing, and headers that joining files has left among the rows."""
-        trimmed = {
-            name: pl.col("cells").list.get(index, null_on_oob=True).str.strip_chars()
+        cells = {
+            name: pl.col("cells").list.get(index, null_on_oob=True)
             for name, index in self.columns.items()
         }
+        trimmed = {
+            name: (cell if is_plain else _as_seen(cell)).str.strip_chars()
+            for name, cell in cells.items()
+        }
         is_header = pl.all_horizontal(
-            pl.col(name).str.strip_prefix("\ufeff").eq_missing(heading)
+            pl.col(name).eq_missing(heading)
             for name in self._layout.required
             for heading in [self.headings[self.columns[name]].strip()]
         )
         rows = rows.with_columns(**trimmed)
-        for line, cells in rows.filter(is_header).select(LINE, "cells").iter_rows():
-            if _bare(cells) != _bare(self.headings):
+        for line, again in rows.filter(is_header).select(LINE, "cells").iter_rows():
+            if _bare(again) != _bare(self.headings):
                 problem = f"this header differs from that on line {self.header.line}."
                 raise self.error(line, f"{problem} Give all rows the same columns, in one order.")
         return rows.with_columns(
@@ -245,6 +254,12 @@ def _open_sheet(
             f"{' and '.join(layout.required)}. Join them, or hide all but one."
         )
     return max(opened.values(), key=lambda sheet: sheet[0].likeness(layout))
+
+
+def _as_seen(text: pl.Expr) -> pl.Expr:
+    """Names that look the same are the same."""
+    visible = text.str.replace_all(_INVISIBLE, "").str.replace_all(r"\p{Zs}", " ")
+    return visible.str.normalize("NFC")
 
 
 def _lines(piece: str) -> list[str]:
