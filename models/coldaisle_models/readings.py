@@ -1,6 +1,11 @@
 """What a node reports, and which values can be believed."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+
+import numpy as np
+
+from coldaisle_models.arrays import trimmed_mean
 
 HEARTBEAT_SECONDS = 300.0
 """A writer repeats an unchanged reading at least this often."""
@@ -51,6 +56,12 @@ class Reading:
     def is_fresh(self, now: float) -> bool:
         """A reading from the far future has a wrong clock, and is as useless as an old one."""
         return abs(now - self.observed_at) <= STALE_SECONDS
+
+
+def zone_supply_celsius(readings: Iterable[Reading]) -> float | None:
+    """The one figure for a zone whose nodes report different supply air, as placement has it."""
+    celsius = trimmed_mean(np.array([each.supply_celsius for each in readings], float))
+    return None if np.isnan(celsius) else round(celsius, 2)
 
 
 def is_possible(field: str, value: float) -> bool:

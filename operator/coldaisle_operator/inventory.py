@@ -7,6 +7,7 @@ from typing import Generic, TypeVar
 from coldaisle_cluster.annotations import Annotated, is_annotated, read_annotations
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.model_loader import ModelLoader
+from coldaisle_cluster.readiness import is_down
 from coldaisle_cluster.resources import (
     CoolingZone,
     NodeTelemetry,
@@ -107,6 +108,7 @@ class Inventory:
         """The view has every pod, and each zone's model has been tried. It stays true."""
         self.nodes = Cache("/api/v1/nodes", read_annotations, self._put_node, self._drop_node)
         self.node_records: dict[str, NodeRecord] = {}
+        self.down_nodes: set[str] = set()
         self.telemetry = Cache(
             NodeTelemetry.path(), TelemetryRecord.of, view.put_telemetry, view.drop_telemetry
         )
@@ -127,10 +129,13 @@ class Inventory:
     def _put_node(self, item: Json) -> None:
         self.view.put_node(item)
         self.node_records[item["metadata"]["name"]] = NodeRecord.of(item)
+        mark = self.down_nodes.add if is_down(item) else self.down_nodes.discard
+        mark(item["metadata"]["name"])
 
     def _drop_node(self, name: str) -> None:
         self.view.drop_node(name)
         self.node_records.pop(name, None)
+        self.down_nodes.discard(name)
 
     def members(self) -> dict[str, Annotated]:
         """The Nodes, and the sensors on other equipment."""

@@ -90,7 +90,8 @@ class Metrics:
             for zone in inventory.models.items:
                 start_at_zero(self.training_runs, Outcome, zone)
             if inventory.is_informed:
-                self.zones.show(inventory.view.states(), zones.items, inventory.reading_of)
+                states = inventory.view.states()
+                self.zones.show(states, zones.items, inventory.reading_of, inventory.down_nodes)
 
         self.registry.on_scrape(show_zones)
         self.registry.zones = lambda: {

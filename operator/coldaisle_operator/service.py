@@ -70,6 +70,7 @@ class Operator:
             Loop("zones", self._report_zones, settings.collect_interval_seconds),
             Loop("rebalance", self._rebalance, settings.collect_interval_seconds),
             Loop("advice", self._advise, INTERVAL_SECONDS),
+            Loop("archive", self._archive_advice, INTERVAL_SECONDS),
             Loop("extenders", self._bypass.step, api.timing.renew_seconds),
         ]
         if settings.source:
@@ -96,6 +97,7 @@ class Operator:
         """Kopf would wait in silence for a resource that is missing or forbidden."""
         try:
             await self._relist()
+            await self._adviser.archive.load(self._api, self._settings.namespace)
         except ApiError as error:
             raise InputError(
                 f"cannot read the cluster; are the chart's CRDs and RBAC installed? {error}"
@@ -106,15 +108,18 @@ class Operator:
         tasks = [asyncio.create_task(loop.run(self.metrics.errors)) for loop in self._loops]
         tasks.append(asyncio.create_task(self._inventory.pod_watch.run(self._api)))
         tasks.append(asyncio.create_task(self._usage_watch.run(self._api)))
-        if self._webhook:
-            tasks.append(asyncio.create_task(self._webhook.run()))
+        senders = [asyncio.create_task(self._webhook.run())] if self._webhook else []
         tasks.append(asyncio.create_task(_wait_for(stop)))
         kopf = asyncio.create_task(watch(self._api, self._inventory, self._recorder.record, stop))
-        ended, _ = await asyncio.wait([kopf, *tasks], return_when=asyncio.FIRST_COMPLETED)
+        everything = [kopf, *tasks, *senders]
+        ended, _ = await asyncio.wait(everything, return_when=asyncio.FIRST_COMPLETED)
         stop.set()
         for task in tasks:
             task.cancel()
-        _, stuck = await asyncio.wait([kopf, *tasks], timeout=_STOP_SECONDS)
+        await self._leave_cooling()
+        for task in senders:
+            task.cancel()
+        _, stuck = await asyncio.wait(everything, timeout=_STOP_SECONDS)
         try:
             await self._recorder.flush()
         finally:
@@ -146,6 +151,15 @@ class Operator:
 
     async def _advise(self) -> None:
         await self._adviser.advise_zones(is_placing=self._bypass.is_placing)
+
+    async def _archive_advice(self) -> None:
+        await self._adviser.archive.save(self._api, self._settings.namespace)
+
+    async def _leave_cooling(self) -> None:
+        """An uninstall looks like any other stop, so every stop withdraws the advice."""
+        await self._adviser.withdraw()
+        if self._webhook:
+            await self._webhook.flush()
 
     async def _rebalance(self) -> None:
         if not self._watch_problems():

@@ -21,13 +21,27 @@ async def report_zones(
     """`set_aside` names the nodes whose impossible values never reached their NodeTelemetry."""
     if not inventory.is_informed:
         return
+    states = inventory.view.states()
+    modelled = {
+        location.node: watts
+        for state in states.values()
+        if state.response.power and state.policy.rack_power_caps_watts
+        for location, watts in zip(
+            state.response.locations, state.running_watts.tolist(), strict=True
+        )
+    }
     members = defaultdict(list)
     for name, annotated in inventory.members().items():
         telemetry = inventory.telemetry.items.get(name) or TelemetryRecord(None)
-        impossible = bool(telemetry.impossible_fields) or name in set_aside
-        members[annotated.location.zone].append(Member(annotated, telemetry.reading, impossible))
+        member = Member(
+            annotated,
+            telemetry.reading,
+            has_impossible_value=bool(telemetry.impossible_fields) or name in set_aside,
+            is_down=name in inventory.down_nodes,
+            modelled_watts=modelled.get(name),
+        )
+        members[annotated.location.zone].append(member)
 
-    states = inventory.view.states()
     for name, zone in list(inventory.cooling_zones.items.items()):
         try:
             derived = derived_caps_watts(states[name]) if name in states else {}

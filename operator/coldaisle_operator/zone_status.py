@@ -1,17 +1,19 @@
 """How a zone stands, as a pure function of its members and a clock."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import mean, median
+from statistics import mean
 
 import numpy as np
 
 from coldaisle_cluster.annotations import Annotated
 from coldaisle_cluster.resources import Condition, CoolingZone, CoolingZoneStatus
+from coldaisle_cluster.resources.cooling_zone import OVER_POWER_CAP
 from coldaisle_models.conflicts import conflicts
 from coldaisle_models.meters import SharedMeters
-from coldaisle_models.readings import Reading
+from coldaisle_models.readings import Reading, zone_supply_celsius
 from coldaisle_operator.conditions import condition, listing, merged
 
 _REAL_CHANGE = {
@@ -28,6 +30,10 @@ class Member:
     annotated: Annotated
     reading: Reading | None
     has_impossible_value: bool = False
+    is_down: bool = False
+    """Its Node is not ready, as when it is switched off, so no reading is expected."""
+    modelled_watts: float | None = None
+    """What the zone's power model says that it draws."""
 
     @property
     def name(self) -> str:
@@ -48,9 +54,11 @@ def zone_status(
         if m.name in inlets
     }
     hottest = max(sorted(excess), key=excess.__getitem__, default=None)
-    supplies = [r.supply_celsius for r in fresh.values() if r.supply_celsius is not None]
-    supply = round(median(supplies), 2) if supplies else None
-    watts = _server_watts([member for member in members if member.name in fresh])
+    supply = zone_supply_celsius(fresh.values())
+    meters = _meters(members, fresh)
+    watts = round(sum(meters.values())) if meters else None
+    caps = zone.spec.rack_power_caps_watts
+    rack_watts = _rack_watts(members, meters, caps)
     speeds = [r.cooling_fan_speed for r in fresh.values() if r.cooling_fan_speed is not None]
     fan_speed = mean(speeds) if speeds else None
     cooling = zone.spec.cooling.watts(watts, supply, fan_speed) if watts and supply else None
@@ -63,10 +71,12 @@ def zone_status(
         server_watts=watts,
         cooling_watts=round(cooling) if cooling else None,
         derived_rack_caps_watts=_steady(zone.status.derived_rack_caps_watts, rack_caps_watts),
+        rack_watts=_steady_draw(zone.status.rack_watts, rack_watts, caps),
         conditions=merged(
             zone.status.conditions,
             _over_redline(excess, now),
-            _stale([member.name for member in members if member.name not in fresh], now),
+            _over_power_cap(rack_watts, caps, now),
+            _stale([m.name for m in members if not (m.name in fresh or m.is_down)], now),
             _impossible([member.name for member in members if member.has_impossible_value], now),
             _topology(members, now),
         ),
@@ -103,12 +113,40 @@ def _steady(
     return steady or None
 
 
-def _server_watts(members: Sequence[Member]) -> float | None:
-    meters = np.array([m.reading.power_watts if m.reading else None for m in members], float)
-    if np.isnan(meters).all():
-        return None
-    locations = [member.annotated.location for member in members]
-    return round(float(np.nansum(SharedMeters(locations).count_once(meters))))
+def _steady_draw(
+    before: Mapping[str, float] | None,
+    rack_watts: Mapping[str, float],
+    caps_watts: Mapping[str, float],
+) -> dict[str, float] | None:
+    """The same for a rack's draw, which also changes as soon as it crosses the cap."""
+    on_the_same_side = {
+        rack: old
+        for rack, old in (before or {}).items()
+        if rack in rack_watts and (old > caps_watts[rack]) == (rack_watts[rack] > caps_watts[rack])
+    }
+    return _steady(on_the_same_side, rack_watts)
+
+
+def _meters(members: Sequence[Member], fresh: Mapping[str, Reading]) -> dict[str, float]:
+    """The watts of each node that has a meter, or a part of its chassis's."""
+    reporting = [member for member in members if member.name in fresh]
+    meters = np.array([fresh[member.name].power_watts for member in reporting], float)
+    counted = SharedMeters([member.annotated.location for member in reporting]).count_once(meters)
+    pairs = zip(reporting, counted.tolist(), strict=True)
+    return {member.name: watts for member, watts in pairs if not math.isnan(watts)}
+
+
+def _rack_watts(
+    members: Sequence[Member], meters: Mapping[str, float], racks: Collection[str]
+) -> dict[str, float]:
+    """What those racks draw. The model stands in for a running node without a meter."""
+    totals: dict[str, float] = defaultdict(float)
+    for member in members:
+        rack = member.annotated.location.rack
+        watts = meters.get(member.name, 0.0 if member.is_down else member.modelled_watts)
+        if rack is not None and rack in racks and watts is not None:
+            totals[rack] += watts
+    return {rack: round(watts) for rack, watts in totals.items()}
 
 
 def _over_redline(excess: dict[str, float], now: float) -> Condition:
@@ -117,6 +155,23 @@ def _over_redline(excess: dict[str, float], now: float) -> Condition:
     if over := [name for name, kelvin in excess.items() if kelvin > 0]:
         return condition("OverRedline", True, "HotInlets", f"Too hot: {listing(over)}.", now)
     return condition("OverRedline", False, "WithinRedline", "", now)
+
+
+def _over_power_cap(
+    rack_watts: Mapping[str, float], caps_watts: Mapping[str, float], now: float
+) -> Condition:
+    over = [
+        f"{rack} (cap {caps_watts[rack]:,.0f} W)"
+        for rack, watts in rack_watts.items()
+        if watts > caps_watts[rack]
+    ]
+    if over:
+        message = f"These racks draw more than their cap: {listing(over)}."
+        return condition(OVER_POWER_CAP, True, "RacksOverCap", message, now)
+    if unknown := caps_watts.keys() - rack_watts.keys():
+        message = f"Nothing tells what these racks draw: {listing(unknown)}."
+        return condition(OVER_POWER_CAP, None, "NoPowerReadings", message, now)
+    return condition(OVER_POWER_CAP, False, "WithinCaps" if caps_watts else "NoCaps", "", now)
 
 
 def _stale(names: Sequence[str], now: float) -> Condition:

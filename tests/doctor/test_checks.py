@@ -144,6 +144,18 @@ UNMATCHED = {"unmatched_series": names("10.0.0.1")}
 # The reason, its severity, words from the finding, and the change.
 FAULTS = [
     ("MalformedObject", WARNING, "edit coolingzones/x", {"malformed": {"coolingzones/x": "bad"}}),
+    (
+        "OverPowerCap",
+        WARNING,
+        "a (cap 1,500 W)",
+        {
+            "zones": zones(
+                ("OverPowerCap", "True", "RacksOverCap", "a (cap 1,500 W)"),
+                spec={"rackPowerCapsWatts": {"a": 1500}},
+                rackWatts={"a": 2495},
+            )
+        },
+    ),
     ("SchedulerBehind", NOTE, "image.tag=", {"server_version": "v1.35.0-eks-1"}),
     ("VersionSkew", ERROR, "v1.33.9", {"server_version": "v1.33.9"}),
     ("NotWiredIn", ERROR, "It is gone", {"scheduler_configuration": None}),

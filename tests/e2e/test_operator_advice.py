@@ -95,6 +95,8 @@ async def test_failed_cooling_withdraws_the_raise_and_alerts(lab, tmp_path):
         zone = await zone_where(lab, "CoolingIncident", "InletsRose")
         assert (zone.status.advice, zone.standstill) == (None, "CoolingIncident")
         assert zone.status.advice_memory.open_incident
+        racks = "coldaisle_cooling_incident_rack_info"
+        await wait_for_metric(lab, operator, racks, 1, zone="hall", rack="a")
         await wait_for_metric(lab, operator, "coldaisle_cooling_incident", 1, zone="hall")
         await lab.wait_for(lambda: receiver.of_kind("Alert"), "the alert")
         await lab.wait_for(lambda: receiver.of_kind("Withdrawal"), "the withdrawal")
@@ -104,6 +106,25 @@ async def test_failed_cooling_withdraws_the_raise_and_alerts(lab, tmp_path):
         return await lab.api.items("/api/v1/events", fieldSelector=selector)
 
     assert [event["type"] for event in await lab.wait_for(events, "the Event")] == ["Warning"]
+
+
+async def test_a_stop_withdraws_and_a_zone_made_again_knows_its_fixed_set_point(lab, tmp_path):
+    await prepare(lab)
+    async with receiving(tmp_path) as receiver:
+        operator = await lab.start_operator(f"--webhook-dir={tmp_path}")
+        await lab.wait_for(lambda: len(receiver.bodies) > 1, "the advice to be renewed")
+
+        assert await operator.process.stop() == 0
+        assert receiver.bodies[-1]["kind"] == "Withdrawal"
+        assert (await zone_where(lab, "SupplyAdvised", "OperatorStopped")).status.advice is None
+
+        await blow(lab, 20)
+        await lab.api.delete(CoolingZone.path("hall"))
+        await lab.create(CoolingZone(metadata=Metadata(name="hall"), spec=SPEC).to_object())
+        operator.process.start()
+        status = (await zone_where(lab, "SupplyAdvised", "Settling")).status
+
+    assert (status.advice_memory.first_supply_celsius, status.advice.supply_celsius) == (18, 18.5)
 
 
 async def test_a_lease_that_was_never_renewed_is_no_extender(lab):

@@ -29,7 +29,7 @@ from coldaisle_models.placement.snapshot import NodeSnapshot
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.readings import Reading
 from coldaisle_models.schema import moment
-from tests.builders import NOW, locations, model
+from tests.builders import BUSY_WATTS, IDLE_WATTS, NOW, locations, model
 
 NAMES = "abcdef"
 PLACES = locations(NAMES)
@@ -49,6 +49,7 @@ class Zone:
         self.fixed = self.supply = at
         self.rise, self.use, self.offset = IDLE_RISE, np.zeros(len(NAMES)), 0.0
         self.silent, self.pending, self.is_placing = "", {}, True
+        self.down = ""
         self.now, self.standing = NOW, Standing()
         self.advised, self.sent, self.hottest = [], [], 0.0
 
@@ -80,7 +81,9 @@ class Zone:
             self.now += 60 * step
             state, before = self.state(), self.standing
             if advising:
-                self.standing = advise(state, before, self.now, is_placing=self.is_placing)
+                self.standing = advise(
+                    state, before, self.now, is_placing=self.is_placing, down_nodes=set(self.down)
+                )
                 self.sent += messages("default", before, self.standing, self.now)
                 self.advised.append(self.celsius)
         return self
@@ -165,6 +168,12 @@ class TestLimit:
 
         assert (zone.celsius, zone.standing.reason) == (None, Reason.BELOW_LIMITS)
 
+    def test_the_lower_limit_is_no_reason_to_warm_a_zone_that_has_no_room(self):
+        zone = Zone(at=11.7)
+        zone.offset = 10.0
+
+        assert set(zone.run(30).advised) == {None}
+
 
 class TestPace:
     def test_it_rises_half_a_kelvin_per_settling_time_however_often_the_operator_restarts(self):
@@ -213,6 +222,18 @@ class TestDoubt:
         zone.silent = "b"
 
         assert zone.run(180).celsius == 21
+
+    def test_nodes_that_are_switched_off_are_not_silent(self):
+        zone = Zone().run(30)
+        zone.silent = zone.down = "bde"
+
+        assert (zone.run(180).celsius, zone.standing.reason) == (21, Reason.AT_LIMIT)
+
+    def test_a_zone_whose_nodes_are_nearly_all_down_has_too_few_inlets(self):
+        zone = climbed()
+        zone.silent = zone.down = "bcde"
+
+        assert (zone.run(1).celsius, zone.standing.reason) == (None, Reason.TOO_FEW_INLETS)
 
     DOUBTS = {  # noqa: RUF012
         Reason.TOO_FEW_INLETS: lambda zone: setattr(zone, "silent", "ab"),
@@ -314,6 +335,17 @@ class TestIncident:
 
         assert not zone.run(30).standing.memory.incidents
 
+    def test_nodes_that_are_switched_on_again_are_no_incident(self):
+        zone = Zone(heats={(i, j): 5 for i in "abc" for j in NAMES}, paused=True)
+        zone.silent = zone.down = "abc"
+        zone.offset = -3 * 5 * IDLE_WATTS / BUSY_WATTS
+        zone.run(60).silent = zone.down = ""
+        for _ in range(20):
+            zone.offset *= math.exp(-1 / 5)
+            zone.run(1)
+
+        assert not zone.standing.memory.incidents
+
     def test_one_hot_rack_is_no_incident(self):
         zone = Zone().run(30)
         zone.offset = np.array([0, 0, 0, 0, 15, 15])
@@ -351,5 +383,7 @@ class TestIncident:
         kept = without_incidents(history, [incident(2.4, 4.5), incident(8)])
 
         assert kept.columns["inlet_celsius"].ravel().tolist() == [0, 1, 5, 6, 7]
+        slow = incident(8).model_copy(update={"warming_since": moment(NOW + 3600 * 5)})
+        assert without_incidents(history, [slow]).times[-1] == NOW + 3600 * 4
         with pytest.raises(TooLittleDataError):
             without_incidents(history, [incident(0)])

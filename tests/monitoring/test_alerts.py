@@ -4,6 +4,7 @@ import asyncio
 import time
 from datetime import UTC, datetime
 
+import aiohttp
 from aiohttp import web
 
 from coldaisle_cluster.model_store import store_bundle
@@ -40,6 +41,7 @@ class Site:
 
     def __init__(self, lab):
         self.lab, self.inlets, self.dead_bmcs = lab, {}, set()
+        self.watts = {}
         self.store = HistoryStore(lab.history_folder, keep_seconds=24 * 3600)
         self.store.prepare()
 
@@ -98,7 +100,8 @@ class Site:
         for node, inlet in self.inlets.items():
             values = {"cpu": 0}
             if node not in self.dead_bmcs:
-                values |= {"inlet": inlet, "supply": SUPPLY, "power": builders.IDLE_WATTS}
+                watts = self.watts.get(node, builders.IDLE_WATTS)
+                values |= {"inlet": inlet, "supply": SUPPLY, "power": watts}
             lines += (f'test_{name}{{node="{node}"}} {value}' for name, value in values.items())
         return "\n".join(lines)
 
@@ -112,6 +115,12 @@ class Site:
     async def firing(self):
         alerts = await self.prometheus.query('ALERTS{alertstate="firing"}')
         return {(each["metric"]["alertname"], each["metric"].get("zone")) for each in alerts}
+
+    async def told(self, alert):
+        async with aiohttp.request("GET", f"{self.prometheus.url}/api/v1/alerts") as reply:
+            alerts = (await reply.json())["data"]["alerts"]
+        (found,) = (each for each in alerts if each["labels"]["alertname"] == alert)
+        return found["annotations"]["description"]
 
     async def until_firing(self, alerts):
         async def are_all():
@@ -147,7 +156,9 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
     await asyncio.gather(
         *(site.add_zone(zone, spec={}) for zone in advised),
         site.add_zone("paused", spec={"paused": True}),
-        site.add_zone("untrained", spec={}, has_model=False),
+        site.add_zone(
+            "untrained", spec={"rack_power_caps_watts": {"untrained-0": 150}}, has_model=False
+        ),
         site.add_zone("hot", has_model=False),
         site.add_virtual_machine(),
     )
@@ -176,6 +187,7 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
         site.inlets["hot-5"] = 28
         site.inlets |= {f"failing-{n}": SUPPLY + 4 + kelvin for n, kelvin in enumerate(RISES)}
         site.dead_bmcs = {"silent-0", "silent-1", "blind-5", "steady-0"}
+        site.watts["untrained-0"] = 200
         site.inlets["drifting-0"] += 3
         site.record_two_hours("drifting")
         of_the_air = {
@@ -184,6 +196,7 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
             ("ColdaisleStaleReadings", "silent"),
             ("ColdaisleStaleReadings", "blind"),
             ("ColdaisleModelDrift", "drifting"),
+            ("ColdaisleRackOverPowerCap", "untrained"),
         }
         bypassed = ("ColdaisleExtenderBypassed", None)
         with leader.process.frozen():
@@ -192,6 +205,7 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
             assert await site.prometheus.query("coldaisle_extenders_standing_by == 1")
             assert await site.panel("Placement") == [0]
         await site.until('absent(ALERTS{alertname="ColdaisleExtenderBypassed"})')
+        assert "racks include: failing-0 failing-1" in await site.told("ColdaisleCoolingIncident")
 
         await bind_without_asking(lab, "steady-1")
         receiver.refusal = lambda: web.Response(status=503)

@@ -104,6 +104,18 @@ def is_known_to_the_model(rig):
     rig.inventory.view.use_model("default", builders.model(builders.locations("abc")))
 
 
+def is_switched_off(rig):
+    went_stale_before_a_restart(rig)
+    node = builders.node_object("a")
+    node["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
+    rig.put("nodes", node)
+
+
+def comes_back_without_its_sensor(rig):
+    is_switched_off(rig)
+    rig.put("nodes", builders.node_object("a"))
+
+
 def never_had_a_sensor(rig):
     rig.read(a=None)
 
@@ -114,6 +126,8 @@ def never_had_a_sensor(rig):
         (loses_its_inlet, 1),
         (went_stale_before_a_restart, 1),
         (is_known_to_the_model, 1),
+        (is_switched_off, 0),
+        (comes_back_without_its_sensor, 1),
         (never_had_a_sensor, 0),
     ],
 )

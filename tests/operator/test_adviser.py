@@ -22,9 +22,7 @@ class Operator:
         self.zone = {"metadata": {"name": "default", "uid": "1"}, "spec": {"consolidate": True}}
         inventory.cooling_zones.observe("ADDED", self.zone)
         for name in "abc":
-            node = builders.node_object(name)
-            node["metadata"]["uid"] = name
-            inventory.nodes.observe("ADDED", node)
+            self.add_node(name)
         self.read(a=18, b=18, c=22)
         self.adviser = adviser.Adviser(None, inventory, Metrics(), self)
 
@@ -32,7 +30,14 @@ class Operator:
         for name, inlet in inlets.items():
             item = builders.telemetry_object(name, inlet, at=self.now)
             item["status"]["supplyCelsius"] = supply
-            self.inventory.view.put_telemetry(item)
+            item["metadata"]["uid"] = name
+            self.inventory.telemetry.observe("MODIFIED", item)
+
+    def add_node(self, name, ready="True"):
+        node = builders.node_object(name)
+        node["metadata"]["uid"] = name
+        node["status"]["conditions"] = [{"type": "Ready", "status": ready}]
+        self.inventory.nodes.observe("ADDED", node)
 
     def send(self, message):
         self.sent.append(getattr(message, "supply_celsius", message.kind))
@@ -78,6 +83,28 @@ async def test_without_the_api_server_advice_is_lowered_but_not_renewed(operator
     assert operator.sent == [18.5, 16.5]
 
 
+@pytest.mark.parametrize(("ready", "is_advised"), [("Unknown", True), ("True", False)])
+async def test_only_nodes_that_are_ready_must_report(operator, ready, is_advised):
+    for name in "defg":
+        operator.add_node(name, ready)
+    await operator.run(10)
+
+    assert ("Withdrawal" not in operator.sent) == is_advised
+
+
+async def test_nodes_that_are_cut_off_but_report_change_nothing(operator):
+    heats = {(name, "c"): 4 for name in "abc"}
+    model = builders.model(builders.locations("abc"), heats=heats, idle_rise={"c": 4})
+    operator.inventory.view.use_model("default", model)
+    await operator.run(10)
+    peaks = operator.inventory.cooling_zones.items["default"].status.advice_memory.peaks
+    for name in "abc":
+        operator.add_node(name, "Unknown")
+    await operator.run(300)
+
+    assert operator.inventory.cooling_zones.items["default"].status.advice_memory.peaks == peaks
+
+
 async def test_a_deleted_zones_advice_is_withdrawn(operator):
     operator.inventory.cooling_zones.observe("DELETED", operator.zone)
     await operator.run(200)
@@ -94,6 +121,40 @@ async def test_a_zone_made_again_does_not_take_raised_air_for_its_fixed_set_poin
     await operator.run(10)
 
     assert zones.items["default"].status.advice_memory.first_supply_celsius == 18
+
+
+async def test_a_zone_made_again_takes_colder_air_for_its_fixed_set_point(operator):
+    zones = operator.inventory.cooling_zones
+    zones.observe("DELETED", operator.zone)
+    operator.read(supply=15, a=15, b=15, c=19)
+    operator.zone["metadata"]["uid"] = "2"
+    zones.observe("ADDED", operator.zone)
+    await operator.run(10)
+
+    assert zones.items["default"].status.advice_memory.first_supply_celsius == 15
+
+
+@pytest.mark.parametrize("is_api_up", [True, False])
+async def test_an_operator_that_stops_withdraws_its_advice(operator, is_api_up):
+    operator.is_api_up = is_api_up
+    await operator.adviser.withdraw()
+
+    assert operator.sent == [18.5, "Withdrawal"]
+    assert (operator.inventory.cooling_zones.items["default"].status.advice is None) == is_api_up
+
+
+async def test_a_status_of_the_first_release_is_taken_up(operator):
+    hour = builders.timestamp(NOW - 3600)
+    peak = {"hour": hour, "cpuLoad": 0.5, "gpuLoad": 0, "riseKelvin": 6, "inlet": "b"}
+    incident = {"startedAt": hour, "endedAt": hour, "inletsBeforeCelsius": 20}
+    memory = {"firstSupplyCelsius": 18, "peaks": [peak], "incidents": [incident]}
+    operator.zone["metadata"]["uid"] = "2"
+    zones = operator.inventory.cooling_zones
+    zones.observe("MODIFIED", operator.zone | {"status": {"adviceMemory": memory}})
+    await operator.run(10)
+
+    advice = zones.items["default"].status.advice
+    assert (advice.safe_supply_celsius, advice.limiting_inlet) == (19, "b")
 
 
 async def test_an_incident_stops_packing_and_reaches_training(operator):

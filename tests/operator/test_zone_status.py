@@ -5,8 +5,12 @@ import pytest
 from coldaisle_cluster.annotations import read_annotations
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_models.cooling import Cooling
+from coldaisle_models.placement.estimate import estimate
+from coldaisle_models.placement.response import Response
+from coldaisle_models.placement.snapshot import NodeSnapshot
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.readings import Reading
+from coldaisle_operator.conditions import find
 from coldaisle_operator.zone_status import Member, is_real_change, zone_status
 from tests.builders import NOW, node_object
 
@@ -51,6 +55,44 @@ def test_the_hottest_node_is_the_one_nearest_its_own_redline():
     status = zone_status(ZONE, [member("a", 25), member("switch", 31, redline_celsius="40")], NOW)
 
     assert (status.hottest_node, status.hottest_inlet_celsius) == ("a", 25)
+
+
+def test_a_node_that_is_switched_off_is_not_stale():
+    status = zone_status(ZONE, [member("a"), replace(member("off", age=900), is_down=True)], NOW)
+
+    assert find(status.conditions, "StaleReadings").status == "False"
+
+
+def test_the_status_and_the_advice_have_one_supply_figure():
+    members = [member(f"n{n}", supply=each) for n, each in enumerate([16] * 6 + [20] * 4)]
+    places = [each.annotated.location for each in members]
+    nodes = [NodeSnapshot(each.reading) for each in members]
+    state = estimate(Response(places, None), ZONE.spec, nodes, NOW)
+
+    assert zone_status(ZONE, members, NOW).supply_celsius == state.supply_celsius == 17.5
+
+
+METERED = member("a", watts=1000, rack="r")
+UNMETERED = replace(member("b", rack="r"), modelled_watts=600)
+DRAWS = {
+    "over": ([member("a", watts=1501, rack="r")], "True", 1501),
+    "at the cap": ([member("a", watts=1500, rack="r"), member("b", watts=9000)], "False", 1500),
+    "a shared meter": ([member(n, watts=900, rack="r", chassis="c") for n in "ab"], "False", 900),
+    "a node without a meter": ([METERED, UNMETERED], "True", 1600),
+    "which is off": ([METERED, replace(UNMETERED, is_down=True)], "False", 1000),
+    "a stale meter": ([member("a", watts=2000, rack="r", age=900)], "Unknown", None),
+}
+
+
+@pytest.mark.parametrize(("members", "holds", "watts"), DRAWS.values(), ids=DRAWS)
+def test_a_rack_over_its_power_cap_is_named(members, holds, watts):
+    spec = ZonePolicy(rack_power_caps_watts={"r": 1500})
+    zone = CoolingZone(metadata=ZONE.metadata, spec=spec, status={"rack_watts": {"r": 1500}})
+    status = zone_status(zone, members, NOW)
+
+    over = find(status.conditions, "OverPowerCap")
+    assert (over.status, status.rack_watts) == (holds, watts and {"r": watts})
+    assert ("r (cap 1,500 W)" in over.message) == (holds == "True")
 
 
 def test_a_shared_meter_counts_once():

@@ -153,7 +153,7 @@ spec:
                       pods.
                     type: boolean
                   peakHours:
-                    default: 24
+                    default: 168
                     description: How far back the peak load is remembered, at which the advice keeps the
                       margin.
                     maximum: 168
@@ -266,7 +266,8 @@ spec:
                 description: That node's inlet, as measured.
               supplyCelsius:
                 type: number
-                description: The supply air, as measured.
+                description: 'The supply air, as measured: the mean of what the nodes report, without
+                  the extremes.'
               serverWatts:
                 type: number
                 description: The sum of the meters that report.
@@ -280,6 +281,12 @@ spec:
                 description: What each rack may draw before an inlet passes its redline, by the learned
                   model, if its nodes take load evenly and all else stays as it is. At most its draw at
                   full load.
+              rackWatts:
+                additionalProperties:
+                  type: number
+                type: object
+                description: 'What each rack with a power cap draws: its meters, and the power model for
+                  nodes without.'
               rebalancing:
                 description: What is moved, and what was.
                 properties:
@@ -692,8 +699,8 @@ spec:
                     description: The inlet that would be the first to lose its margin in warmer air.
                     type: string
                   safeSupplyCelsius:
-                    description: The warmest supply air that is safe now. The set point climbs toward
-                      it in steps.
+                    description: The warmest set point that is safe now. The advice climbs toward it in
+                      steps.
                     type: number
                   furtherGainKelvin:
                     description: How much warmer the air can be under the recent placement than under
@@ -721,6 +728,14 @@ spec:
                   firstSupplyCelsius:
                     type: number
                     description: The supply air when the zone was first seen. It stands in for spec.fixedSupplyCelsius.
+                  isFirstSupplyRefuted:
+                    default: false
+                    description: The air leapt when the first advice was obeyed, so that reading was not
+                      the set point.
+                    type: boolean
+                  supplyOffsetKelvin:
+                    type: number
+                    description: What the supply sensor read over the fixed set point, before any advice.
                   inferredSupplyCelsius:
                     type: number
                     description: The supply air as last measured, moved on by the inlets' drift for want
@@ -731,7 +746,8 @@ spec:
                       type: string
                     type: array
                   peaks:
-                    description: The recent hours, oldest first.
+                    description: The recent hours, and the earlier ones that no later hour has matched,
+                      oldest first.
                     items:
                       description: The worst of one hour.
                       properties:
@@ -760,6 +776,27 @@ spec:
                       - inlet
                       type: object
                     type: array
+                  racks:
+                    additionalProperties:
+                      description: How far a rack's inlets are over their usual, beyond what load and
+                        the set point explain.
+                      properties:
+                        riseKelvin:
+                          description: That rise.
+                          type: number
+                        inletCelsius:
+                          description: The rack's mean inlet at that rise.
+                          type: number
+                        since:
+                          format: date-time
+                          type: string
+                          description: When it began. Absent while it is too small to tell from noise.
+                      required:
+                      - riseKelvin
+                      - inletCelsius
+                      type: object
+                    description: How each rack has warmed. Nodes without a rack stand under an empty name.
+                    type: object
                   incidents:
                     description: The latest incidents, oldest first.
                     items:
@@ -774,8 +811,17 @@ spec:
                           type: string
                           description: Absent while it lasts.
                         inletsBeforeCelsius:
-                          description: The mean inlet before the air warmed.
+                          description: The mean inlet of those racks before the air warmed.
                           type: number
+                        racks:
+                          description: The racks whose inlets rose. Without any, it is the zone as a whole.
+                          items:
+                            type: string
+                          type: array
+                        warmingSince:
+                          format: date-time
+                          type: string
+                          description: When the air began to warm, if that is known.
                       required:
                       - startedAt
                       - inletsBeforeCelsius

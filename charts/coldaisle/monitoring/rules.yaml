@@ -12,8 +12,10 @@ groups:
         annotations:
           summary: A zone's cooling has failed.
           description: >-
-            Most inlets of zone {{ $labels.zone }} rose together, by more than load and the set
-            point explain. Check its cooling units.
+            Inlets of zone {{ $labels.zone }} rose together, by more than load and the set point
+            explain. Check its cooling units.
+            {{- with printf "topk(10, max by (rack) (coldaisle_cooling_incident_rack_info{zone=%q}))" $labels.zone | query | sortByLabel "rack" }}
+            The racks include:{{ range . }} {{ .Labels.rack }}{{ end }}.{{ end }}
           runbook_url: docs/operating.md#coldaislecoolingincident
 
       - alert: ColdaisleHotInlet
@@ -27,6 +29,18 @@ groups:
             An inlet of zone {{ $labels.zone }} reads {{ $value | printf "%.1f" }} K over its
             redline.
           runbook_url: docs/operating.md#coldaislehotinlet
+
+      - alert: ColdaisleRackOverPowerCap
+        expr: max without (instance, pod) (coldaisle_zone_rack_watts - coldaisle_zone_rack_cap_watts) > 0
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A rack draws more than its power cap.
+          description: >-
+            Rack {{ $labels.rack }} of zone {{ $labels.zone }} draws {{ $value | printf "%.0f" }} W
+            more than its cap.
+          runbook_url: docs/operating.md#coldaislerackoverpowercap
 
       # A large hall always has a dead sensor somewhere, so this waits until advice suffers.
       - alert: ColdaisleStaleReadings

@@ -86,10 +86,10 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, create, deletecollection]
-  # What the operator finds in Prometheus.
+  # What the operator finds in Prometheus, and what the advice keeps past a CoolingZone's end.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [coldaisle-sources]
+    resourceNames: [coldaisle-sources, coldaisle-advice]
     verbs: [patch]
   # What each workload's pods use.
   - apiGroups: [""]

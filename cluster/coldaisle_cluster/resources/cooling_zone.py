@@ -9,6 +9,9 @@ from coldaisle_models.schema import Schema
 COOLING_INCIDENT = "CoolingIncident"
 """The type of the condition that holds while a zone's cooling has failed."""
 
+OVER_POWER_CAP = "OverPowerCap"
+"""The type of the condition that holds while a rack draws more than its cap."""
+
 SUPPLY_ADVISED = "SupplyAdvised"
 """The type of the condition whose reason says why there is no advice, or no raise."""
 
@@ -25,7 +28,7 @@ class CoolingZoneStatus(Schema):
     hottest_inlet_celsius: float | None = None
     """That node's inlet, as measured."""
     supply_celsius: float | None = None
-    """The supply air, as measured."""
+    """The supply air, as measured: the mean of what the nodes report, without the extremes."""
     server_watts: float | None = None
     """The sum of the meters that report."""
     cooling_watts: float | None = None
@@ -33,6 +36,8 @@ class CoolingZoneStatus(Schema):
     derived_rack_caps_watts: dict[str, float] | None = None
     """What each rack may draw before an inlet passes its redline, by the learned model, if its
     nodes take load evenly and all else stays as it is. At most its draw at full load."""
+    rack_watts: dict[str, float] | None = None
+    """What each rack with a power cap draws: its meters, and the power model for nodes without."""
     rebalancing: RebalancingStatus | None = None
     """What is moved, and what was."""
     advice: Advice | None = None

@@ -1,16 +1,18 @@
 """Supply advice on the shared halls, in virtual time, under a thermostat that obeys it.
 
 The product sees lagged, rounded readings and a model trained on the hall's telemetry. Minutes over
-the redline and energy are reckoned on the truth.
+the redline and energy are reckoned on the truth. Measured halls are replayed for false incidents.
 """
 
 import math
-from collections.abc import Callable, Iterator, Mapping
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import product
 from pathlib import Path
 
 import numpy as np
 
+from coldaisle_lab import datasets
 from coldaisle_lab.bench.row import Row, at_most, need
 from coldaisle_lab.bench.shared_halls import HALLS, load_with_history
 from coldaisle_lab.churn.advised import Advised
@@ -19,10 +21,18 @@ from coldaisle_lab.churn.simulation import START, STEP_SECONDS, Simulation
 from coldaisle_lab.churn.thermostat import CooledAir, Thermostat, fixed_set_point
 from coldaisle_lab.churn.workload import daily_load
 from coldaisle_lab.halls import Hall
+from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.policy import AdvicePolicy
+from coldaisle_models.advice.records import Incident
+from coldaisle_models.advice.standing import Standing
 from coldaisle_models.arrays import Floats
+from coldaisle_models.history import History
 from coldaisle_models.manifest import GREEDY
+from coldaisle_models.placement.estimate import estimate
+from coldaisle_models.placement.response import Response
+from coldaisle_models.placement.snapshot import NodeSnapshot
 from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.readings import POSSIBLE, Reading, is_possible
 from coldaisle_models.runtime import ZoneModel
 from coldaisle_models.training.zone import train_zone
 
@@ -35,6 +45,7 @@ _SCRAPE_SECONDS = 180.0
 _FAULT_MINUTE = 300
 """In the first small hours. The advice has climbed, and has seen no load to be wary of."""
 
+_REPLAY_SECONDS = 300.0
 _DEAD_SENSORS = 5
 
 Fault = Callable[[CooledAir, Advised], None]
@@ -50,6 +61,8 @@ class Life:
     further_gain_kelvin: Floats
     incident_minutes: list[int]
     """When each was noticed."""
+    failed_racks: frozenset[str]
+    """Those that the incidents name."""
 
     @property
     def minutes_over(self) -> int:
@@ -81,10 +94,36 @@ def fail_the_cooling(air: CooledAir, coldaisle: Advised) -> None:
     air.warming_kelvin_per_second = 1 / 60
 
 
+def fail_slowly(air: CooledAir, coldaisle: Advised) -> None:
+    air.warming_kelvin_per_second = 0.1 / 60
+
+
+def fail_three_racks(air: CooledAir, coldaisle: Advised) -> None:
+    air.drifting_racks = _three_racks(air.hall)
+    air.drift_kelvin_per_second, air.most_drift_kelvin = 0.1, 9.0
+
+
+def let_the_air_drift(air: CooledAir, coldaisle: Advised) -> None:
+    air.drift_kelvin_per_second, air.most_drift_kelvin = 0.05 / 60, 4.0
+
+
+def bias_the_supply_sensor(air: CooledAir, coldaisle: Advised) -> None:
+    air.sensor_offset_kelvin = 3.0
+
+
+def restart(air: CooledAir, coldaisle: Advised) -> None:
+    coldaisle.restart()
+
+
+def _three_racks(hall: Hall) -> frozenset[str | None]:
+    return frozenset(list(dict.fromkeys(each.rack for each in hall.locations))[:3])
+
+
 _FAULTS: dict[str, tuple[Fault, float]] = {
     "extender down for a day": (stop_the_extender, 24),
     "hottest sensors dead until the day's peak": (kill_the_hottest_sensors, 11),
     "sudden full load": (load_fully, 1),
+    "the supply sensor reads 3 K high": (bias_the_supply_sensor, 11),
 }
 """With the hours that each lasts."""
 
@@ -96,11 +135,18 @@ _WEEK_OF_FAULTS: dict[int, Fault] = {
     4 * _DAY_MINUTES + _FAULT_MINUTE: mend,
     5 * _DAY_MINUTES + _FAULT_MINUTE: load_fully,
     5 * _DAY_MINUTES + _FAULT_MINUTE + 60: mend,
+    **dict.fromkeys(range(700, 7 * _DAY_MINUTES, 700), restart),
 }
 """By the minute at which each begins."""
 
 
 def run(shared: Path) -> Iterator[Row]:
+    for name, load in (("ttu-quanah", datasets.quanah), ("seduce-ecotype", datasets.seduce)):
+        history = load(need(shared / "data" / name))
+        models = {"with": ZoneModel(train_zone(history, policy_method=GREEDY)), "without": None}
+        for case, model in models.items():
+            measure = f"{name}, measured: incidents {case} a model"
+            yield at_most(measure, len(replayed(history, model)), 0, "{:.0f}")
     for name in HALLS:
         folder = need(shared / "halls" / name)
         hall, history = load_with_history(folder)
@@ -140,7 +186,30 @@ def live(
     incidents = coldaisle.standing.memory.incidents
     noticed = [round((each.started_at.timestamp() - START) / STEP_SECONDS) for each in incidents]
     watts, supply, hottest, further_gain = np.array(minutes).T
-    return Life(watts, supply, hottest, further_gain, noticed)
+    racks = frozenset(rack for each in incidents for rack in each.racks)
+    return Life(watts, supply, hottest, further_gain, noticed, racks)
+
+
+def replayed(history: History, model: ZoneModel | None) -> tuple[Incident, ...]:
+    """The incidents in a zone that had those readings, and followed no advice.
+
+    Means of longer steps than a scrape are interpolated.
+    """
+    response, standing = Response(history.locations, model), Standing()
+    fields = [field for field in POSSIBLE if field in history.columns]
+    rows = np.stack([history.columns[field] for field in fields], axis=-1)
+    parts = max(round(history.step_seconds / _REPLAY_SECONDS), 1)
+    for step, share in product(range(len(rows) - 1), np.arange(1, parts + 1) / parts):
+        now = history.times[step + 1] - (1 - share) * history.step_seconds
+        row = rows[step + 1] if share == 1 else (1 - share) * rows[step] + share * rows[step + 1]
+        nodes = [NodeSnapshot(_reading(now, fields, values)) for values in row.tolist()]
+        standing = advise(estimate(response, _POLICY, nodes, now), standing, now, is_placing=False)
+    return standing.memory.incidents
+
+
+def _reading(at: float, fields: Sequence[str], values: Sequence[float]) -> Reading:
+    pairs = zip(fields, values, strict=True)
+    return Reading(at, **{field: value for field, value in pairs if is_possible(field, value)})
 
 
 def minutes_to_notice(life: Life) -> float:
@@ -169,6 +238,20 @@ def _rows(hall: Hall, model: ZoneModel) -> Iterator[Row]:
         life = live(hall, model, 0.2, fail_the_cooling, has_supply_sensor=sensed, scrape_seconds=60)
         measure = f"{name}: failed cooling noticed, {case} a supply sensor"
         yield at_most(measure, minutes_to_notice(life), 5, "{:.0f} min")
+    yield from _slow_and_partial(hall, model)
+
+
+def _slow_and_partial(hall: Hall, model: ZoneModel) -> Iterator[Row]:
+    name = hall.name
+    yield _minutes_over(f"{name}: the air drifts 4 K", live(hall, model, 11, let_the_air_drift))
+    slow = live(hall, model, 1, fail_slowly)
+    minutes = minutes_to_notice(slow)
+    hottest = slow.hottest_celsius[slow.incident_minutes[0] - 1] if minutes < math.inf else math.inf
+    measure = f"{name}: slow failure, hottest inlet when noticed"
+    yield at_most(measure, hottest, _POLICY.redline_celsius, "{:.1f} °C", f"after {minutes} min")
+    partial = live(hall, model, 0.2, fail_three_racks, scrape_seconds=60)
+    minutes = minutes_to_notice(partial) if partial.failed_racks == _three_racks(hall) else math.inf
+    yield at_most(f"{name}: three failed racks named, and no other", minutes, 5, "{:.0f} min")
 
 
 def _minutes_over(case: str, life: Life, beside: str = "") -> Row:

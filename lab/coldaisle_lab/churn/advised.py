@@ -35,9 +35,13 @@ class Advised(Coldaisle):
     def read(self, readings: Mapping[str, Reading], now: float) -> None:
         super().read(readings, now)
         before, state = self.standing, self.view.states()[self._zone]
-        self.standing = advise(state, before, now, is_placing=self.is_placing)
+        self.standing = advise(state, before, now, is_placing=self.is_placing, has_controller=True)
         for message in messages(self._zone, before, self.standing, now):
             self._send(encode(message))
+
+    def restart(self) -> None:
+        """Forget all but what a CoolingZone's status holds."""
+        self.standing = Standing(self.standing.advice, self.standing.memory)
 
     def place(self, job: Job, fits: Flags, requested: Floats, now: float) -> int | None:
         if self.is_placing:

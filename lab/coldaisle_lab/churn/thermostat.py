@@ -67,6 +67,20 @@ class CooledAir(Air):
         """Every CPU is busy, without a new pod to say so."""
         self.warming_kelvin_per_second = 0.0
         """Above zero, the cooling has failed and heeds no set point."""
+        self.drift_kelvin_per_second, self.most_drift_kelvin = 0.0, math.inf
+        """The air still follows its set point, but drifts away from it, up to that much."""
+        self.drifting_racks: frozenset[str | None] | None = None
+        """Only their air drifts, unseen by the supply sensor. None is the whole zone's."""
+        self.sensor_offset_kelvin = 0.0
+        """What the supply sensor reads too high."""
+        self._drift_kelvin = 0.0
+
+    @property
+    def inlet_celsius(self) -> Floats:
+        if self.drifting_racks is None:
+            return super().inlet_celsius
+        drifts = np.array([each.rack in self.drifting_racks for each in self.hall.locations])
+        return super().inlet_celsius + drifts * self._drift_kelvin
 
     def step(self, utilization: Floats, seconds: float) -> None:
         if self.warming_kelvin_per_second:
@@ -74,12 +88,15 @@ class CooledAir(Air):
         else:
             self._thermostat.run(self._now, seconds)
         self._now += seconds
-        self.supply_celsius = self._thermostat.supply_celsius
+        drift = self._drift_kelvin + self.drift_kelvin_per_second * seconds
+        self._drift_kelvin = min(max(drift, 0.0), self.most_drift_kelvin)
+        of_zone = self._drift_kelvin if self.drifting_racks is None else 0.0
+        self.supply_celsius = self._thermostat.supply_celsius + of_zone
         super().step(np.ones_like(utilization) if self.is_at_full_load else utilization, seconds)
 
     def measure(self) -> dict[str, Floats]:
         measured = super().measure()
-        supply = measured.pop("supply_celsius").round(1)
+        supply = (measured.pop("supply_celsius") + self.sensor_offset_kelvin).round(1)
         return measured | {"supply_celsius": supply} if self.has_supply_sensor else measured
 
     def readings(self, now: float) -> dict[str, Reading]:

@@ -1,6 +1,6 @@
 """How warm the supply air may be, and whether cooling has failed, as pure functions.
 
-`advise` takes one step for one zone. It draws on `limits` for what is safe, and on `incident` for
-what the `trail` of recent readings says about the cooling. `records` holds what is stored, and
-`messages` what a cooling controller is told.
+`advise` takes one step for one zone. `supply` says which set point the `air` shows, `limits` how
+far the inlets let the next one be from it, and `incident` whether they have left their `baseline`.
+`records` holds what is stored, and `messages` what a cooling controller is told.
 """

@@ -1,17 +1,23 @@
-"""One step of a zone's advice: look at the air, find the limit, and move the set point."""
+"""One step of a zone's advice: look at the air, find the limit, and move the set point.
+
+The loop is closed on the inlets. The limit is the set point that the air shows plus the room that
+the inlets have, so whatever warms them lowers it, and no supply reading can lift it.
+"""
 
 import math
+from collections.abc import Collection
 from dataclasses import replace
 from itertools import compress
 
 import numpy as np
 
+from coldaisle_models.advice.air import LEAST_INLETS, Air
 from coldaisle_models.advice.incident import watch_for_failure
-from coldaisle_models.advice.limits import Limits, limits, with_peak
+from coldaisle_models.advice.limits import Limits, limits, with_peak, without_onset
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
 from coldaisle_models.advice.standing import Standing, fixed_celsius, settling_seconds
-from coldaisle_models.advice.supply import observe, supply_celsius
+from coldaisle_models.advice.supply import observe, shown_set_point_celsius
 from coldaisle_models.arrays import Flags
 from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.schema import moment
@@ -28,58 +34,110 @@ _LEAST_SHARE_OF_SENSORS = 0.8
 _LEAST_SHARE_OF_NODES = 0.5
 
 
-def advise(state: ZoneState | None, before: Standing, now: float, *, is_placing: bool) -> Standing:
-    """`state` is None for a zone that is gone. `is_placing` says that an extender is at work."""
+def advise(
+    state: ZoneState | None,
+    before: Standing,
+    now: float,
+    *,
+    is_placing: bool,
+    has_controller: bool = False,
+    down_nodes: Collection[str] = (),
+) -> Standing:
+    """The standing after one step. `state` is None for a zone that is gone.
+
+    `is_placing` says that an extender is at work, and `has_controller` that the advice is sent to
+    a cooling controller. No reading is expected of `down_nodes`.
+    """
     if state is None:
         return Standing(memory=before.memory, reason=Reason.NO_ZONE)
-    standing = watch_for_failure(state, observe(state, before, now), now)
-    fixed, supply = fixed_celsius(state, standing.memory), supply_celsius(state, standing)
-    in_force, bar = before.in_force(now), _bar(state, standing, supply)
+    is_down = np.array([each.node in down_nodes for each in state.response.locations])
+    standing = observe(state, is_down, before, now)
+    air, fixed = standing.air, fixed_celsius(state, standing.memory)
+    assert air is not None
+    shown = shown_set_point_celsius(state, standing, has_controller=has_controller)
+    standing = watch_for_failure(state, standing, shown, now - (before.air or air).at)
+    in_force = before.in_force(now)
+    has_failed = standing.memory.open_incident and not before.memory.open_incident
+    standing = _judge_first_supply(state, standing, in_force if has_failed else None, now)
+    bar = _bar(state, standing, air)
 
-    if fixed is None or supply is None or np.isnan(state.inlet_reading_celsius).all():
+    if fixed is None or shown is None or np.isnan(air.inlet_celsius).all():
         standing = replace(standing, advice=in_force, reason=bar)
     else:
-        standing, limit = _find_limit(state, standing, supply, fixed, now)
+        standing, limit = _find_limit(air.foreseen(state), standing, air, shown, fixed)
         if is_placing and state.policy.advice.count_on_placement:
             limit = limit.with_further_gain()
-        standing = _move(state, standing, limit, supply, fixed, bar, now)
+        standing = _move(state, standing, air, limit, shown, fixed, bar)
 
     if state.policy.paused:
         bar = Reason.PAUSED
-    if bar and (bar is Reason.PAUSED or not _keeps_air_colder(standing.advice, in_force, fixed)):
-        standing = replace(standing.remembering(raised_at=before.memory.raised_at), advice=None)
+    # A failure first takes the raise back in so many words. Colder advice may follow.
+    ends_raise = has_failed and in_force and fixed and in_force.supply_celsius > fixed
+    has_no_say = bar is Reason.PAUSED or standing.memory.is_first_supply_refuted
+    if bar and (has_no_say or ends_raise or not _stays_colder(standing, in_force, fixed)):
+        standing = standing.remembering(raised_at=before.memory.raised_at).withdrawn(bar)
     advice = standing.advice and _dated(state, standing.advice, in_force, now)
     return replace(standing, advice=advice, reason=bar or standing.reason)
 
 
-def _bar(state: ZoneState, standing: Standing, supply: float | None) -> Reason | None:
+def _judge_first_supply(
+    state: ZoneState, standing: Standing, at_failure: Advice | None, now: float
+) -> Standing:
+    """Whether the first supply reading may go on standing in for the fixed set point.
+
+    Where the sensor reads high, the first advice is a leap, which looks like failed cooling. A real
+    failure shows by outlasting the withdrawal. `at_failure` is the advice if one opened just now.
+    """
+    memory, first = standing.memory, standing.memory.first_supply_celsius
+    if state.policy.fixed_supply_celsius or first is None:
+        return standing.remembering(is_first_supply_refuted=False)
+    incident, settling = memory.open_incident, settling_seconds(state)
+    has_leapt = state.has_supply_reading and state.supply_celsius > first + LEAD_KELVIN
+    if not (has_leapt and incident and memory.raised_at):
+        return standing
+    if (incident.started_at - memory.raised_at).total_seconds() > settling:
+        return standing
+    if at_failure and at_failure.supply_celsius <= first + STEP_KELVIN:
+        return standing.remembering(is_first_supply_refuted=True)
+    if now - incident.started_at.timestamp() > settling:
+        return standing.remembering(is_first_supply_refuted=False)
+    return standing
+
+
+def _bar(state: ZoneState, standing: Standing, air: Air) -> Reason | None:
     """Why the air may not be warmer than the fixed set point, if it may not."""
-    reporting = np.isfinite(state.inlet_reading_celsius).sum()
+    memory, reporting = standing.memory, np.isfinite(air.inlet_celsius)
+    expected = reporting | air.is_silent
     enough = max(
-        _LEAST_SHARE_OF_SENSORS * state.guarded.sum(), _LEAST_SHARE_OF_NODES * len(state.guarded)
+        _LEAST_SHARE_OF_SENSORS * (state.guarded & expected).sum(),
+        _LEAST_SHARE_OF_NODES * expected.sum(),
+        min(LEAST_INLETS, state.guarded.sum()) if air.is_down.any() else 0,
+        1,
     )
-    unknown = _names(state, ~state.guarded)
+    has_yardstick = state.has_supply_reading and not memory.is_first_supply_refuted
+    unknown = _names(state, ~state.guarded & air.is_silent)
     bars = {
-        Reason.COOLING_INCIDENT: standing.memory.open_incident,
-        Reason.TOO_FEW_INLETS: reporting < enough,
-        Reason.SUPPLY_UNKNOWN: supply is None,
+        Reason.COOLING_INCIDENT: memory.open_incident,
+        Reason.TOO_FEW_INLETS: reporting.sum() < enough,
+        Reason.SUPPLY_UNKNOWN: not (has_yardstick or state.policy.fixed_supply_celsius),
         Reason.NO_MODEL: state.response.inlet is None,
-        Reason.HOT_INLET_SILENT: not unknown.isdisjoint(standing.memory.hottest_inlets),
+        Reason.HOT_INLET_SILENT: not unknown.isdisjoint(memory.hottest_inlets),
     }
     return next((reason for reason, holds in bars.items() if holds), None)
 
 
 def _find_limit(
-    state: ZoneState, standing: Standing, supply: float, fixed: float, now: float
+    state: ZoneState, standing: Standing, air: Air, shown: float, fixed: float
 ) -> tuple[Standing, Limits]:
-    memory = standing.memory
-    state = standing.trail.foreseen(state) if standing.trail else state
-    peaks = with_peak(memory.peaks, state, supply, now)
-    limit = limits(state, peaks, supply, fixed)
+    memory, incident = standing.memory, standing.memory.open_incident
+    supply = memory.inferred_supply_celsius or shown
+    earlier = without_onset(memory.peaks, incident) if incident else memory.peaks
+    peaks = with_peak(earlier, state, supply, air.at)
+    limit = limits(state, peaks, shown, supply, fixed)
     # An estimate of a silent inlet must not be what takes it off the list.
-    still_silent = _names(state, np.isnan(state.inlet_reading_celsius)) & {*memory.hottest_inlets}
+    still_silent = _names(state, air.is_silent) & {*memory.hottest_inlets}
     standing = standing.remembering(
-        peaks=memory.peaks if memory.open_incident else peaks,
+        peaks=earlier if incident else peaks,
         hottest_inlets=tuple(sorted(still_silent | limit.hottest_inlets)),
     )
     return standing, limit
@@ -88,26 +146,30 @@ def _find_limit(
 def _move(
     state: ZoneState,
     standing: Standing,
+    air: Air,
     limit: Limits,
-    supply: float,
+    shown: float,
     fixed: float,
     bar: Reason | None,
-    now: float,
 ) -> Standing:
     """Down at once. Up by a step, to what has been safe for a whole settling time."""
-    policy, in_force = state.policy, standing.in_force(now)
+    policy, now = state.policy, air.at
+    in_force = standing.in_force(now)
     coldest = min(policy.min_supply_celsius, policy.max_supply_celsius)
-    start = in_force.supply_celsius if in_force else _round_down(min(supply, fixed))
-    if start + STEP_KELVIN < coldest:
-        return replace(standing, advice=None, reason=Reason.BELOW_LIMITS)
+    # Air that is colder than the fixed set point may be so because that is misstated.
+    to_come = max(fixed - air.expected_celsius, 0.0)
+    heading_for = (standing.memory.inferred_supply_celsius or shown) + to_come
+    start = in_force.supply_celsius if in_force else _round_down(min(heading_for, fixed))
+    if start + STEP_KELVIN < coldest or max(limit.supply_celsius, fixed) < coldest:
+        return standing.withdrawn(Reason.BELOW_LIMITS)
 
     safe = min(max(_round_down(limit.supply_celsius), coldest), policy.max_supply_celsius)
     since = now - settling_seconds(state)
     recent = (*((at, value) for at, value in standing.safe_celsius if at > since), (now, safe))
     raised_at = standing.memory.raised_at
-    silent = _names(state, np.isnan(state.inlet_reading_celsius))
+    silent = _names(state, air.is_silent)
     lasting = min(value for _, value in recent)
-    step = _round_down(min(lasting, start + STEP_KELVIN, supply + LEAD_KELVIN))
+    step = _round_down(min(lasting, start + STEP_KELVIN, shown + LEAD_KELVIN))
     holds = {
         Reason.COOLING_INCIDENT: bar is Reason.COOLING_INCIDENT,
         Reason.TOO_FEW_INLETS: bar is Reason.TOO_FEW_INLETS,
@@ -136,12 +198,15 @@ def _move(
     return replace(standing, advice=advice, safe_celsius=recent, reason=reason or Reason.SETTLING)
 
 
-def _keeps_air_colder(advice: Advice | None, in_force: Advice | None, fixed: float | None) -> bool:
-    """Withdrawing such advice would be a raise."""
+def _stays_colder(standing: Standing, in_force: Advice | None, fixed: float | None) -> bool:
+    """Whether the advice is for colder air than the fixed set point, and still has a cause."""
+    advice = standing.advice
     if advice is None or fixed is None or advice.supply_celsius >= fixed:
         return False
     was_colder = in_force is not None and in_force.supply_celsius < fixed
-    return was_colder or advice.safe_supply_celsius < fixed
+    # Failed cooling drives the advice to its floor, and the steps back from there take hours.
+    returns_in_steps = was_colder and not standing.memory.open_incident
+    return returns_in_steps or advice.safe_supply_celsius < fixed
 
 
 def _dated(state: ZoneState, advice: Advice, in_force: Advice | None, now: float) -> Advice:

@@ -1,77 +1,84 @@
-"""Whether cooling has failed: most inlets rise together, beyond what load and set points explain.
+"""Whether cooling has failed: the inlets of a zone, or of several racks, leave their baseline.
 
-The supply sensor has no say. It reads the same for a failed unit as for a raised set point, and
-many zones have none.
+Healthy halls drift by several kelvin in a day. So a slow rise is a failure only once it is large,
+or has used up most of the way to a redline. The supply sensor raises no alarm: it reads the same
+for a failed unit as for a raised set point, and many zones have none.
 """
 
+import math
 from collections.abc import Iterable
-from dataclasses import replace
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 
-from coldaisle_models.advice.records import Incident
-from coldaisle_models.advice.standing import Standing, settling_seconds
-from coldaisle_models.advice.trail import LEAST_INLETS, TRAIL_SECONDS, Sample, Trail
-from coldaisle_models.arrays import Floats
+from coldaisle_models.advice.air import LEAST_INLETS, Air
+from coldaisle_models.advice.baseline import Baseline
+from coldaisle_models.advice.records import Incident, Memory, RackRise
+from coldaisle_models.advice.standing import Standing, fixed_celsius, settling_seconds
+from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.errors import TooLittleDataError
 from coldaisle_models.history import History
 from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.schema import moment
 
-ALARM_KELVIN = 2.0
+SUDDEN_KELVIN = 2.0
+_SUDDEN_RACK_KELVIN = 3.0
+"""One rack has fewer sensors than a zone, and feels more of its neighbours' load."""
+_LEAST_SLOW_KELVIN, _MOST_SLOW_KELVIN = 1.25, 5.0
+_SLOW_KELVIN_PER_HEADROOM = 2.0
+"""Between those, a rise must be this many times what is left under the redline."""
+
+WARMING_KELVIN = 0.5
+"""A smaller change in a rack's rise may be noise."""
+
+LONGEST_ONSET_SECONDS = 6 * 3600.0
+_SHORTEST_ONSET_SECONDS = 1800.0
+"""How long before an incident is noticed the air is taken to have been warming."""
+
+_NOISE_KELVIN = 1.0
+"""What sensors of whole degrees differ by for no cause."""
+
 _RECOVERED_KELVIN = 1.0
 _INCIDENTS_KEPT = 20
 
-_MODEL_ERROR_SHARE = 0.3
-_UNMODELLED_FULL_LOAD_KELVIN = 10.0
-"""The most that full load is taken to add to a typical inlet, where that has not been learned."""
+
+@dataclass(frozen=True)
+class _Failure:
+    racks: frozenset[str]
+    """Empty for a zone without racks."""
+    before_celsius: Floats
+    """Each inlet without its rise."""
 
 
-def watch_for_failure(state: ZoneState, standing: Standing, now: float) -> Standing:
-    """Open an incident at once, and close it when all has been well for a settling time."""
-    incidents, incident = standing.memory.incidents, standing.memory.open_incident
-    before_celsius = _inlets_before_failure(state, standing.trail) if standing.trail else None
-    if incident is None:
-        if before_celsius is None:
-            return standing
-        opened = Incident(started_at=moment(now), inlets_before_celsius=round(before_celsius, 1))
-        return standing.remembering(incidents=(*incidents, opened)[-_INCIDENTS_KEPT:])
-    if before_celsius is not None or not _is_cool_again(state, incident):
-        return replace(standing, cool_since=None)
-    if now - (cool_since := standing.cool_since or now) < settling_seconds(state):
-        return replace(standing, cool_since=cool_since)
-    closed = incident.model_copy(update={"ended_at": moment(now)})
-    incidents = tuple(closed if each is incident else each for each in incidents)
-    return replace(standing.remembering(incidents=incidents), cool_since=None)
+def watch_for_failure(
+    state: ZoneState, standing: Standing, set_point_celsius: float | None, seconds: float
+) -> Standing:
+    """Open an incident at once, and close it when all has been well for a settling time.
+
+    `set_point_celsius` is the one that the air shows, and `seconds` the time since the last step.
+    """
+    air, memory = standing.air, standing.memory
+    assert air is not None
+    baseline = standing.baseline or Baseline.begin(air)
+    set_point = float(np.fmin(set_point_celsius or np.nan, air.expected_celsius))
+    if baseline.lacks_a_start(air):
+        baseline = baseline.seeded(air, set_point, _remembered_rise(state, memory))
+    rise = baseline.rise_kelvin(air)
+    by_rack = _shared_rise(rise, state.response.rack)
+    standing = replace(standing, baseline=baseline.including(air, seconds))
+    lasting_kelvin = by_rack[1:].max(axis=0)
+    standing = standing.remembering(racks=_rack_rises(state, memory, lasting_kelvin, air.at))
+    if air.can_show_a_failure and (failure := _failure(state, rise, by_rack)):
+        return _with_failure(state, standing, failure, air)
+    return _recover(state, standing, air)
 
 
-def _inlets_before_failure(state: ZoneState, trail: Trail) -> float | None:
-    """The mean inlet before the air warmed, or None if there is no sign of a failure."""
-    usual = _usual(trail)
-    if usual is None:
-        return None
-    latest = trail.latest
-    rise = latest.inlet_celsius - usual.inlet_celsius - _from_load(state, usual, latest)
-    rise = np.sort(rise[~np.isnan(rise)]) - (latest.raised_kelvin - usual.arrived_kelvin)
-    if len(rise) < LEAST_INLETS:
-        return None
-    # A median would keep the sensors' whole degrees, and a mean would follow one hot rack.
-    cut = max(1, len(rise) // 4)
-    most_have_risen = rise[(len(rise) - 1) // 2] >= ALARM_KELVIN / 2
-    if most_have_risen and rise[cut:-cut].mean() >= ALARM_KELVIN:
-        return float(np.nanmean(usual.inlet_celsius))
-    return None
-
-
-def _is_cool_again(state: ZoneState, incident: Incident) -> bool:
-    """The inlets are back where they were, or at least all have their margin."""
-    reporting = ~np.isnan(state.inlet_reading_celsius)
-    if not reporting.any():
-        return False
-    inlets = state.inlet_reading_celsius[reporting]
-    has_margin = inlets <= state.redline_celsius[reporting] - state.policy.margin_kelvin
-    is_back = inlets.mean() <= incident.inlets_before_celsius + _RECOVERED_KELVIN
-    return bool(is_back or has_margin.all())
+def onset(incident: Incident) -> float:
+    """From when the air may have been warming."""
+    started_at = incident.started_at.timestamp()
+    seconds = started_at - (incident.warming_since or incident.started_at).timestamp()
+    return started_at - min(seconds + _SHORTEST_ONSET_SECONDS, LONGEST_ONSET_SECONDS)
 
 
 def without_incidents(history: History, incidents: Iterable[Incident]) -> History:
@@ -79,25 +86,163 @@ def without_incidents(history: History, incidents: Iterable[Incident]) -> Histor
     kept = np.ones(len(history.times), bool)
     for incident in incidents:
         end = incident.ended_at.timestamp() if incident.ended_at else np.inf
-        start = incident.started_at.timestamp() - TRAIL_SECONDS
-        kept &= (history.times < start) | (history.times > end)
+        kept &= (history.times < onset(incident)) | (history.times > end)
     if not kept.any():
         raise TooLittleDataError("Every reading is from a cooling incident.")
     return history.during(kept)
 
 
-def _usual(trail: Trail) -> Sample | None:
-    """The sample with the middle drift. The coolest would make an alarm of a unit that cycles."""
-    seen = [each for each in trail.samples[:-1] if each.can_show_a_failure]
-    seen.sort(key=lambda each: each.drift_kelvin)
-    return seen[(len(seen) - 1) // 2] if seen else None
+def _shared_rise(rise: Floats, group: Indexes) -> Floats:
+    """How far each group's inlets rose together, [span, group]. Minus infinity without readings.
+
+    It is a winsorised mean. A median would keep the sensors' whole degrees, and a plain mean would
+    follow one hot inlet.
+    """
+    shared = np.full((len(rise), group.max() + 1), -np.inf)
+    reporting = ~np.isnan(rise[0])
+    groups, group, counts = np.unique(group[reporting], return_inverse=True, return_counts=True)
+    middles = counts.cumsum() - counts + (counts - 1) // 2
+    for span, kelvin in enumerate(rise[:, reporting]):
+        median = kelvin[np.lexsort((kelvin, group))][middles][group]
+        near = np.clip(kelvin, median - _NOISE_KELVIN, median + _NOISE_KELVIN)
+        shared[span, groups] = np.bincount(group, near) / counts
+    return shared
 
 
-def _from_load(state: ZoneState, before: Sample, after: Sample) -> Floats:
-    """The most that load can have added to each inlet. Load that fell explains nothing."""
-    response, more_watts = state.response, after.felt_watts - before.felt_watts
-    if response.inlet:
-        return (1 + _MODEL_ERROR_SHARE) * np.maximum(response.heat.warming_kelvin(more_watts), 0.0)
-    span_watts = max(state.span_watts.sum(), 1.0)
-    kelvin = _UNMODELLED_FULL_LOAD_KELVIN * max(more_watts.sum(), 0.0) / span_watts
-    return np.full(len(more_watts), kelvin)
+def _failure(state: ZoneState, rise: Floats, by_rack: Floats) -> _Failure | None:
+    rack, most = state.response.rack, rise.max(axis=0)
+    if np.nanmax(most) < _LEAST_SLOW_KELVIN:
+        return None
+    headroom = state.redline_celsius - state.inlet_reading_celsius
+    # An inlet that was over its redline anyway, or has not risen, is no reason for haste.
+    is_nearing = (most > _LEAST_SLOW_KELVIN / 2) & (headroom + most >= 0)
+    limit = np.where(is_nearing, _SLOW_KELVIN_PER_HEADROOM * headroom, np.inf)
+    limit = limit.clip(_LEAST_SLOW_KELVIN, _MOST_SLOW_KELVIN)
+    rack_limit = np.full(by_rack.shape[1], _MOST_SLOW_KELVIN)
+    np.minimum.at(rack_limit, rack, limit)
+
+    kelvin = by_rack.max(axis=0)
+    is_alarming = (by_rack[0] >= _SUDDEN_RACK_KELVIN) | (kelvin >= rack_limit)
+    has_risen = is_alarming | (kelvin >= max(_LEAST_SLOW_KELVIN, kelvin.max() / 2))
+    inlets = has_risen[rack] & ~np.isnan(most)
+    in_racks = is_alarming.any() and has_risen.sum() > 1 and inlets.sum() >= LEAST_INLETS
+    in_zone = _shared_rise(rise, np.zeros_like(rack))[:, 0]
+    if not (in_racks or in_zone[0] >= SUDDEN_KELVIN or in_zone.max() >= limit.min()):
+        return None
+    names = (state.response.rack_names[number] for number in np.flatnonzero(has_risen))
+    return _Failure(frozenset(filter(None, names)), state.inlet_reading_celsius - most)
+
+
+def _with_failure(state: ZoneState, standing: Standing, failure: _Failure, air: Air) -> Standing:
+    """With a new incident, or with the open one spread to more racks."""
+    memory, incident = standing.memory, standing.memory.open_incident
+    standing = replace(standing, cool_since=None)
+    if incident is None:
+        opened = Incident(
+            started_at=moment(air.at),
+            inlets_before_celsius=_mean(failure.before_celsius, _in_racks(state, failure.racks)),
+            racks=tuple(sorted(failure.racks)),
+            warming_since=_warming_since(memory, failure.racks),
+        )
+        return standing.remembering(incidents=(*memory.incidents, opened)[-_INCIDENTS_KEPT:])
+    racks = failure.racks.union(incident.racks)
+    if not incident.racks or len(racks) == len(incident.racks):
+        return standing
+    known = _in_racks(state, incident.racks)
+    before = np.where(known, incident.inlets_before_celsius, failure.before_celsius)
+    mean = _mean(before, _in_racks(state, racks))
+    return _amended(standing, racks=tuple(sorted(racks)), inlets_before_celsius=mean)
+
+
+def _recover(state: ZoneState, standing: Standing, air: Air) -> Standing:
+    incident = standing.memory.open_incident
+    if incident is None:
+        return standing
+    if not _is_cool_again(state, air, incident) or _is_masked(state, standing, incident):
+        return replace(standing, cool_since=None)
+    if air.at - (cool_since := standing.cool_since or air.at) < settling_seconds(state):
+        return replace(standing, cool_since=cool_since)
+    return replace(_amended(standing, ended_at=moment(air.at)), cool_since=None)
+
+
+def _is_cool_again(state: ZoneState, air: Air, incident: Incident) -> bool:
+    """The racks' inlets are back where they were, or at least all have their margin."""
+    concerned = _in_racks(state, incident.racks)
+    # Racks that were switched off or taken away will never report that they have cooled.
+    if air.is_down[concerned].all():
+        concerned = np.ones_like(concerned)
+    reporting = concerned & ~np.isnan(air.inlet_celsius)
+    if not reporting.any():
+        return False
+    inlets = air.inlet_celsius[reporting]
+    has_margin = inlets <= state.redline_celsius[reporting] - state.policy.margin_kelvin
+    is_back = inlets.mean() <= incident.inlets_before_celsius + _RECOVERED_KELVIN
+    return bool(is_back or has_margin.all())
+
+
+def _is_masked(state: ZoneState, standing: Standing, incident: Incident) -> bool:
+    """The racks are still warmer than the rest, and only advice for colder air keeps them cool."""
+    advice, fixed = standing.advice, fixed_celsius(state, standing.memory)
+    rises = (each.rise_kelvin for r, each in standing.memory.racks.items() if r in incident.racks)
+    is_lowered = advice is not None and fixed is not None and advice.supply_celsius < fixed
+    return is_lowered and max(rises, default=0.0) >= _LEAST_SLOW_KELVIN
+
+
+def _amended(standing: Standing, **facts: object) -> Standing:
+    """With those facts in the open incident."""
+    incidents = (
+        each if each.ended_at else each.model_copy(update=facts)
+        for each in standing.memory.incidents
+    )
+    return standing.remembering(incidents=tuple(incidents))
+
+
+def _rack_rises(
+    state: ZoneState, memory: Memory, kelvin: Floats, now: float
+) -> dict[str, RackRise]:
+    """What a restart must know of each rack. A silent rack keeps what was known."""
+    rises, names = {}, (rack or "" for rack in state.response.rack_names)
+    inlets = _rack_inlets_celsius(state)
+    for rack, rise, inlet in zip(names, kelvin.tolist(), inlets.tolist(), strict=True):
+        before = memory.racks.get(rack)
+        if not math.isnan(inlet):
+            since = (before and before.since) or moment(now) if rise >= WARMING_KELVIN else None
+            rises[rack] = RackRise(
+                rise_kelvin=round(rise, 2), inlet_celsius=round(inlet, 2), since=since
+            )
+        elif before:
+            rises[rack] = before
+    return rises
+
+
+def _remembered_rise(state: ZoneState, memory: Memory) -> Floats:
+    """For each inlet. A larger change since it was stored may well have come from load."""
+    kelvin, inlets = np.zeros(len(state.response.rack_names)), _rack_inlets_celsius(state)
+    for number, rack in enumerate(state.response.rack_names):
+        if then := memory.racks.get(rack or ""):
+            change = min(inlets[number] - then.inlet_celsius, _NOISE_KELVIN)
+            kelvin[number] = max(then.rise_kelvin + change, -_NOISE_KELVIN)
+    return kelvin[state.response.rack]
+
+
+def _warming_since(memory: Memory, racks: frozenset[str]) -> datetime | None:
+    times = (each.since for rack, each in memory.racks.items() if rack in racks or not racks)
+    return min(filter(None, times), default=None)
+
+
+def _rack_inlets_celsius(state: ZoneState) -> Floats:
+    """The mean reading of each rack. NaN without any."""
+    rack, inlets = state.response.rack, state.inlet_reading_celsius
+    counts = np.bincount(rack, ~np.isnan(inlets))
+    return np.bincount(rack, np.nan_to_num(inlets)) / np.where(counts > 0, counts, np.nan)
+
+
+def _in_racks(state: ZoneState, racks: Iterable[str]) -> Flags:
+    """Without any rack, the whole zone."""
+    named = set(racks)
+    chosen = [rack in named or not named for rack in state.response.rack_names]
+    return np.array(chosen)[state.response.rack]
+
+
+def _mean(celsius: Floats, chosen: Flags) -> float:
+    return round(float(np.nanmean(celsius[chosen])), 1)

@@ -1,12 +1,14 @@
-"""The warmest supply air that is safe, from the zone's state and its recent peaks."""
+"""The warmest set point that is safe, from the zone's state and its recent peaks."""
 
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from operator import attrgetter
 
 import numpy as np
 
-from coldaisle_models.advice.records import Peak
+from coldaisle_models.advice.incident import LONGEST_ONSET_SECONDS, onset
+from coldaisle_models.advice.records import Incident, Peak
 from coldaisle_models.arrays import Floats
 from coldaisle_models.placement.response import watts_at
 from coldaisle_models.placement.state import ZoneState
@@ -18,6 +20,7 @@ NOTICE_SECONDS = 180.0
 """How long load that comes without a new pod takes to show in readings and reach a controller."""
 
 _HOUR_SECONDS = 3600
+_RISE = attrgetter("rise_kelvin")
 _SURGE_LAGS = np.linspace(0.0, 5.0, 21)
 
 
@@ -55,34 +58,69 @@ def with_peak(
     oldest = now - (state.policy.advice.peak_hours + 1) * _HOUR_SECONDS
     by_hour = {peak.hour: peak for peak in peaks if peak.hour.timestamp() > oldest}
     earlier = by_hour.get(latest.hour, latest)
-    hotter = max(earlier, latest, key=lambda peak: peak.rise_kelvin)
+    hotter = max(earlier, latest, key=_RISE)
     by_hour[latest.hour] = hotter.model_copy(
         update={
             "cpu_load": max(earlier.cpu_load, latest.cpu_load),
             "gpu_load": max(earlier.gpu_load, latest.gpu_load),
         }
     )
-    return tuple(by_hour.values())
+    return _unmatched(list(by_hour.values()), now - LONGEST_ONSET_SECONDS - _HOUR_SECONDS)
+
+
+def without_onset(peaks: Sequence[Peak], incident: Incident) -> tuple[Peak, ...]:
+    """The peaks without the heat that the incident brought before it was noticed."""
+    since = onset(incident) - _HOUR_SECONDS
+    earlier = [peak for peak in peaks if peak.hour.timestamp() <= since]
+    later = peaks[len(earlier) :]
+    if not later:
+        return tuple(peaks)
+    usual = max(earlier, key=_RISE) if earlier else min(later, key=_RISE)
+    heat = {"rise_kelvin": usual.rise_kelvin, "inlet": usual.inlet}
+    cooled = (p.model_copy(update=heat) if _RISE(p) > _RISE(usual) else p for p in later)
+    return (*earlier, *cooled)
+
+
+def _unmatched(peaks: Sequence[Peak], until: float) -> tuple[Peak, ...]:
+    """Without the hours up to then that a later one matches in every figure, and so outlasts."""
+    kept, cpu, gpu, rise = [], -math.inf, -math.inf, -math.inf
+    for peak in reversed(peaks):
+        if peak.hour.timestamp() > until:
+            kept.append(peak)
+        elif peak.cpu_load > cpu or peak.gpu_load > gpu or peak.rise_kelvin > rise:
+            kept.append(peak)
+            cpu, gpu = max(cpu, peak.cpu_load), max(gpu, peak.gpu_load)
+            rise = max(rise, peak.rise_kelvin)
+    return tuple(reversed(kept))
 
 
 def limits(
-    state: ZoneState, peaks: Sequence[Peak], supply_celsius: float, fixed_celsius: float
+    state: ZoneState,
+    peaks: Sequence[Peak],
+    set_point_celsius: float,
+    supply_celsius: float,
+    fixed_celsius: float,
 ) -> Limits:
-    """`peaks` includes this moment. `supply_celsius` is the air in which the inlets were read."""
+    """`peaks` includes this moment. The inlets were read at that set point and supply air."""
     policy, locations = state.policy, state.response.locations
     use, load = np.minimum(_use(state), 1.0), _load(state)[:, None]
     peak_load = np.max([(peak.cpu_load, peak.gpu_load) for peak in peaks], axis=0)[:, None]
     topped_up = use + (1 - use) * np.maximum(peak_load - load, 0.0) / np.maximum(1 - load, 1e-9)
     room = np.minimum(
-        _room_celsius(state, supply_celsius, topped_up),
-        _room_celsius(state, supply_celsius, np.broadcast_to(peak_load, use.shape)),
+        _room_celsius(state, set_point_celsius, topped_up),
+        _room_celsius(state, set_point_celsius, np.broadcast_to(peak_load, use.shape)),
     )
-    worst = max(peaks, key=lambda peak: peak.rise_kelvin)
-    as_placed = policy.redline_celsius - worst.rise_kelvin
+    worst = max(peaks, key=_RISE)
+    as_placed = policy.redline_celsius - worst.rise_kelvin + set_point_celsius - supply_celsius
+    # A past rise rests on the supply sensor, so it alone takes no zone under its fixed set point.
+    at_present = float(_room_celsius(state, set_point_celsius, _use(state)).min())
+    as_placed = max(
+        as_placed, min(fixed_celsius + policy.margin_kelvin, float(room.min()), at_present)
+    )
     at_peak = min(float(room.min()), as_placed)
     inlet = locations[room.argmin()].node if at_peak < as_placed else worst.inlet
 
-    at_full = _room_celsius(state, supply_celsius, np.ones(use.shape))
+    at_full = _room_celsius(state, set_point_celsius, np.ones(use.shape))
     # The zone runs at its fixed set point without any advice, so that much adds no risk.
     in_surge = max(_surge_limit_celsius(state, room, at_full), fixed_celsius)
     if in_surge < at_peak - policy.margin_kelvin:
@@ -112,13 +150,16 @@ def _surge_limit_celsius(state: ZoneState, room: Floats, room_at_full: Floats) -
     return float(goal + (slack * np.exp(_SURGE_LAGS)).min())
 
 
-def _room_celsius(state: ZoneState, supply_celsius: float, use: Floats) -> Floats:
-    """The supply air that would put each inlet at its redline. Infinite for a guessed inlet."""
+def _room_celsius(state: ZoneState, read_at_celsius: float, use: Floats) -> Floats:
+    """What `read_at_celsius` may become before each inlet is at its redline, with that use.
+
+    It is infinite for a guessed inlet.
+    """
     response, (cpu, gpu) = state.response, use
     more_watts = watts_at(state.curves, cpu) - watts_at(state.curves, state.utilization)
     more_watts += (gpu - state.gpu_utilization) * response.gpu_span_watts
     inlet = state.inlet_celsius + response.heat.warming_kelvin(more_watts * response.is_server)
-    return np.where(state.guarded, supply_celsius + state.redline_celsius - inlet, np.inf)
+    return np.where(state.guarded, read_at_celsius + state.redline_celsius - inlet, np.inf)
 
 
 def _use(state: ZoneState) -> Floats:

@@ -38,6 +38,7 @@ class Alert(_Message):
     kind: Literal["Alert"] = "Alert"
     started_at: AwareDatetime
     ended_at: AwareDatetime | None = None
+    racks: tuple[str, ...] | None = None
 
 
 Message = SetPoint | Withdrawal | Alert
@@ -58,10 +59,19 @@ def messages(zone: str, before: Standing, after: Standing, now: float) -> Iterat
     elif before.advice and after.reason:
         yield Withdrawal(zone=zone, issued_at=issued_at, reason=after.reason)
 
-    latest = after.memory.incidents[-1:]
-    if latest != before.memory.incidents[-1:] or (is_first and after.memory.open_incident):
-        started_at, ended_at = latest[0].started_at, latest[0].ended_at
-        yield Alert(zone=zone, issued_at=issued_at, started_at=started_at, ended_at=ended_at)
+    if not after.memory.incidents:
+        return
+    latest = after.memory.incidents[-1]
+    # An incident that spreads to more racks is the same one, and pages nobody again.
+    told = [(each.started_at, each.ended_at) for each in before.memory.incidents[-1:]]
+    if told != [(latest.started_at, latest.ended_at)] or (is_first and latest.ended_at is None):
+        yield Alert(
+            zone=zone,
+            issued_at=issued_at,
+            started_at=latest.started_at,
+            ended_at=latest.ended_at,
+            racks=latest.racks or None,
+        )
 
 
 def encode(message: Message) -> bytes:

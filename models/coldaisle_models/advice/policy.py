@@ -10,7 +10,7 @@ class AdvicePolicy(Schema):
 
     count_on_placement: bool = False
     """Also advise the further gain that holds only while Coldaisle places the pods."""
-    peak_hours: int = Field(default=24, ge=1, le=168)
+    peak_hours: int = Field(default=168, ge=1, le=168)
     """How far back the peak load is remembered, at which the advice keeps the margin."""
     cooling_lag_seconds: float = Field(default=300.0, ge=1, le=3600)
     """The time constant with which the supply air follows its set point."""

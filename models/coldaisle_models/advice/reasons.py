@@ -15,6 +15,7 @@ class Reason(StrEnum):
     COOLING_INCIDENT = "CoolingIncident"
     PAUSED = "Paused"
     NO_ZONE = "NoZone"
+    OPERATOR_STOPPED = "OperatorStopped"
 
     @property
     def message(self) -> str:
@@ -28,9 +29,12 @@ _MESSAGES = {
     Reason.HOT_INLET_SILENT: "No raise while one of the hottest inlets has no fresh reading.",
     Reason.TOO_FEW_INLETS: "No raise while too few inlets have a fresh reading.",
     Reason.NO_MODEL: "No raise without an inlet model, which tells what more load would do.",
-    Reason.SUPPLY_UNKNOWN: "No raise without a supply reading or spec.fixedSupplyCelsius.",
+    Reason.SUPPLY_UNKNOWN: (
+        "No raise without spec.fixedSupplyCelsius, or a supply reading that shows the set point."
+    ),
     Reason.BELOW_LIMITS: "The supply air is colder than spec.minSupplyCelsius lets advice be.",
     Reason.COOLING_INCIDENT: "No raise while the zone's cooling has failed.",
     Reason.PAUSED: "The zone is paused.",
     Reason.NO_ZONE: "The zone has no nodes, or its CoolingZone is gone.",
+    Reason.OPERATOR_STOPPED: "The operator was stopped, and withdrew its advice.",
 }

@@ -1,6 +1,6 @@
 """What stands in a CoolingZone's status, and so survives a restart."""
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from coldaisle_models.schema import Schema
 
@@ -15,7 +15,7 @@ class Advice(Schema):
     limiting_inlet: str
     """The inlet that would be the first to lose its margin in warmer air."""
     safe_supply_celsius: float
-    """The warmest supply air that is safe now. The set point climbs toward it in steps."""
+    """The warmest set point that is safe now. The advice climbs toward it in steps."""
     further_gain_kelvin: float
     """How much warmer the air can be under the recent placement than under an even spread. It is
     part of the advice only with spec.advice.countOnPlacement."""
@@ -50,7 +50,22 @@ class Incident(Schema):
     ended_at: AwareDatetime | None = None
     """Absent while it lasts."""
     inlets_before_celsius: float
-    """The mean inlet before the air warmed."""
+    """The mean inlet of those racks before the air warmed."""
+    racks: tuple[str, ...] = ()
+    """The racks whose inlets rose. Without any, it is the zone as a whole."""
+    warming_since: AwareDatetime | None = None
+    """When the air began to warm, if that is known."""
+
+
+class RackRise(Schema):
+    """How far a rack's inlets are over their usual, beyond what load and the set point explain."""
+
+    rise_kelvin: float
+    """That rise."""
+    inlet_celsius: float
+    """The rack's mean inlet at that rise."""
+    since: AwareDatetime | None = None
+    """When it began. Absent while it is too small to tell from noise."""
 
 
 class Memory(Schema):
@@ -60,12 +75,18 @@ class Memory(Schema):
     """When the advice last went up."""
     first_supply_celsius: float | None = None
     """The supply air when the zone was first seen. It stands in for spec.fixedSupplyCelsius."""
+    is_first_supply_refuted: bool = False
+    """The air leapt when the first advice was obeyed, so that reading was not the set point."""
+    supply_offset_kelvin: float | None = None
+    """What the supply sensor read over the fixed set point, before any advice."""
     inferred_supply_celsius: float | None = None
     """The supply air as last measured, moved on by the inlets' drift for want of a sensor."""
     hottest_inlets: tuple[str, ...] = ()
     """Those that were among the hottest when they last reported."""
     peaks: tuple[Peak, ...] = ()
-    """The recent hours, oldest first."""
+    """The recent hours, and the earlier ones that no later hour has matched, oldest first."""
+    racks: dict[str, RackRise] = Field(default_factory=dict)
+    """How each rack has warmed. Nodes without a rack stand under an empty name."""
     incidents: tuple[Incident, ...] = ()
     """The latest incidents, oldest first."""
 

@@ -2,9 +2,10 @@
 
 from dataclasses import dataclass, field, replace
 
+from coldaisle_models.advice.air import Air
+from coldaisle_models.advice.baseline import Baseline
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice, Memory
-from coldaisle_models.advice.trail import Trail
 from coldaisle_models.placement.state import ZoneState
 
 _SETTLING_LAGS = 3
@@ -18,7 +19,8 @@ class Standing:
     memory: Memory = field(default_factory=Memory)
     reason: Reason | None = None
     """Why there is no advice, or why it is no warmer. None before the first step."""
-    trail: Trail | None = None
+    air: Air | None = None
+    baseline: Baseline | None = None
     safe_celsius: tuple[tuple[float, float], ...] = ()
     """The times and values of the safe supply temperature during the last settling time."""
     cool_since: float | None = None
@@ -32,7 +34,10 @@ class Standing:
         """None while too few inlets report to tell."""
         if self.memory.open_incident:
             return True
-        return False if self.trail and self.trail.latest.can_show_a_failure else None
+        return False if self.air and self.air.can_show_a_failure else None
+
+    def withdrawn(self, reason: Reason) -> "Standing":
+        return replace(self, advice=None, reason=reason)
 
     def in_force(self, now: float) -> Advice | None:
         return self.advice if self.advice and self.advice.is_valid(now) else None

@@ -1,17 +1,21 @@
-"""What the supply air is, with or without a sensor."""
+"""What the supply air is, with or without a sensor, and which set point it shows.
+
+The two differ when a sensor is off, a unit drifts or falls behind, or the advice is not obeyed.
+"""
 
 import math
 from dataclasses import replace
 
+from coldaisle_models.advice.air import Air
 from coldaisle_models.advice.standing import Standing, fixed_celsius
-from coldaisle_models.advice.trail import Trail
+from coldaisle_models.arrays import Flags
 from coldaisle_models.placement.state import ZoneState
 
 _ARRIVED_KELVIN = 0.05
 
 
-def observe(state: ZoneState, before: Standing, now: float) -> Standing:
-    """Add this moment to the trail, and follow the supply air."""
+def observe(state: ZoneState, is_down: Flags, before: Standing, now: float) -> Standing:
+    """Follow the air to this moment."""
     standing = before
     if state.has_supply_reading and before.memory.first_supply_celsius is None:
         standing = before.remembering(first_supply_celsius=round(state.supply_celsius, 1))
@@ -19,40 +23,53 @@ def observe(state: ZoneState, before: Standing, now: float) -> Standing:
     in_force, inferred = before.in_force(now), before.memory.inferred_supply_celsius
     set_point = in_force.supply_celsius if in_force else fixed
 
-    if before.trail and before.trail.can_continue(state, now):
-        trail = before.trail.extended(state, set_point, now)
+    if before.air and before.air.can_continue(state, now):
+        air = before.air.after(state, is_down, set_point, now)
         if inferred is not None:
-            inferred += trail.latest.drift_kelvin - before.trail.latest.drift_kelvin
+            inferred += air.drift_kelvin - before.air.drift_kelvin
     else:
-        trail = Trail.begin(state, set_point, _expected_celsius(state, before, set_point, now), now)
+        air = Air.begin(state, is_down, _expected_celsius(state, before, set_point, now), now)
+        standing = replace(standing, baseline=None)
         if inferred is not None:
-            inferred = min(inferred, trail.latest.expected_celsius)
+            inferred = min(inferred, max(air.expected_celsius, fixed))
 
-    has_fallen_back = not in_force and abs(trail.latest.expected_celsius - fixed) < _ARRIVED_KELVIN
+    has_fallen_back = not in_force and abs(air.expected_celsius - fixed) < _ARRIVED_KELVIN
+    offset = before.memory.supply_offset_kelvin
     if state.has_supply_reading:
         inferred = state.supply_celsius
-    elif has_fallen_back or inferred is None:
+        if offset is None:
+            offset = round(inferred - fixed, 1) if has_fallen_back else 0.0
+        # Warm air that has since cooled was no offset of the sensor.
+        offset = min(offset, max(round(inferred - min(air.expected_celsius, fixed), 1), 0.0))
+    elif inferred is None or (has_fallen_back and before.air):
         inferred = state.policy.fixed_supply_celsius
-    return replace(standing.remembering(inferred_supply_celsius=inferred), trail=trail)
+    standing = standing.remembering(inferred_supply_celsius=inferred, supply_offset_kelvin=offset)
+    return replace(standing, air=air)
 
 
-def supply_celsius(state: ZoneState, standing: Standing) -> float | None:
-    """Without a sensor, the colder of what was asked for and what the inlets tell.
+def shown_set_point_celsius(
+    state: ZoneState, standing: Standing, *, has_controller: bool
+) -> float | None:
+    """The set point at which the inlets were read, erring toward cold.
 
-    Too cold a guess blames more of each inlet on load, and so errs toward colder advice.
+    The advice is this plus the room that the inlets have. So it is never warmer than what was asked
+    for: air that is warmer still would be just as much warmer than the next set point.
     """
-    if state.has_supply_reading:
-        return state.supply_celsius
-    inferred = standing.memory.inferred_supply_celsius
-    if state.policy.fixed_supply_celsius is None or inferred is None or standing.trail is None:
+    memory, fixed = standing.memory, fixed_celsius(state, standing.memory)
+    supply = memory.inferred_supply_celsius
+    if standing.air is None or fixed is None or supply is None:
         return None
-    return min(inferred, standing.trail.latest.expected_celsius)
+    offset = memory.supply_offset_kelvin or 0.0
+    if has_controller:
+        return min(supply - min(offset, 0.0), standing.air.expected_celsius)
+    # Advice that only stands in the status may be ignored. That must not drive it to its floor.
+    return min(supply - max(offset, 0.0), max(standing.air.expected_celsius, fixed))
 
 
 def _expected_celsius(state: ZoneState, before: Standing, set_point: float, now: float) -> float:
-    """Where a trail begins. Advice that expired a moment ago is still in the air."""
-    if before.trail and not math.isnan(before.trail.latest.expected_celsius):
-        since, then = before.trail.latest.at, before.trail.latest.expected_celsius
+    """Where the air is taken up anew. Advice that expired a moment ago is still in the air."""
+    if before.air and not math.isnan(before.air.expected_celsius):
+        since, then = before.air.at, before.air.expected_celsius
     elif before.advice:
         since, then = before.advice.expires_at.timestamp(), before.advice.supply_celsius
     else:

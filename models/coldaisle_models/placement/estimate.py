@@ -4,7 +4,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
+from coldaisle_models.arrays import Flags, Floats, trimmed_mean
 from coldaisle_models.placement.digest import Digests, digest
 from coldaisle_models.placement.hysteresis import is_capped, is_full, is_hot
 from coldaisle_models.placement.neighbours import CAUTION
@@ -153,11 +153,11 @@ def _inlets_now(
     """Each inlet, whether it is better than a guess, and the supply air."""
     reading, supplies = readings["inlet_celsius"], readings["supply_celsius"]
     rise = response.rise_kelvin(felt_watts[None])[0]
-    supply = _middle(supplies)
+    supply = trimmed_mean(supplies)
     supplies = response.supply_at_inlets(np.where(np.isnan(supplies), supply, supplies))
     modelled = rise + np.nan_to_num(supplies)
     # What all inlets read above the model is the supply air if that is unmeasured, else drift.
-    common = _middle(reading - modelled)
+    common = trimmed_mean(reading - modelled)
     if np.isnan(supply):
         supply = common
         modelled += common
@@ -176,7 +176,7 @@ def _inlets_now(
     if np.isnan(supply):
         supply = float(np.min(inlet[guarded], initial=_ASSUMED_SUPPLY_CELSIUS))
     if not guarded.any():
-        return supply + np.nan_to_num(rise, nan=np.nan_to_num(_middle(rise))), guarded, supply
+        return supply + np.nan_to_num(rise, nan=np.nan_to_num(trimmed_mean(rise))), guarded, supply
     return _fill_from_neighbours(response, inlet, felt_watts), guarded, supply
 
 
@@ -196,21 +196,12 @@ def _fill_from_neighbours(response: Response, inlet: Floats, felt_watts: Floats)
     filled, near = inlet.copy(), response.neighbours.inlets
     for rack in np.unique(np.delete(response.rack, near)[np.isnan(np.delete(inlet, near))]):
         members = response.rack == rack
-        filled[members & np.isnan(inlet)] = _middle(inlet[members])
-    filled = np.nan_to_num(filled, nan=_middle(inlet))
+        filled[members & np.isnan(inlet)] = trimmed_mean(inlet[members])
+    filled = np.nan_to_num(filled, nan=trimmed_mean(inlet))
     caution_kelvin = CAUTION / (1 + CAUTION) * felt_watts @ response.heat.to_inlets(near)
     guess = response.neighbours.estimate(filled) + caution_kelvin
     filled[near] = np.where(np.isnan(inlet[near]), guess, inlet[near])
     return filled
-
-
-def _middle(values: Floats) -> float:
-    """The mean of the known values without their extremes. A median would keep their rounding."""
-    known = np.sort(values[~np.isnan(values)])
-    if len(known) == 0:
-        return np.nan
-    cut = max(len(known) // 10, len(known) > 2)
-    return float(known[cut : len(known) - cut].mean())
 
 
 def _hot_at(

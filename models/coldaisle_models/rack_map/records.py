@@ -1,14 +1,13 @@
 """What a map shows of a zone: readings as measured, with no model involved."""
 
 from collections.abc import Mapping, Sequence
-from statistics import median
 
 import numpy as np
 from pydantic import AwareDatetime
 
 from coldaisle_models.meters import SharedMeters
 from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
+from coldaisle_models.readings import Reading, zone_supply_celsius
 from coldaisle_models.schema import Schema, moment
 from coldaisle_models.topology import Location
 
@@ -82,7 +81,6 @@ def map_zone(
     )
     measured = (node for node in nodes if node.inlet_celsius is not None)
     hottest = max(measured, key=lambda node: node.excess_kelvin, default=None)
-    supplies = [each.supply_celsius for each in fresh if each.supply_celsius is not None]
     return ZoneMap(
         zone=locations[0].zone,
         redline_celsius=policy.redline_celsius,
@@ -90,7 +88,7 @@ def map_zone(
         hottest_node=hottest and hottest.node,
         hottest_inlet_celsius=hottest and hottest.inlet_celsius,
         headroom_kelvin=hottest and round(-hottest.excess_kelvin - policy.margin_kelvin, 2) + 0.0,
-        supply_celsius=round(median(supplies), 2) if supplies else None,
+        supply_celsius=zone_supply_celsius(fresh),
         server_watts=None if np.isnan(watts).all() else round(np.nansum(watts)),
         nodes=nodes,
     )

@@ -11,14 +11,11 @@ from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.messages import Message, SetPoint, messages
+from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.standing import Standing
 from coldaisle_models.placement.state import ZoneState
-from coldaisle_operator.advice.status import (
-    incident_condition,
-    is_worth_writing,
-    restored,
-    with_standing,
-)
+from coldaisle_operator.advice.archive import Archive
+from coldaisle_operator.advice.status import incident_condition, is_worth_writing, with_standing
 from coldaisle_operator.advice.webhook import Webhook
 from coldaisle_operator.events import post_event
 from coldaisle_operator.inventory import Inventory
@@ -29,8 +26,6 @@ logger = logging.getLogger(__name__)
 
 INTERVAL_SECONDS = 2.0
 _WRITE_SECONDS = 5.0
-_RAISED_SECONDS = 3600.0
-"""How long the air may stay warm after its advice is withdrawn."""
 
 
 class Adviser:
@@ -41,8 +36,7 @@ class Adviser:
         self._errors = metrics.errors.labels("advice")
         self._standings: dict[str, Standing] = {}
         self._uids: dict[str, str | None] = {}
-        self._deleted: dict[str, tuple[float, float | None]] = {}
-        """When each zone was deleted, and the supply air that it had before any advice."""
+        self.archive = Archive()
         zones, clock = inventory.cooling_zones, inventory.view.clock
         metrics.registry.on_scrape(
             lambda: metrics.advice.show(self._standings, zones.items, clock())
@@ -57,22 +51,46 @@ class Adviser:
             if name not in zones or zones[name].metadata.uid != uid:
                 del self._uids[name]
                 before = self._standings.pop(name)
-                self._deleted[name] = now, before.memory.first_supply_celsius
                 self._tell(messages(name, before, advise(None, before, now, is_placing=False), now))
         states = view.states() if zones else {}
+        # A node that is not ready and reports all the same is cut off, and still gives heat.
+        down = {node for node in self._inventory.down_nodes if not self._reports_fully(node, now)}
         await asyncio.gather(
-            *(self._advise(zone, states.get(name), now, is_placing) for name, zone in zones.items())
+            *(self._advise(z, states.get(name), down, now, is_placing) for name, z in zones.items())
         )
 
+    async def withdraw(self) -> None:
+        """End all advice, as nothing will lower it from now on. The controller is told first."""
+        now, zones = self._inventory.view.clock(), self._inventory.cooling_zones.items
+        ended = {}
+        for name, before in self._standings.items():
+            if before.advice:
+                ended[name] = after = before.withdrawn(Reason.OPERATOR_STOPPED)
+                self._tell(messages(name, before, after, now))
+        self._standings |= ended
+        await asyncio.gather(*(self._store(zones[n], ended[n], now) for n in ended.keys() & zones))
+
     async def _advise(
-        self, zone: CoolingZone, state: ZoneState | None, now: float, is_placing: bool
+        self,
+        zone: CoolingZone,
+        state: ZoneState | None,
+        down: set[str],
+        now: float,
+        is_placing: bool,
     ) -> None:
         name = zone.metadata.name
         self._uids[name] = zone.metadata.uid
-        before = self._standings.get(name) or self._first_standing(zone, now)
+        before = self._standings.get(name) or self._first_standing(zone, state)
         self._standings[name] = before
         try:
-            after = advise(state, before, now, is_placing=is_placing)
+            after = advise(
+                state,
+                before,
+                now,
+                is_placing=is_placing,
+                has_controller=self._webhook is not None,
+                down_nodes=down,
+            )
         except (ArithmeticError, ValueError):
             logger.exception("Zone %s gets no new advice", name)
             self._errors.inc()
@@ -88,13 +106,24 @@ class Adviser:
             after = after.remembering(raised_at=before.memory.raised_at)
             after = replace(after, advice=before.advice)
         self._standings[name] = after
+        fixed = zone.spec.fixed_supply_celsius or after.memory.first_supply_celsius
+        self.archive.keep(name, after.memory, fixed)
 
-    def _first_standing(self, zone: CoolingZone, now: float) -> Standing:
-        """A zone that is made again must not take air that advice has raised for its usual."""
-        standing = restored(zone.status)
-        deleted_at, celsius = self._deleted.pop(zone.metadata.name, (now, None))
-        if standing.memory.first_supply_celsius is None and now - deleted_at < _RAISED_SECONDS:
-            return standing.remembering(first_supply_celsius=celsius)
+    def _reports_fully(self, node: str, now: float) -> bool:
+        reading = self._inventory.reading_of(node)
+        if reading is None or not reading.is_fresh(now):
+            return False
+        return None not in (reading.inlet_celsius, reading.cpu_utilization)
+
+    def _first_standing(self, zone: CoolingZone, state: ZoneState | None) -> Standing:
+        """From the zone's status or, for a zone that is made again, from the archive."""
+        if memory := zone.status.advice_memory:
+            return Standing(zone.status.advice, memory)
+        standing = Standing(zone.status.advice, self.archive.recall(zone.metadata.name))
+        then = standing.memory.first_supply_celsius
+        # The set point may have been lowered by hand in the meantime.
+        if then and state and state.has_supply_reading and state.supply_celsius < then:
+            return standing.remembering(first_supply_celsius=round(state.supply_celsius, 1))
         return standing
 
     async def _store(self, zone: CoolingZone, standing: Standing, now: float) -> bool:

@@ -8,7 +8,7 @@ from coldaisle_models.advice.standing import Standing
 
 _FIGURES = {
     "supply_celsius": "The advised set point.",
-    "safe_supply_celsius": "The warmest supply air that is safe.",
+    "safe_supply_celsius": "The warmest set point that is safe.",
     "further_gain_kelvin": "How much warmer the recent placement allows than an even spread.",
     "estimated_saving_watts": "An estimate of what obeying saves, from the cooling curve.",
 }
@@ -38,6 +38,12 @@ class AdviceMetrics:
             "Whether the zone's cooling has failed. Absent while too few inlets report to tell.",
             "zone",
         )
+        self._racks = gauge(
+            "cooling_incident_rack_info",
+            "A rack whose inlets rose in that incident.",
+            "zone",
+            "rack",
+        )
 
     def show(
         self, standings: Mapping[str, Standing], zones: Mapping[str, CoolingZone], now: float
@@ -50,3 +56,5 @@ class AdviceMetrics:
         show(self._limiting, {(zone, advice.limiting_inlet): 1 for zone, advice in valid.items()})
         show(self._reason, {(zone, s.reason): 1 for zone, s in standings.items() if s.reason})
         show(self._incident, {zone: each.in_incident for zone, each in standings.items()})
+        failed = {zone: i for zone, each in standings.items() if (i := each.memory.open_incident)}
+        show(self._racks, {(zone, rack): 1 for zone, each in failed.items() for rack in each.racks})

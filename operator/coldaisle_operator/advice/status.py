@@ -2,17 +2,18 @@
 
 from coldaisle_cluster.resources import Condition, CoolingZoneStatus
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT, SUPPLY_ADVISED
+from coldaisle_models.advice.incident import WARMING_KELVIN
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Memory
 from coldaisle_models.advice.standing import Standing
+from coldaisle_models.topology import natural_key
 from coldaisle_operator.conditions import condition, merged
 
-_RESTLESS = {"inferred_supply_celsius", "hottest_inlets"}
+_RESTLESS = {"inferred_supply_celsius", "hottest_inlets", "racks"}
 """These follow the sensors' noise, so they are stored only along with something else."""
 
-
-def restored(status: CoolingZoneStatus) -> Standing:
-    return Standing(status.advice, status.advice_memory or Memory())
+_REAL_RISE_KELVIN = 0.75
+"""A rack's rise is stored by itself once it has changed by more than noise does."""
 
 
 def with_standing(status: CoolingZoneStatus, standing: Standing, now: float) -> CoolingZoneStatus:
@@ -30,9 +31,11 @@ def with_standing(status: CoolingZoneStatus, standing: Standing, now: float) -> 
 
 def incident_condition(standing: Standing, now: float) -> Condition:
     if incident := standing.memory.open_incident:
+        racks = ", ".join(sorted(incident.racks, key=natural_key))
         message = (
-            f"Most inlets rose together, from a mean of {incident.inlets_before_celsius:g} °C,"
+            f"Inlets rose together, from a mean of {incident.inlets_before_celsius:g} °C,"
             " by more than load and the set point explain. Check the cooling units."
+            f"{racks and f' Racks: {racks}.'}"
         )
         return condition(COOLING_INCIDENT, True, "InletsRose", message, now)
     if standing.in_incident is False:
@@ -43,4 +46,11 @@ def incident_condition(standing: Standing, now: float) -> Condition:
 
 def is_worth_writing(before: CoolingZoneStatus, after: CoolingZoneStatus) -> bool:
     ignored = {"advice_memory": _RESTLESS}
-    return before.model_dump(exclude=ignored) != after.model_dump(exclude=ignored)
+    if before.model_dump(exclude=ignored) != after.model_dump(exclude=ignored):
+        return True
+    then, now = ((each.advice_memory or Memory()).racks for each in (before, after))
+    return then.keys() != now.keys() or any(
+        abs(each.rise_kelvin - then[rack].rise_kelvin) >= _REAL_RISE_KELVIN
+        and max(each.rise_kelvin, then[rack].rise_kelvin) > WARMING_KELVIN
+        for rack, each in now.items()
+    )

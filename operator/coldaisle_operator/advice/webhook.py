@@ -31,9 +31,17 @@ class Webhook:
         self._arrivals: asyncio.Queue[Message] = asyncio.Queue()
         self._newest: dict[_Topic, tuple[Message, asyncio.Event]] = {}
         """What is undelivered, with an event that is set when something newer replaces it."""
+        self._is_idle = asyncio.Event()
+        self._is_idle.set()
 
     def send(self, message: Message) -> None:
+        self._is_idle.clear()
         self._arrivals.put_nowait(message)
+
+    async def flush(self) -> None:
+        """Wait until everything is delivered, but for no longer than two requests may take."""
+        with suppress(TimeoutError):
+            await asyncio.wait_for(self._is_idle.wait(), 2 * _TIMEOUT_SECONDS)
 
     async def run(self) -> None:
         """Until cancelled. A topic has one request at a time, so its messages stay in order."""
@@ -53,6 +61,8 @@ class Webhook:
             await self._deliver(message, replaced)
             if not replaced.is_set():
                 del self._newest[topic]
+                if not self._newest and self._arrivals.empty():
+                    self._is_idle.set()
                 return
 
     async def _deliver(self, message: Message, replaced: asyncio.Event) -> None:

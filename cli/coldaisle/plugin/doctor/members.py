@@ -6,6 +6,7 @@ from typing import Literal
 
 from coldaisle_cluster.annotations import Annotated, read_annotations
 from coldaisle_cluster.api import Json
+from coldaisle_cluster.readiness import is_down
 
 # The taints of kubeadm, OpenShift and RKE, and the one that k3s and RKE2 advise.
 _CONTROL_PLANE = {
@@ -31,13 +32,12 @@ class Member:
             {key: value for key, value in own.items() if "aisle" in key.lower()}
             for own in (item["metadata"].get(field, {}) for field in ("annotations", "labels"))
         )
-        conditions = item.get("status", {}).get("conditions", ())
         return cls(
             kind,
             read_annotations(item),
             annotations,
             labels,
-            is_down=any(c["type"] == "Ready" and c["status"] != "True" for c in conditions),
+            is_down=is_down(item),
             is_reserved=any(
                 taint["key"] in _CONTROL_PLANE for taint in item.get("spec", {}).get("taints", ())
             ),

@@ -8,6 +8,7 @@ from coldaisle_cluster import source_report, usage
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.heartbeat import OPERATOR_LEASE
 from coldaisle_cluster.resources.base import GROUP
+from coldaisle_operator.advice import archive
 
 _EVERYWHERE, _OWN = "", "the release's"
 _ZONES, _TELEMETRY, _MODELS = (
@@ -33,6 +34,7 @@ _NEEDS = {
         ("get list", "virtualmachineinstances.kubevirt.io", _EVERYWHERE, ""),
         ("get create deletecollection", "configmaps", _OWN, ""),
         ("patch", "configmaps", _OWN, source_report.CONFIG_MAP),
+        ("patch", "configmaps", _OWN, archive.CONFIG_MAP),
         ("list watch patch", "configmaps", _OWN, usage.CONFIG_MAP),
         ("list", _LEASES, _OWN, ""),
         ("create patch", _LEASES, _OWN, OPERATOR_LEASE),

@@ -10,7 +10,11 @@ from coldaisle.plugin.doctor.snapshot import Snapshot, known
 from coldaisle_cluster.annotations import annotation_key
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_cluster.resources.base import is_object_name
-from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT, SUPPLY_ADVISED
+from coldaisle_cluster.resources.cooling_zone import (
+    COOLING_INCIDENT,
+    OVER_POWER_CAP,
+    SUPPLY_ADVISED,
+)
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.text import counted, utc_minute
 from coldaisle_operator.conditions import find
@@ -114,6 +118,19 @@ def _rack_caps(zone: CoolingZone, snapshot: Snapshot) -> Findings:
     name, caps = zone.metadata.name, zone.spec.rack_power_caps_watts
     if not caps:
         return
+    if (over := find(zone.status.conditions, OVER_POWER_CAP)) and over.status == "True":
+        yield Finding(
+            WARNING,
+            OVER_POWER_CAP,
+            f"Zone {name}: {over.message}",
+            "Move pods out of those racks, or raise their caps if their circuits allow it.",
+            [snapshot.shell.kubectl("coldaisle", "map", "--zone", name)],
+            [
+                f"{rack}: {watts:,.0f} W"
+                for rack, watts in (zone.status.rack_watts or {}).items()
+                if watts > caps.get(rack, watts)
+            ],
+        )
     racks = {each.annotated.location.rack for each in snapshot.members if each.zone == name}
     if unknown := sorted(caps.keys() - racks):
         yield Finding(
