@@ -60,15 +60,18 @@ class Estimates:
     def responses(self) -> dict[str, Response]:
         return {state.zone: state.response for state in self.fleet.zones}
 
-    def lay_out(self, responses: Mapping[str, Response], now: float) -> None:
+    def lay_out(
+        self, responses: Mapping[str, Response], availability_zones: Mapping[str, str], now: float
+    ) -> None:
         """A zone whose response is the same object as before keeps its state."""
         states = {state.zone: state for state in self.fleet.zones}
         kept = {zone.response: zone for zone in self._zones}
         self._zones = [kept.get(response) or _Zone(response) for response in responses.values()]
-        self.fleet = Fleet.of(
+        laid_out = (
             states[name] if zone.response in kept else self._estimate(zone, states.get(name), now)
             for name, zone in zip(responses, self._zones, strict=True)
         )
+        self.fleet = Fleet.of(laid_out, availability_zones)
 
     def touch(self, node: str) -> None:
         """Its snapshot has changed."""

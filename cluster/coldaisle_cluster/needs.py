@@ -7,6 +7,7 @@ from typing import NamedTuple
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.quantities import requested_resources
 from coldaisle_cluster.selectors import (
+    Labels,
     NodeSelector,
     NodeTerm,
     Selector,
@@ -14,6 +15,7 @@ from coldaisle_cluster.selectors import (
     label_selector,
     node_selectors,
     node_selectors_by_label,
+    selects,
 )
 
 _REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -67,6 +69,15 @@ class PodTerm(NamedTuple):
     weight: int
     is_required: bool
 
+    def covers(self, namespace: str, labels: Labels) -> bool:
+        """Whether it reaches the pods of a namespace with those labels."""
+        return namespace in self.namespaces or selects(self.namespace_selector, labels)
+
+    @property
+    def is_scored(self) -> bool:
+        """It also counts in the scores of the pods that it selects."""
+        return self.weight > 0 or not self.is_required
+
 
 class Spread(NamedTuple):
     selector: Selector
@@ -107,7 +118,7 @@ class Needs:
                 (each["weight"], NodeTerm.of(each["preference"]))
                 for each in for_nodes.get(_PREFERRED) or ()
             ),
-            pod_terms=tuple(_pod_terms(pod)),
+            pod_terms=tuple(pod_terms(pod)),
             spreads=tuple(
                 _spread(pod, each) for each in spec.get("topologySpreadConstraints") or ()
             ),
@@ -123,10 +134,11 @@ def _host_ports(spec: Json) -> Iterator[HostPort]:
                 )
 
 
-def _pod_terms(pod: Json) -> Iterator[PodTerm]:
+def pod_terms(pod: Json) -> Iterator[PodTerm]:
     """The API server has already merged a term's `matchLabelKeys` into its selector."""
     for kind, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
-        affinity = (pod["spec"].get("affinity") or {}).get(kind) or {}
+        if not (affinity := (pod["spec"].get("affinity") or {}).get(kind)):
+            continue
         terms = [(each, 1, True) for each in affinity.get(_REQUIRED) or ()]
         terms += [
             (each["podAffinityTerm"], each["weight"], False)

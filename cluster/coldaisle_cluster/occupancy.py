@@ -1,15 +1,14 @@
 """Which pods are on which node, and the ledger entries that their comings and goings make."""
 
-import math
-from collections import defaultdict
+from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
 from coldaisle_cluster.departures import Measured, really_used
+from coldaisle_cluster.pod_index import PodIndex, count_on_node
 from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.usage import Use, expected_demand
-from coldaisle_models.placement.decide import Pod
 from coldaisle_models.placement.demand import NO_DEMAND, Demand
 from coldaisle_models.placement.ledger import Change
 
@@ -45,11 +44,11 @@ class Occupancy:
         self.nodes: dict[str, NodeLoad] = {}
         self.uses: Mapping[str, Use] = {}
         """What is known of each workload. `expect` changes it."""
-        self.outvoted_at = -math.inf
-        """When a pod was last bound to another node than the one that it was assumed on."""
+        self.index = PodIndex()
         self._moved, self._touched, self._measure = moved, touched, measure
         self._pods: dict[str, PodFacts] = {}
-        self._replicas: dict[str, dict[str, str]] = defaultdict(dict)
+        self._replicas: dict[str, Counter[str]] = {}
+        """By owner and node."""
         self._assumed_until: dict[str, float] = {}
 
     def get(self, uid: str) -> PodFacts | None:
@@ -89,20 +88,16 @@ class Occupancy:
         load = self.nodes[node]
         return really_used(load.pods.values(), load.changes, self._measure(node))
 
-    def sibling_nodes(self, pod: PodFacts) -> list[str]:
-        replicas = self._replicas.get(pod.owner or "", {})
-        return [node for uid, node in replicas.items() if uid != pod.uid]
-
-    def to_place(self, pod: PodFacts) -> Pod:
-        return Pod(self.expected(pod).demand, self.sibling_nodes(pod))
+    def replicas_of(self, owner: str) -> Mapping[str, int]:
+        """How many of its pods each node has, but for those that are shutting down."""
+        return self._replicas.get(owner, {})
 
     def observe(self, pod: PodFacts, now: float) -> None:
         """Take in what the watch says of a pod."""
         if (node := pod.node) is None:
             return
         before, pod = self._pods.get(pod.uid), self.expected(pod)
-        if self._assumed_until.pop(pod.uid, None) and before and before.node != node:
-            self.outvoted_at = now
+        self._assumed_until.pop(pod.uid, None)
         if before and before.started_at is not None:
             # A container that restarts is no new load.
             pod = replace(pod, started_at=before.started_at)
@@ -172,15 +167,16 @@ class Occupancy:
         self._pods[pod.uid] = load.pods[pod.uid] = pod
         load.demand += pod.demand
         self._touched(node)
-        if pod.owner and not pod.is_terminating:
-            self._replicas[pod.owner][pod.uid] = node
+        self._count(pod, node, 1)
 
     def _remove(self, pod: PodFacts) -> None:
         load = self.nodes[pod.node or ""]
         del self._pods[pod.uid], load.pods[pod.uid]
         load.demand = load.demand - pod.demand if load.pods else NO_DEMAND
         self._touched(pod.node or "")
-        if pod.owner:
-            self._replicas[pod.owner].pop(pod.uid, None)
-            if not self._replicas[pod.owner]:
-                del self._replicas[pod.owner]
+        self._count(pod, pod.node or "", -1)
+
+    def _count(self, pod: PodFacts, node: str, change: int) -> None:
+        self.index.count(pod, node, change)
+        if pod.owner and not pod.is_terminating:
+            count_on_node(self._replicas, pod.owner, node, change)

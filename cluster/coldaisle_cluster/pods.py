@@ -4,10 +4,16 @@ import re
 import sys
 from dataclasses import dataclass
 from datetime import datetime
+from functools import lru_cache
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.quantities import requested_cores, requested_gpus
-from coldaisle_models.placement.demand import Demand
+from coldaisle_cluster.needs import PodTerm, pod_terms
+from coldaisle_cluster.quantities import requested_gpus, requested_resources
+from coldaisle_cluster.resources.base import GROUP
+from coldaisle_cluster.selectors import Label
+from coldaisle_models.placement.demand import RESOURCES, Demand
+
+SPREAD_ANNOTATION = f"{GROUP}/spread"
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 """A field selector under which a pod that finishes looks deleted."""
@@ -16,6 +22,8 @@ _SYSTEM_PRIORITY = 2_000_000_000
 
 _SCHEDULED_JOB = re.compile(r"(.+)-[0-9]{8}")
 """A CronJob names each Job after its minute, counted from 1970."""
+
+_SPREAD_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet")
 
 _KINDS_WITH_ONE_TEMPLATE = {
     "CronJob",
@@ -47,12 +55,22 @@ class PodFacts:
     """It has one of the system's priorities."""
     is_learned: bool = False
     """The use in `demand` is what the pods of its workload were measured to use."""
+    labels: tuple[Label, ...] = ()
+    scored_terms: tuple[PodTerm, ...] = ()
+    """Its affinity that counts in the scores of other pods."""
+    is_replica: bool = False
+    """kube-scheduler would spread the pods of its owner."""
+    waives_spreading: bool = False
+
+    @property
+    def namespace(self) -> str:
+        return self.name.partition("/")[0]
 
     @classmethod
     def of(cls, pod: Json, now: float) -> "PodFacts":
         metadata, owner = pod["metadata"], controller(pod)
         name = f"{metadata.get('namespace')}/{metadata['name']}"
-        demand = Demand.requesting(requested_cores(pod), requested_gpus(pod))
+        demand = demand_of(pod)
         return cls(
             uid=str(metadata.get("uid") or name),
             name=name,
@@ -64,7 +82,29 @@ class PodFacts:
             is_terminating="deletionTimestamp" in metadata,
             started_at=_started_at(pod.get("status") or {}, now),
             is_critical=is_critical(pod),
+            labels=_shared_labels(tuple((metadata.get("labels") or {}).items())),
+            scored_terms=_shared_terms(tuple(each for each in pod_terms(pod) if each.is_scored)),
+            is_replica=owner.get("kind") in _SPREAD_KINDS,
+            waives_spreading=(metadata.get("annotations") or {}).get(SPREAD_ANNOTATION) == "false",
         )
+
+
+def demand_of(pod: Json) -> Demand:
+    """What the pod requests, and so is taken to use until more is known."""
+    requested = requested_resources(pod)
+    cores, memory, storage, _ = (requested.get(name, 0.0) for name in RESOURCES)
+    return Demand.requesting(cores, requested_gpus(pod), memory, storage)
+
+
+@lru_cache(maxsize=1024)
+def _shared_labels(labels: tuple[Label, ...]) -> tuple[Label, ...]:
+    """Replicas keep one copy between them."""
+    return tuple((sys.intern(key), sys.intern(value)) for key, value in labels)
+
+
+@lru_cache(maxsize=1024)
+def _shared_terms(terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
+    return terms
 
 
 def controller(pod: Json) -> Json:

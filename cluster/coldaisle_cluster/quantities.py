@@ -10,7 +10,11 @@ from kubernetes.utils import parse_quantity
 from coldaisle_cluster.api import Json
 from coldaisle_models.placement.demand import UNREQUESTED_CORES
 
+Amounts = dict[str, float]
+"""By resource."""
+
 MAX_CORES = 1_000_000
+_MAX_AMOUNT = 2**63
 _MAX_QUANTITY_LENGTH = 64
 
 _WHOLE_GPUS = ("nvidia.com/gpu", "nvidia.com/gpu.shared", "amd.com/gpu", "habana.ai/gaudi")
@@ -20,48 +24,55 @@ _MIG_SLICES = 7
 
 def parse_cores(quantity: str | float | None) -> float:
     """A Kubernetes quantity as cores. An absent one is 0, and an absurd one is capped."""
-    return 0.0 if quantity is None else _parse_cores(quantity)
-
-
-@lru_cache(maxsize=1024)
-def _parse_cores(quantity: str | float) -> float:
-    with suppress(ArithmeticError, ValueError):
-        cores = parse_quantity(quantity) if len(str(quantity)) <= _MAX_QUANTITY_LENGTH else None
-        if cores is not None and cores.is_finite() and cores >= 0:
-            return float(min(cores, MAX_CORES))
-    raise ValueError(f"{str(quantity)[:40]!r} is not a quantity")
-
-
-def requested_cores(pod: Json) -> float:
-    return _requested(pod, lambda amounts: parse_cores(amounts.get("cpu"))) or UNREQUESTED_CORES
-
-
-def requested_resources(pod: Json) -> dict[str, float]:
-    """Every resource that the pod requests, by name."""
-
-    def total(name: str) -> float:
-        return _requested(pod, lambda amounts: parse_amount(amounts.get(name, 0)))
-
-    spec = pod["spec"]
-    holders = (spec, *spec["containers"], *(spec.get("initContainers") or ()))
-    names = {*(spec.get("overhead") or ()), *(name for each in holders for name in _requests(each))}
-    return {name: requested_cores(pod) if name == "cpu" else total(name) for name in names}
+    return 0.0 if quantity is None else min(parse_amount(quantity), MAX_CORES)
 
 
 @lru_cache(maxsize=1024)
 def parse_amount(quantity: str | float) -> float:
-    """A quantity that the API server has validated, in its resource's own unit."""
-    return float(parse_quantity(quantity))
+    """A Kubernetes quantity in its resource's own unit."""
+    with suppress(ArithmeticError, ValueError):
+        amount = parse_quantity(quantity) if len(str(quantity)) <= _MAX_QUANTITY_LENGTH else None
+        if amount is not None and amount.is_finite() and amount >= 0:
+            return float(min(amount, _MAX_AMOUNT))
+    raise ValueError(f"{str(quantity)[:40]!r} is not a quantity")
+
+
+def requested_cores(pod: Json) -> float:
+    return requested_resources(pod).get("cpu") or UNREQUESTED_CORES
+
+
+def requested_resources(pod: Json) -> Amounts:
+    """By name, with sidecars, init containers, pod-level resources, resizing and overhead."""
+    spec, status = pod.get("spec") or {}, pod.get("status") or {}
+    statuses = {
+        each["name"]: each
+        for key in ("containerStatuses", "initContainerStatuses")
+        for each in status.get(key) or ()
+    }
+
+    def resized(container: Json) -> Amounts:
+        actual = statuses.get(container.get("name")) or {}
+        if not actual.get("resources"):
+            return _requests(container)
+        granted = _larger(_requests(actual), _amounts(actual.get("allocatedResources")))
+        return granted if _cannot_resize(status) else _larger(granted, _requests(container))
+
+    of_pod = {name: amount for name, amount in _requests(spec).items() if amount}
+    total = _sum(_at_once(spec, resized, _requests) | of_pod, _amounts(spec.get("overhead")))
+    if total.get("cpu", 0) > MAX_CORES:
+        total["cpu"] = MAX_CORES
+    return total
 
 
 def requested_gpus(pod: Json) -> float:
     """A MIG instance counts as its part of a GPU."""
 
-    def wanted(container: Json) -> float:
+    def wanted(container: Json) -> Amounts:
         resources = container.get("resources") or {}
-        return _gpus(resources.get("limits") or {}) or _gpus(resources.get("requests") or {})
+        gpus = _gpus(resources.get("limits") or {}) or _gpus(resources.get("requests") or {})
+        return {"gpus": gpus}
 
-    return _at_once(pod.get("spec") or {}, wanted, wanted)
+    return _at_once(pod.get("spec") or {}, wanted, wanted).get("gpus", 0.0)
 
 
 def node_gpus(node: Json) -> tuple[float, float]:
@@ -92,44 +103,40 @@ def _gpus(quantities: Json) -> float:
     return gpus
 
 
-def _requested(pod: Json, amount_in: Callable[[Json], float]) -> float:
-    """One resource, with sidecars, init containers, pod-level resources, resize and overhead."""
-    spec, status = pod.get("spec") or {}, pod.get("status") or {}
-    statuses = {
-        each["name"]: each
-        for key in ("containerStatuses", "initContainerStatuses")
-        for each in status.get(key) or ()
-    }
-    infeasible = any(
+def _cannot_resize(status: Json) -> bool:
+    return any(
         condition["type"] == "PodResizePending" and condition.get("reason") == "Infeasible"
         for condition in status.get("conditions") or ()
     )
 
-    def wanted(holder: Json) -> float:
-        return amount_in(_requests(holder))
-
-    def resized(container: Json) -> float:
-        actual = statuses.get(container.get("name")) or {}
-        if not actual.get("resources"):
-            return wanted(container)
-        allocated = amount_in(actual.get("allocatedResources") or {})
-        return max(0.0 if infeasible else wanted(container), wanted(actual), allocated)
-
-    return (wanted(spec) or _at_once(spec, resized, wanted)) + amount_in(spec.get("overhead") or {})
-
 
 def _at_once(
-    spec: Json, lasting: Callable[[Json], float], passing: Callable[[Json], float]
-) -> float:
+    spec: Json, lasting: Callable[[Json], Amounts], passing: Callable[[Json], Amounts]
+) -> Amounts:
     """The most that the pod's containers need at one time. Plain init containers are `passing`."""
-    sidecars = init_peak = 0.0
+    running: Amounts = {}
+    init_peak: Amounts = {}
     for container in spec.get("initContainers") or ():
         if container.get("restartPolicy") == "Always":
-            sidecars += lasting(container)
+            running = _sum(running, lasting(container))
         else:
-            init_peak = max(init_peak, sidecars + passing(container))
-    return max(init_peak, sidecars + sum(map(lasting, spec.get("containers") or ())))
+            init_peak = _larger(init_peak, _sum(running, passing(container)))
+    for container in spec.get("containers") or ():
+        running = _sum(running, lasting(container))
+    return _larger(running, init_peak)
 
 
-def _requests(holder: Json) -> Json:
-    return (holder.get("resources") or {}).get("requests") or {}
+def _sum(first: Amounts, second: Amounts) -> Amounts:
+    return first | {name: first.get(name, 0.0) + amount for name, amount in second.items()}
+
+
+def _larger(first: Amounts, second: Amounts) -> Amounts:
+    return first | {name: max(first.get(name, 0.0), amount) for name, amount in second.items()}
+
+
+def _requests(holder: Json) -> Amounts:
+    return _amounts((holder.get("resources") or {}).get("requests"))
+
+
+def _amounts(quantities: Json | None) -> Amounts:
+    return {name: parse_amount(each) for name, each in (quantities or {}).items()}

@@ -6,6 +6,8 @@ from typing import NamedTuple
 from coldaisle_cluster.api import Json
 
 Labels = Mapping[str, str]
+Label = tuple[str, str]
+"""A key and its value."""
 
 
 class Requirement(NamedTuple):

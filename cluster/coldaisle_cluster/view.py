@@ -2,18 +2,25 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
 
 from coldaisle_cluster.annotations import Annotated, is_annotated, read_annotations
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.departures import Measured
 from coldaisle_cluster.estimates import MAX_AGE_SECONDS, Estimates
+from coldaisle_cluster.node_table import NodeTable
+from coldaisle_cluster.nodes import NodeFacts
 from coldaisle_cluster.occupancy import Occupancy
+from coldaisle_cluster.pending import PendingPod, preferences
 from coldaisle_cluster.pods import UNFINISHED, PodFacts
 from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus, NodeTelemetry
+from coldaisle_cluster.selectors import Labels
+from coldaisle_cluster.services import Services
 from coldaisle_cluster.usage import UsageTable, usage_watch
 from coldaisle_cluster.watch import Watch
-from coldaisle_models.placement.demand import Demand
+from coldaisle_models.placement.decide import Pod
+from coldaisle_models.placement.demand import RESOURCES, Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.ledger import seen_until
 from coldaisle_models.placement.response import GENERIC_LAG_SECONDS, Response
@@ -41,6 +48,10 @@ class ClusterView:
         self.occupancy = Occupancy(estimates.move, estimates.touch, self._measure)
         self.usage: UsageTable | None = None
         """As last published, however old."""
+        self.services = Services()
+        self.node_facts: dict[str, NodeFacts] = {}
+        self._node_table: NodeTable | None = None
+        self._namespaces: dict[str, Labels] = {}
         self._nodes: dict[str, Annotated] = {}
         self._sensors: dict[str, Annotated] = {}
         self._readings: dict[str, Reading] = {}
@@ -58,6 +69,8 @@ class ClusterView:
             self.pod_watch(),
             Watch(NodeTelemetry.path(), self.put_telemetry, self.drop_telemetry),
             Watch(CoolingZone.path(), self.put_zone, self.drop_zone),
+            Watch("/api/v1/namespaces", self.put_namespace, self.drop_namespace),
+            self.services.watch(),
         ]
 
     def pod_watch(self) -> Watch:
@@ -75,15 +88,50 @@ class ClusterView:
         """What would leave its node with the pod."""
         return self.occupancy.used(uid)
 
+    def to_place(self, pod: PendingPod, nodes: Sequence[str]) -> Pod:
+        """The pod as `decide` takes it, for those nodes. It must not be on a node itself."""
+        if self._node_table is None:
+            self._node_table = NodeTable(self.node_facts)
+        wishes = preferences(pod, nodes, self._node_table, self.occupancy.index, self._namespaces)
+        return Pod(self.occupancy.expected(pod.facts).demand, self.siblings(pod.facts), wishes)
+
+    def siblings(self, pod: PodFacts) -> Mapping[str, int]:
+        """By node, the pods that kube-scheduler would by default keep apart from this one."""
+        if pod.waives_spreading or not pod.is_workload:
+            return {}
+        if pod.owner and pod.is_replica:
+            return self.occupancy.replicas_of(pod.owner)
+        siblings = Counter[str]()
+        if selector := self.services.selector_of(pod):
+            for part in self.occupancy.index.selected(selector, [pod.namespace], live=True):
+                siblings.update(part)
+        return siblings
+
     def put_node(self, item: Json) -> None:
-        self._locate(self._nodes, item["metadata"]["name"], read_annotations(item))
+        facts = NodeFacts.of(item)
+        self._locate(self._nodes, facts.name, annotated := read_annotations(item))
+        before, self.node_facts[facts.name] = self.node_facts.get(facts.name), facts
+        if facts != before:
+            self._node_table = None
+            self._estimates.touch(facts.name)
+        if facts.availability_zone != (before.availability_zone if before else ""):
+            self._rearranged.add(annotated.location.zone)
 
     def drop_node(self, name: str) -> None:
         self._locate(self._nodes, name, None)
+        if self.node_facts.pop(name, None):
+            self._node_table = None
+
+    def put_namespace(self, item: Json) -> None:
+        self._namespaces[item["metadata"]["name"]] = item["metadata"].get("labels") or {}
+
+    def drop_namespace(self, name: str) -> None:
+        self._namespaces.pop(name, None)
 
     def put_pod(self, item: Json) -> None:
-        now = self.clock()
-        self.occupancy.observe(PodFacts.of(item, now), now)
+        if item["spec"].get("nodeName"):
+            now = self.clock()
+            self.occupancy.observe(PodFacts.of(item, now), now)
 
     def drop_pod(self, uid: str) -> None:
         self.occupancy.forget(uid, self.clock())
@@ -196,7 +244,8 @@ class ClusterView:
         members = (each.location for each in (self._sensors | self._nodes).values())
         for zone, locations in by_zone(each for each in members if each.zone in changed).items():
             responses[zone] = Response(locations, self._models.get(zone))
-        self._estimates.lay_out(dict(sorted(responses.items())), now)
+        labelled = {name: each.availability_zone for name, each in self.node_facts.items()}
+        self._estimates.lay_out(dict(sorted(responses.items())), labelled, now)
         nodes = sum(len(responses[zone].locations) for zone in changed & responses.keys())
         self._laid_out_at, self._layout_pause_seconds = now, nodes * _LAYOUT_PAUSE_SECONDS_PER_NODE
 
@@ -209,12 +258,14 @@ class ClusterView:
     def _snapshot(self, name: str, lag_seconds: float) -> NodeSnapshot:
         reading, annotated = self._readings.get(name), self._annotated(name)
         load = self.occupancy.fade(name, seen_until(reading, self.clock()), lag_seconds)
+        allocatable = facts.allocatable if (facts := self.node_facts.get(name)) else {}
         return NodeSnapshot(
             reading=reading,
             demand=load.demand,
             changes=load.ledger(),
             workload_pods=sum(pod.is_workload for pod in load.pods.values()),
             redline_celsius=annotated.redline_celsius if annotated else None,
+            allocatable=[allocatable.get(resource, 0.0) for resource in RESOURCES],
         )
 
     def _measure(self, node: str) -> Measured:

@@ -8,5 +8,4 @@ from coldaisle_cluster.pods import PodFacts
 
 def keeps_the_cluster_up(pod: PodFacts, own_namespace: str) -> bool:
     """A node's agents, the system's pods and Coldaisle's own."""
-    namespace = pod.name.partition("/")[0]
-    return not pod.is_workload or pod.is_critical or namespace in ("kube-system", own_namespace)
+    return not pod.is_workload or pod.is_critical or pod.namespace in ("kube-system", own_namespace)

@@ -47,7 +47,7 @@ class _Answer:
     fleet: Fleet
     decision: Decision
     at: float
-    favourite: str | None = None
+    favourite: str
     node: str | None = None
 
 
@@ -60,23 +60,18 @@ class Journal:
         self._outbox = Outbox()
         self._was_asked, self._turns_given = False, 0
 
-    def filtered(self, pod: PodFacts, decision: Decision) -> None:
+    def filtered(self, pod: PodFacts, decision: Decision, favourite: str) -> None:
         """The view's fleet must still be the one that the decision was made on."""
         view, self._was_asked = self._view, True
         fleet = view.fleet_as_refreshed()
-        self.drop_pod(pod.uid)
         nodes = max(len(fleet.numbers), len(decision.nodes))
         room = max(MAX_HELD_NODES // (nodes + _OVERHEAD_NODES), 2)
         # Half is kept for other owners, so that one large Deployment does not crowd them out.
         has_had_its_share = pod.owner and 2 * self._held_by_owner[pod.owner] >= room
-        if len(self._answers) < room and not has_had_its_share and decision.passes.any():
+        if len(self._answers) < room and not has_had_its_share:
             demand = view.occupancy.expected(pod).demand
-            self._answers[pod.uid] = _Answer(pod, demand, fleet, decision, view.clock())
+            self._answers[pod.uid] = _Answer(pod, demand, fleet, decision, view.clock(), favourite)
             self._held_by_owner[pod.owner] += 1
-
-    def favoured(self, uid: str, node: str) -> None:
-        if answer := self._answers.get(uid):
-            answer.favourite = node
 
     def put_pod(self, item: Json) -> None:
         uid, node = item["metadata"]["uid"], item["spec"].get("nodeName")
@@ -140,7 +135,7 @@ class Journal:
 
 def _message(pod: PodFacts, placement: Placement, node: str) -> str:
     """A list of Events does not show the namespace of the pod."""
-    sentences = [f"In namespace {pod.name.partition('/')[0]}: {words.choice(placement)}"]
+    sentences = [f"In namespace {pod.namespace}: {words.choice(placement)}"]
     if placement.favourite and placement.favourite.node != node:
         sentences.append(words.overruled(placement, node))
     if placement.barred_nodes.total:

@@ -35,7 +35,7 @@ class Metrics:
         start_at_zero(self.decisions, _OUTCOMES)
         self.explorations = counter(
             "extender_explorations",
-            "Prioritize calls that favoured a random node, at the zone's exploration rate.",
+            "Pods that were sent to a random node, at the zone's exploration rate.",
             "zone",
         )
 

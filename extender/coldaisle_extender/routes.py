@@ -9,14 +9,14 @@ from textwrap import shorten
 from aiohttp import web
 from pydantic import ValidationError
 
+from coldaisle_cluster.pending import PendingPod
 from coldaisle_cluster.pods import PodFacts
 from coldaisle_cluster.watch import MALFORMED
 from coldaisle_extender.bodies import Bodies
 from coldaisle_extender.metrics import Metrics
-from coldaisle_extender.protocol import Dialogue, Offer, Preemption, prioritize_reply
-from coldaisle_extender.shortlist import has_preferences, shortlist
+from coldaisle_extender.protocol import Offer, Preemption, prioritize_reply
 from coldaisle_extender.tally import Tally
-from coldaisle_extender.verbs import Verbs
+from coldaisle_extender.verbs import Filtered, Verbs
 
 _LULL_SECONDS = 0.1
 """If no pod is answered in this time, any moment will do."""
@@ -35,11 +35,11 @@ class SchedulerRoutes:
     ) -> None:
         self._verbs, self._is_deciding, self._metrics = verbs, is_deciding, metrics
         self._tally, self._is_exempt = tally, is_exempt
-        self._bodies, self._dialogue = Bodies(), Dialogue()
+        self._bodies = Bodies()
         self._pod_is_done = asyncio.Event()
 
     async def lull(self) -> None:
-        """Wait for the best moment for other work: when the scheduler has just got its scores."""
+        """Wait for the best moment for other work: when the scheduler has just got its answer."""
         self._pod_is_done.clear()
         with suppress(TimeoutError):
             async with asyncio.timeout(_LULL_SECONDS):
@@ -56,50 +56,45 @@ class SchedulerRoutes:
             with seconds.time():
                 with self._reading():
                     body = await self._bodies.read(request)
+                if verb == "filter":
+                    await self._verbs.answers.settle()
                 return web.Response(body=answer(body, request), content_type="application/json")
 
         return web.post(f"/{verb}", handle)
 
     def _filter(self, body: bytes, request: web.Request) -> bytes:
-        offer, pod, nodes = self._read_offer(Offer.parse, body)
+        offer, pod, nodes = self._read_offer(body)
         if self._is_deciding():
-            self._tally.answered(pod.uid, request.transport)
-            refusals = {} if self._is_exempt(pod) else self._verbs.filter(pod, nodes)
+            self._tally.answered(pod.facts.uid, request.transport)
+            filtered = self._verbs.filter(pod, nodes, may_wait=not self._is_exempt(pod.facts))
+            asyncio.get_running_loop().call_soon(self._verbs.prepare)
+            self._pod_is_done.set()
         else:
             self._metrics.decisions.labels("not_ready").inc()
-            refusals = {}
+            filtered = Filtered(nodes)
         # The reply repeats parts of the request that nothing has looked at.
         with self._reading():
-            return self._dialogue.filter_reply(offer, refusals)
+            return offer.filter_reply(*filtered)
 
     def _prioritize(self, body: bytes, request: web.Request) -> bytes:
-        offer, pod, nodes = self._read_offer(self._dialogue.parse_prioritize, body)
+        _, pod, nodes = self._read_offer(body)
         if not self._is_deciding():
             return prioritize_reply(nodes, [0] * len(nodes))
-        self._tally.answered(pod.uid, request.transport)
-        with self._reading():
-            may_be_outvoted = has_preferences(offer.pod) or self._verbs.was_outvoted_lately()
-        scores = self._verbs.prioritize(pod, nodes)
-        asyncio.get_running_loop().call_soon(self._verbs.prepare)
-        self._pod_is_done.set()
-        if may_be_outvoted:
-            return prioritize_reply(nodes, scores)
-        return prioritize_reply(*shortlist(nodes, scores))
+        self._tally.answered(pod.facts.uid, request.transport)
+        return prioritize_reply(nodes, self._verbs.prioritize(pod, nodes))
 
     def _preempt(self, body: bytes, _: web.Request) -> bytes:
         with self._reading():
             preemption = Preemption.parse(body)
             pod, victims = preemption.pending_pod(), preemption.victims()
-        may_refuse = self._is_deciding() and not self._is_exempt(pod)
+        may_refuse = self._is_deciding() and not self._is_exempt(pod.facts)
         kept = self._verbs.preempt(pod, victims) if may_refuse else victims
         with self._reading():
             return preemption.reply(kept)
 
-    def _read_offer(
-        self, parse: Callable[[bytes], Offer], body: bytes
-    ) -> tuple[Offer, PodFacts, list[str]]:
+    def _read_offer(self, body: bytes) -> tuple[Offer, PendingPod, list[str]]:
         with self._reading():
-            offer = parse(body)
+            offer = Offer.parse(body)
             return offer, offer.pending_pod(), offer.names()
 
     @contextmanager

@@ -73,7 +73,7 @@ class Extender:
         self._is_informed = False
         """Once true it stays so: in an outage, what was last known beats knowing nothing."""
         self._verbs = Verbs(self._view, self._waiting, self._metrics)
-        self._watches = self._view.watches()
+        self._watches = [*self._view.watches(), self._verbs.answers.claim_watch()]
         # Requests stand in for usage, so this watch holds nothing up.
         self._usage_watch = self._view.usage_watch(settings.namespace)
         self._loader = None
@@ -110,7 +110,8 @@ class Extender:
             post = partial(self._shadow.outbox.post, api)
             self._loops.append(Loop("shadow", post, EVENT_PAUSE_SECONDS))
         else:
-            journal = self._verbs.journal
+            journal, answers = self._verbs.journal, self._verbs.answers
+            self._watch_of("pods").tell_first(answers.put_pod, answers.drop_pod)
             self._watch_of("pods").tell_first(journal.put_pod, journal.drop_pod)
             write = partial(journal.write_unless_busy, api, settings.namespace)
             self._loops.append(Loop("journal", write, PAUSE_SECONDS))
@@ -148,7 +149,6 @@ class Extender:
 
     def _attach_shadow(self) -> Shadow:
         shadow = Shadow(self._view, lambda: self._is_informed, self._metrics)
-        self._watch_of("nodes").tell_first(shadow.choices.put_node, shadow.choices.drop_node)
         self._watch_of("pods").tell_first(shadow.put_pod, shadow.drop_pod)
         return shadow
 
@@ -194,6 +194,7 @@ class Extender:
     async def _wake(self) -> None:
         if self._is_deciding():
             await self._waiting.wake(self._api, self._view.fleet_as_refreshed())
+            await self._verbs.preemptors.wake(self._api, self._view.fleet_as_refreshed())
 
     async def _beat(self) -> None:
         role = Role.SHADOW if self._shadow else Role.SERVING

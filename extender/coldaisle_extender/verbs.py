@@ -1,18 +1,25 @@
-"""The answers to filter, prioritize and preempt. They touch memory only."""
+"""The answers to filter, prioritize and preempt. They touch memory only.
+
+Filter decides. It returns one node, so the scheduler skips its scoring and prioritize, and the
+ledger knows where the pod went. Only a pod with wishes that must be weighed is given several.
+"""
 
 from collections import deque
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from itertools import compress, islice
 from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.pending import PendingPod
 from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.answers import Answers
 from coldaisle_extender.journal import Journal
 from coldaisle_extender.metrics import Metrics
-from coldaisle_extender.shortlist import OUTVOTED_SECONDS
+from coldaisle_extender.preemptors import Preemptors
 from coldaisle_extender.waiting import WaitingRoom
+from coldaisle_models.arrays import Flags
 from coldaisle_models.placement.decide import Decision, decide
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.explore import explore
@@ -28,56 +35,81 @@ REASONS = {
 }
 _FIRMEST_REASONS = {bits: REASONS[max(Limit(bits))] for bits in range(1, sum(Limit) + 1)}
 
-_SAME_CYCLE_SECONDS = 0.1
+_SMALL_OFFER_NODES = 100
+"""The scheduler shows reasons only when no node passes, but decodes them all. So a larger offer
+gets them only then."""
+
 _MOST_CANDIDATES = 500
 """Each takes a judgement of its zone. The scheduler stops looking at a tenth of its nodes."""
 
 
-class _Filtered(NamedTuple):
-    pod: PodFacts
-    at: float
-    decision: Decision
+class Filtered(NamedTuple):
+    passed: Sequence[str]
+    refusals: Mapping[str, str] = {}
+    """Why the pod would break a limit on a node. One that is merely not the best has no entry."""
 
 
 class Verbs:
     def __init__(self, view: ClusterView, waiting: WaitingRoom, metrics: Metrics) -> None:
         self._view, self._waiting, self._metrics = view, waiting, metrics
-        self.journal = Journal(view)
-        self._filtered: _Filtered | None = None
+        self.journal, self.answers, self.preemptors = Journal(view), Answers(view), Preemptors()
+        self._refused_nominee: str | None = None
         self._demands: deque[Demand] = deque(maxlen=2)
         """Of the latest pods. After two alike, a third is likely."""
 
-    def filter(self, pod: PodFacts, nodes: Sequence[str]) -> dict[str, str]:
-        """The nodes that are refused, with the reason for each."""
-        decision = self._decide(pod, nodes)
-        self._filtered = _Filtered(pod, self._view.clock(), decision)
-        self.journal.filtered(pod, decision)
-        passing = np.flatnonzero(decision.passes)
-        if len(passing) == 1:
-            # With one node left, the scheduler skips prioritize.
-            self._view.occupancy.assume(pod, nodes[passing[0]], self._view.clock())
-        if len(passing) > 0:
-            outcome = "least_bad" if decision.broken[passing[0]] else "within_limits"
-            self._metrics.decisions.labels(outcome).inc()
-        elif nodes:
-            self._waiting.add(self._view.occupancy.expected(pod).demand, nodes)
-            self._metrics.decisions.labels("refused").inc()
-        refused = ~decision.passes
-        reasons = map(_FIRMEST_REASONS.__getitem__, decision.broken[refused].tolist())
-        return dict(zip(compress(nodes, refused.tolist()), reasons, strict=True))
+    def filter(self, pod: PendingPod, nodes: Sequence[str], *, may_wait: bool = True) -> Filtered:
+        """Unless the pod `may_wait`, some node passes in a strict zone too."""
+        decision = self._decide(pod, nodes, self.answers.failures(pod.facts.uid))
+        self.journal.drop_pod(pod.facts.uid)
+        if self._refuses_nomination(pod, decision):
+            return Filtered([], _refusals(decision, decision.broken > 0))
+        best = self._choose(pod, decision)
+        if best is None and not may_wait:
+            return Filtered(nodes)
+        if best is None:
+            if nodes:
+                self._waiting.add(self._demands[-1], nodes)
+                self._metrics.decisions.labels("refused").inc()
+            return Filtered([], _refusals(decision, ~decision.passes))
 
-    def prioritize(self, pod: PodFacts, nodes: Sequence[str]) -> list[int]:
-        """A score for each node."""
-        decision = self._just_filtered(pod, nodes) or self._decide(pod, nodes)
+        passed = [nodes[best]]
+        # What devices and new volumes a node offers is known to the scheduler alone.
+        if pod.has_device_claims or self.answers.needs_new_volume(pod) or decision.has_rival_wishes:
+            passed = list(compress(nodes, decision.eligible.tolist()))
+        self.journal.filtered(pod.facts, decision, nodes[best])
+        self.answers.record(pod, nodes[best], is_open=len(passed) > 1)
+        self._view.occupancy.assume(pod.facts, nodes[best], self._view.clock())
+        outcome = "least_bad" if decision.broken[best] else "within_limits"
+        self._metrics.decisions.labels(outcome).inc()
+        if len(nodes) > _SMALL_OFFER_NODES:
+            return Filtered(passed)
+        return Filtered(passed, _refusals(decision, ~decision.passes))
+
+    def prioritize(self, pod: PendingPod, nodes: Sequence[str]) -> list[int]:
+        """A score for each node. The one that filter favoured has the top score, if it is there."""
+        occupancy = self._view.occupancy
+        assumed = occupancy.get(pod.facts.uid)
+        decision = self._decide(pod, nodes)
         best = decision.best(decision.passes)
+        if assumed and assumed.node in nodes and decision.passes[nodes.index(assumed.node)]:
+            best = nodes.index(assumed.node)
         if best is not None:
-            best = self._explore(pod, decision, best)
-            self.journal.favoured(pod.uid, nodes[best])
-            self._view.occupancy.assume(pod, nodes[best], self._view.clock())
+            occupancy.assume(pod.facts, nodes[best], self._view.clock())
         return scores(decision, best)
 
-    def was_outvoted_lately(self) -> bool:
-        return abs(self._view.clock() - self._view.occupancy.outvoted_at) < OUTVOTED_SECONDS
+    def preempt(self, pod: PendingPod, victims: Mapping[str, Sequence[str]]) -> list[str]:
+        """The nodes that filter would let the pod have, once their victims have left."""
+        leaving = {
+            node: Demand.total(map(self._view.used, set(uids)))
+            for node, uids in islice(victims.items(), _MOST_CANDIDATES)
+        }
+        expected = self._view.occupancy.expected(pod.facts)
+        kept = worth_preempting(self._view.fleet_as_refreshed(), expected.demand, leaving)
+        if leaving and not kept:
+            self.preemptors.add(expected, leaving, self._view.clock())
+        else:
+            self.preemptors.discard(expected)
+        return kept
 
     def prepare(self) -> None:
         """For the next pod, while the scheduler is still busy with the last."""
@@ -87,37 +119,39 @@ class Verbs:
             if is_replica:
                 judge(zone, self._demands[0])
 
-    def preempt(self, pod: PodFacts, victims: Mapping[str, Sequence[str]]) -> list[str]:
-        """The nodes that filter would let the pod have, once their victims have left."""
-        leaving = {
-            node: Demand.total(map(self._view.used, set(uids)))
-            for node, uids in islice(victims.items(), _MOST_CANDIDATES)
-        }
-        demand = self._view.occupancy.expected(pod).demand
-        return worth_preempting(self._view.fleet_as_refreshed(), demand, leaving)
-
-    def _explore(self, pod: PodFacts, decision: Decision, best: int) -> int:
-        fleet = self._view.fleet_as_refreshed()
-        drawn = explore(fleet, decision, best, pod.uid)
-        if drawn is None:
-            return best
-        zone = fleet.locate(decision.nodes[drawn])[0]
-        self._metrics.explorations.labels(zone.zone).inc()
-        return drawn
-
-    def _just_filtered(self, pod: PodFacts, nodes: Sequence[str]) -> Decision | None:
-        """The scheduler asks for the scores of the nodes that passed a moment ago."""
-        last, self._filtered = self._filtered, None
-        if last is None or last.pod != pod:
-            return None
-        left = last.decision.without_refused()
-        is_same_cycle = 0 <= self._view.clock() - last.at < _SAME_CYCLE_SECONDS
-        return left if is_same_cycle and left.nodes == nodes else None
-
-    def _decide(self, pod: PodFacts, nodes: Sequence[str]) -> Decision:
-        occupancy = self._view.occupancy
+    def _decide(
+        self, pod: PendingPod, nodes: Sequence[str], failures: Mapping[str, int] | None = None
+    ) -> Decision:
         # A pod that is asked about again did not go where the last answer sent it.
-        occupancy.retract(pod.uid, self._view.clock())
-        to_place = occupancy.to_place(pod)
+        self._view.occupancy.retract(pod.facts.uid, self._view.clock())
+        to_place = self._view.to_place(pod, nodes)
+        if failures is not None:
+            to_place = replace(to_place, failures=failures, unsettled=self.answers.unsettled())
         self._demands.append(to_place.demand)
         return decide(self._view.fleet_as_refreshed(), to_place, nodes)
+
+    def _choose(self, pod: PendingPod, decision: Decision) -> int | None:
+        fleet, best = self._view.fleet_as_refreshed(), decision.best(decision.passes)
+        drawn = None if best is None else explore(fleet, decision, best, pod.facts.uid)
+        if drawn is None:
+            return best
+        self._metrics.explorations.labels(fleet.locate(decision.nodes[drawn])[0].zone).inc()
+        return drawn
+
+    def _refuses_nomination(self, pod: PendingPod, decision: Decision) -> bool:
+        """A nominated node is first offered alone, and so would always be the least bad.
+
+        If it is refused, the scheduler's next call offers every feasible node for the same pod.
+        That may be the same node alone.
+        """
+        is_first_call, self._refused_nominee = self._refused_nominee != pod.facts.uid, None
+        is_alone = len(decision.nodes) == 1 and decision.nodes[0] == pod.nominated_node
+        if is_first_call and is_alone and decision.broken[0]:
+            self._refused_nominee = pod.facts.uid
+        return self._refused_nominee is not None
+
+
+def _refusals(decision: Decision, among: Flags) -> dict[str, str]:
+    barred = np.flatnonzero(among & (decision.broken > 0))
+    reasons = map(_FIRMEST_REASONS.__getitem__, decision.broken[barred].tolist())
+    return dict(zip(map(decision.nodes.__getitem__, barred.tolist()), reasons, strict=True))

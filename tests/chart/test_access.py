@@ -117,3 +117,30 @@ async def test_of_a_node_the_extender_may_change_only_its_annotation(lab):
         for node, stamp in ("a1", "a2", "b1"):
             assert not await refusal(node, {"metadata": {"annotations": {ROOM_ANNOTATION: stamp}}})
     await lab.api.patch(f"{objects.NODES}/a", FORBIDDEN["a cordon"])
+
+
+async def test_of_a_pod_an_attached_extender_may_change_only_the_nominated_node(lab):
+    await lab.configure(MODES["attached"])
+    await lab.create(objects.pod("p"))
+    forbidden = [
+        {"status": {"phase": "Failed"}},
+        {"status": {"message": "new"}},
+        {"metadata": {"labels": {"app": "other"}}},
+        {"metadata": {"annotations": {"other": ""}}},
+    ]
+    async with connect(await lab.kubeconfig_of("extender")) as api:
+
+        async def is_refused(change, **query):
+            try:
+                await api.patch(f"{objects.PODS}/p/status", change, **query)
+            except ApiError as error:
+                return "may change only the nominated node" in str(error)
+            return False
+
+        await lab.wait_for(lambda: is_refused(forbidden[0], dryRun="All"), "the policy")
+        assert [await is_refused(change) for change in forbidden] == [True] * len(forbidden)
+        for node in ("a", None):
+            pod = await api.patch(
+                f"{objects.PODS}/p/status", {"status": {"nominatedNodeName": node}}
+            )
+            assert pod["status"].get("nominatedNodeName") == node

@@ -184,3 +184,18 @@ def test_history_gets_a_claim_where_it_could_be_lost(programs, values, history, 
     volumes = {each["name"]: each for each in chart.pod_of("operator")["spec"]["volumes"]}
     assert volumes["history"].get("persistentVolumeClaim", {}).get("claimName") == claim
     assert bool(chart.of_kind("PersistentVolumeClaim")) == created
+
+
+@pytest.mark.parametrize(("version", "retries_soon"), [("1.33", True), ("v1.34.1+k3s1", False)])
+def test_a_scheduler_whose_pods_cannot_be_woken_retries_them_soon(programs, version, retries_soon):
+    args = Chart.render(programs, kubernetes_version=version).container("kube-scheduler")["args"]
+    assert ("--pod-max-in-unschedulable-pods-duration=30s" in args) == retries_soon
+
+
+def test_every_plugin_that_scores_a_wish_outvotes_the_extender_by_one_point(chart):
+    configuration = chart.scheduler_configuration()
+    (profile,), (extender,) = configuration["profiles"], configuration["extenders"]
+    weights = {each["name"]: each["weight"] for each in profile["plugins"]["multiPoint"]["enabled"]}
+    wishes = "TaintToleration NodeAffinity InterPodAffinity PodTopologySpread DynamicResources"
+    for plugin in (*wishes.split(), "VolumeBinding"):
+        assert weights[plugin] > 10 * 10 * extender["weight"], plugin

@@ -119,7 +119,7 @@ def test_pods_that_leave_together_share_one_reading(view):
 def test_learned_gpu_use_is_a_share_of_the_pods_gpus(view):
     view.put_usage(UsageTable(checked_at=NOW, workloads={"shop/StatefulSet/ai": (None, 0.25, 0)}))
     view.put_pod(owned_pod("p", "ai", "1", "a", gpus=2))
-    assert view.occupancy.get("p").demand == Demand(1, 1, 2, 0.5)
+    assert view.occupancy.get("p").demand == Demand(1, 1, 2, 0.5, pods=1)
 
 
 @pytest.mark.parametrize(

@@ -110,7 +110,7 @@ async def test_a_burst_fills_the_best_nodes_to_the_ceiling_counting_other_schedu
     assert await node_of(hall, objects.pod("after-they-left", 8)) == "a"
 
 
-async def test_the_users_wishes_win_and_small_workloads_spread(hall):
+async def test_the_users_wishes_win_and_workloads_spread(hall):
     await publish(hall, favouring("b"))
     await start(hall)
 
@@ -127,18 +127,22 @@ async def test_the_users_wishes_win_and_small_workloads_spread(hall):
         "whenUnsatisfiable": "ScheduleAnyway",
         "labelSelector": {"matchLabels": {"app": "spread"}},
     }
+    waiving = objects.deployment("waiving", 24, 0.1)
+    waiving["spec"]["template"]["metadata"]["annotations"] = {"coldaisle.dev/spread": "false"}
     await hall.create(
         objects.deployment("small", 4, 0.1),
         objects.deployment("large", 24, 0.1),
+        waiving,
         objects.deployment("spread", 24, 0.1, topologySpreadConstraints=[spread]),
     )
-    bound = await hall.wait_until_bound(53)
+    bound = await hall.wait_until_bound(77)
 
     def per_node(workload):
         return Counter(node for pod, node in bound.items() if pod.startswith(workload))
 
     assert per_node("small") == dict.fromkeys("abcd", 1)
-    assert per_node("large")["b"] >= 16
+    assert per_node("large") == dict.fromkeys("abcd", 6)
+    assert per_node("waiving") == {"b": 24}
     assert per_node("spread") == dict.fromkeys("abcd", 6)
 
 

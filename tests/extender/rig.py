@@ -46,6 +46,12 @@ class Rig:
     async def scores(self, pod=None):
         return {each["Host"]: each["Score"] for each in await self.post("prioritize", pod)}
 
-    async def winner(self, pod=None):
-        (name,) = (name for name, score in (await self.scores(pod)).items() if score == 10)
+    async def passed(self, pod=None, nodes=NODES):
+        return (await self.post("filter", pod, NodeNames=list(nodes)))["NodeNames"]
+
+    async def refused(self, pod=None):
+        return list((await self.post("filter", pod))["FailedAndUnresolvableNodes"])
+
+    async def winner(self, pod=None, nodes=NODES):
+        (name,) = await self.passed(pod, nodes)
         return name

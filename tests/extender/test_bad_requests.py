@@ -11,7 +11,6 @@ import pytest
 from coldaisle_extender.bodies import MAX_BODY_BYTES, MAX_VALUES
 from coldaisle_extender.protocol import MAX_NODES
 from tests.builders import pod_object
-from tests.extender.rig import NODES
 
 POD = pod_object("p")
 
@@ -20,7 +19,7 @@ async def refusal(rig, verb="filter", **request):
     reply = await rig.client.post(f"/{verb}", **request)
     assert rig.metrics.registry.get_sample_value("coldaisle_extender_bad_requests_total") == 1
     assert rig.cores() == [0, 0, 0]
-    assert (await rig.post("filter"))["NodeNames"] == NODES
+    assert await rig.winner() == "a"
     return f"{reply.status} {await reply.text()}"
 
 
@@ -109,4 +108,4 @@ async def test_a_large_request_within_the_limits_is_answered(rig):
     names = [f"{number:0>253}" for number in range(MAX_NODES)]
     body = io.BytesIO(json.dumps({"Pod": POD, "NodeNames": names}).encode())
     reply = await rig.client.post("/filter", data=body)
-    assert (await reply.json())["NodeNames"] == names
+    assert (await reply.json())["NodeNames"] == names[:1]

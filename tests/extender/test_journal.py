@@ -1,7 +1,7 @@
 import pytest
 
 from coldaisle_cluster.decisions import RECORD_ANNOTATION
-from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.pending import PendingPod
 from coldaisle_cluster.view import ClusterView
 from coldaisle_extender import journal
 from coldaisle_extender.metrics import Metrics
@@ -26,9 +26,7 @@ class Rig:
         self.journal = self.verbs.journal
 
     def ask(self, name, owner="web"):
-        pod = PodFacts.of(owned_pod(name, owner, "10m"), self.now)
-        refused = self.verbs.filter(pod, list("abc"))
-        self.verbs.prioritize(pod, [node for node in "abc" if node not in refused])
+        self.verbs.filter(PendingPod.of(owned_pod(name, owner, "10m")), list("abc"))
 
     def bind(self, name, node="a"):
         self.journal.put_pod(owned_pod(name, "web", node=node))
@@ -93,7 +91,7 @@ async def test_a_refused_pod_gets_no_event_from_an_earlier_answer(rig):
     rig.ask("p")
     rig.view.put_zone({"metadata": {"name": "default"}, "spec": {"strict": True}})
     rig.view.refresh()
-    rig.verbs.filter(PodFacts.of(owned_pod("p", "web"), NOW), ["c"])
+    rig.verbs.filter(PendingPod.of(owned_pod("p", "web")), ["c"])
     rig.bind("p")
     assert await rig.write() == []
 

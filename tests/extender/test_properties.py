@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coldaisle_extender.protocol import Dialogue, Offer, prioritize_reply
+from coldaisle_extender.protocol import Offer, prioritize_reply
 from tests.builders import locations, model, node_object, pod_object, telemetry_object
 from tests.extender.rig import NODES, Rig
 
@@ -38,9 +38,8 @@ def play(trained, steps):
         if action == "ask":
             offer = Offer(Pod=pod_object(uid, cpu, owner="web"), NodeNames=offered)
             pod = offer.pending_pod()
-            filtered = json.loads(Dialogue().filter_reply(offer, rig.verbs.filter(pod, offered)))
-            passed = filtered["NodeNames"]
-            scored = json.loads(prioritize_reply(passed, rig.verbs.prioritize(pod, passed)))
+            filtered = json.loads(offer.filter_reply(*rig.verbs.filter(pod, offered)))
+            scored = json.loads(prioritize_reply(offered, rig.verbs.prioritize(pod, offered)))
             answers.append((offered, filtered, scored))
         elif action in ("bind", "start"):
             rig.view.put_pod(pod_object(uid, cpu, name, rig.now if action == "start" else None))
@@ -63,10 +62,11 @@ def play(trained, steps):
 
 @seeded
 @given(TRAINED, STEPS)
-def test_filter_returns_each_offered_node_once_and_no_other(trained, steps):
+def test_filter_passes_one_node_at_most_and_names_only_offered_ones_once(trained, steps):
     for offered, filtered, _ in play(trained, steps)[1]:
         returned = [*filtered["NodeNames"], *filtered["FailedAndUnresolvableNodes"]]
-        assert sorted(returned) == sorted(offered)
+        assert sorted(returned) == sorted(set(returned) & set(offered))
+        assert len(filtered["NodeNames"]) <= 1
 
 
 @seeded
@@ -80,11 +80,11 @@ def test_filter_leaves_a_node_unless_the_zone_is_strict(trained, steps):
 @seeded
 @given(TRAINED, STEPS)
 def test_scores_are_integers_from_0_to_10_with_one_best(trained, steps):
-    for _, filtered, scored in play(trained, steps)[1]:
-        assert [each["Host"] for each in scored] == filtered["NodeNames"]
+    for offered, filtered, scored in play(trained, steps)[1]:
+        assert [each["Host"] for each in scored] == offered
         scores = [each["Score"] for each in scored]
         assert all(type(score) is int and 0 <= score <= 10 for score in scores)
-        assert scores.count(10) == bool(scores)
+        assert scores.count(10) == len(filtered["NodeNames"])
 
 
 @seeded
@@ -95,6 +95,7 @@ def test_the_ledger_returns_to_zero(trained, steps):
         rig.view.drop_pod(uid)
     rig.wait(3600)
     assert rig.view.occupancy.nodes == {}
+    assert not any(vars(rig.view.occupancy.index).values())
     for zone in rig.view.fleet().zones:
         assert not zone.utilization.any()
         assert not zone.requested.any()
@@ -108,5 +109,12 @@ def test_a_zone_kept_up_node_by_node_equals_one_estimated_whole(trained, steps):
     kept = rig.view.fleet()
     rig.view.use_model("default", trained)
     for before, after in zip(kept.zones, rig.view.fleet().zones, strict=True):
-        for field in ("utilization", "requested", "felt_watts", "inlet_celsius", "fresh"):
+        for field in (
+            "utilization",
+            "requested",
+            "allocated",
+            "felt_watts",
+            "inlet_celsius",
+            "fresh",
+        ):
             assert getattr(before, field) == pytest.approx(getattr(after, field))

@@ -1,6 +1,5 @@
 """The extender over HTTP."""
 
-import json
 from collections import Counter
 
 import pytest
@@ -11,10 +10,10 @@ from tests.builders import NOW, locations, model, node_object, pod_object, telem
 from tests.extender.rig import NODES, Rig
 
 
-async def test_filter_refuses_by_name_with_a_reason_and_never_through_error(rig):
+async def test_filter_passes_the_best_node_and_refuses_with_a_reason_never_through_error(rig):
     rig.read(b=30)
     assert await rig.post("filter") == {
-        "NodeNames": ["a", "c"],
+        "NodeNames": ["a"],
         "FailedNodes": {},
         "FailedAndUnresolvableNodes": {
             "b": "node(s) were too hot: an inlet would be over its redline"
@@ -24,10 +23,10 @@ async def test_filter_refuses_by_name_with_a_reason_and_never_through_error(rig)
 
 
 async def test_filter_answers_with_whole_nodes_when_it_is_offered_them(rig):
-    rig.read(b=30)
+    rig.read(a=24, b=30)
     items = [node_object(name) for name in NODES]
     reply = await rig.post("filter", NodeNames=None, Nodes={"items": items})
-    assert reply["Nodes"]["items"] == [items[0], items[2]]
+    assert reply["Nodes"]["items"] == [items[2]]
 
 
 async def test_scores_follow_cost_and_a_barred_node_gets_none(rig):
@@ -62,14 +61,44 @@ async def test_a_burst_that_outruns_the_watch_does_not_herd(rig):
 
 
 async def test_a_pod_that_is_asked_about_again_counts_once(rig):
-    assert [await rig.winner() for _ in range(3)] == ["a"] * 3
+    assert [await rig.winner() for _ in range(2)] == ["a"] * 2
     assert rig.cores() == [1, 0, 0]
 
 
-async def test_the_only_passing_node_is_assumed_as_prioritize_will_be_skipped(rig):
-    rig.read(a=30, b=30)
-    await rig.post("filter")
-    assert rig.cores() == [0, 0, 1]
+@pytest.mark.parametrize(("is_strict", "tried"), [(False, "aaccbbaa"), (True, "aaccaacc")])
+async def test_a_pod_that_keeps_failing_to_bind_tries_every_node_that_it_may(rig, is_strict, tried):
+    rig.read(b=30, c=22)
+    if is_strict:
+        rig.be_strict()
+    assert "".join([await rig.winner() for _ in range(8)]) == tried
+
+
+async def test_a_large_offer_gets_reasons_only_when_no_node_passes(rig):
+    names = [f"n{number}" for number in range(101)]
+    for name in names:
+        rig.view.put_node(node_object(name))
+    rig.be_strict()
+    rig.read(**dict.fromkeys(names, 30))
+    reply = await rig.post("filter", NodeNames=[*names, "a"])
+    assert (reply["NodeNames"], reply["FailedAndUnresolvableNodes"]) == (["a"], {})
+    assert list((await rig.post("filter", NodeNames=names))["FailedAndUnresolvableNodes"]) == names
+
+
+class TestNominatedNode:
+    pod = pod_object("urgent") | {"status": {"nominatedNodeName": "a"}}
+
+    async def test_it_passes_within_limits_though_another_is_cheaper(self, rig):
+        rig.read(a=25)
+        assert await rig.passed(self.pod, "a") == ["a"]
+
+    async def test_over_a_limit_it_must_stand_against_all_feasible_nodes(self, rig):
+        rig.read(a=35)
+        assert await rig.passed(self.pod, "a") == []
+        assert await rig.passed(self.pod, "ab") == ["b"]
+
+    async def test_it_is_still_the_least_bad_if_no_other_is_feasible(self, rig):
+        rig.read(a=35)
+        assert [await rig.passed(self.pod, "a") for _ in range(4)] == [[], ["a"], [], ["a"]]
 
 
 async def test_the_binding_replaces_the_assumption(rig):
@@ -121,7 +150,7 @@ async def test_a_sensor_on_other_equipment_bars_the_nodes_that_heat_it(rig):
     rig.view.use_model("default", trained)
     rig.view.put_telemetry(telemetry_object("switch", 28, cpu=None, rack="switch"))
     rig.view.refresh()
-    assert (await rig.post("filter"))["NodeNames"] == ["b", "c"]
+    assert await rig.refused() == ["a"]
 
 
 async def test_strict_mode_refuses_and_notices_when_there_is_room(rig):
@@ -176,28 +205,24 @@ async def test_a_strict_zone_preempts_on_a_node_that_only_its_victim_keeps_full(
     assert await preempt(rig, "a") == ["a"]
 
 
-async def test_a_reading_between_filter_and_prioritize_counts_in_the_next_cycle(rig):
-    rig.read(a=18)
-    await rig.post("filter")
-    rig.wait(1)
-    rig.read(a=24, c=18)
-    assert await rig.winner() == "c"
-
-
-@pytest.mark.parametrize("offered", [["a", "c"], ["c", "a"], ["a"], ["b", "a", "c"], []])
-async def test_a_request_in_the_schedulers_compact_json_means_the_same(rig, offered):
-    rig.read(a=24, b=30)
-    await rig.post("filter")
-    body = {"Pod": pod_object("new"), "Nodes": None, "NodeNames": offered}
-    compact = await rig.client.post("/prioritize", data=json.dumps(body, separators=(",", ":")))
-    scores = await compact.json()
-    assert [each["Host"] for each in scores] == offered
-    assert scores == await rig.post("prioritize", NodeNames=offered)
+async def test_a_vetoed_preemption_is_due_again_once_the_node_has_cooled(rig):
+    rig.be_strict()
+    rig.read(a=30, b=30)
+    for name in "ab":
+        rig.view.put_pod(pod_object(f"on-{name}", "9", name))
+    assert await preempt(rig, "ab") == []
+    preemptors = rig.verbs.preemptors
+    assert preemptors.with_room(rig.view.fleet(), rig.now) is None
+    rig.read(b=20)
+    pod, node = preemptors.with_room(rig.view.fleet(), rig.now)
+    assert (pod.uid, node) == ("new", "b")
+    assert await preempt(rig, "ab") == ["b"]
+    assert preemptors.with_room(rig.view.fleet(), rig.now) is None
 
 
 async def test_prioritize_scores_what_it_is_offered_whatever_filter_passed(rig):
     rig.read(a=18, b=22)
-    await rig.post("filter")
+    assert await rig.winner() == "a"
     reply = await rig.post("prioritize", NodeNames=["c", "b"])
     assert reply == [{"Host": "c", "Score": 10}, {"Host": "b", "Score": 1}]
 
@@ -207,7 +232,8 @@ async def test_a_pod_that_wants_more_than_its_node_has_bars_no_other_node(rig):
     rig.view.refresh()
     rig.view.put_pod(pod_object("absurd", "1E", "a"))
     for _ in range(2):
-        assert (await rig.post("filter"))["NodeNames"] == ["b", "c"]
+        assert await rig.refused() == ["a"]
+        rig.view.drop_pod("new")
         assert rig.view.fleet().zones[0].inlet_celsius[1] == pytest.approx(22, abs=0.01)
         rig.view.refresh()
 

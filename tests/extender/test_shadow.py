@@ -24,7 +24,6 @@ class Rig:
         node = node_object(name) | {"spec": spec}
         node["metadata"]["labels"] = {"disk": disk}
         node["status"]["allocatable"] = {"cpu": "10", "memory": memory, "pods": "110"}
-        self.shadow.choices.put_node(node)
         self.view.put_node(node)
 
     def bind(self, node, name="p", was_pending=True, **spec):
@@ -73,11 +72,12 @@ def test_a_node_that_the_pod_could_not_have_used_is_not_chosen(rig, unusable):
 
 
 def test_other_pods_take_up_room_until_they_leave(rig):
-    rig.put_node("a", memory="1Gi")
+    rig.put_node("a", memory="1900Mi")
     rig.bind("a", "earlier", was_pending=False)
     rig.bind("c")
     assert rig.outcomes() == {"same_node": 1}
     rig.shadow.drop_pod("earlier")
+    rig.view.drop_pod("earlier")
     rig.bind("b", "later")
     assert rig.outcomes() == {"same_node": 1, "other_node": 1}
 

@@ -74,3 +74,31 @@ async def test_nothing_is_preempted_on_a_node_that_the_filter_would_refuse(site)
     await urgent("fourth")
     assert await node_of("fourth") == "a"
     assert not {"on-a", "on-b", "on-c"} & lab.bindings().keys()
+
+
+@pytest.mark.usefixtures("priorities")
+async def test_a_pod_whose_preemption_was_vetoed_is_woken_once_the_node_has_cooled(site):
+    lab = site.lab
+    await lab.api.patch(CoolingZone.path("default"), {"spec": {"strict": True}})
+    await lab.create(objects.pod("on-a", 8, nodeName="a", priorityClassName="low"))
+    await site.read(a=35)
+    await asyncio.gather(lab.start_extender(BRISK), lab.start_scheduler())
+
+    only_a = {"kubernetes.io/hostname": "a"}
+    await lab.create(objects.pod("urgent", 8, priorityClassName="high", nodeSelector=only_a))
+    await lab.wait_for(lambda: "urgent" in lab.refusals(), "the refusal")
+    assert lab.bindings() == {"on-a": "a"}
+
+    # Left alone, the scheduler would not try again for five minutes, far beyond this wait.
+    await site.read(a=20)
+    await lab.wait_for(lambda: lab.bindings() == {"urgent": "a"}, "the preemption")
+
+
+async def test_a_nominated_node_that_is_too_hot_loses_to_a_cool_one(site):
+    lab = site.lab
+    await site.read(a=35)
+    await lab.create(objects.pod("nominee"))
+    await lab.api.patch(f"{objects.PODS}/nominee/status", {"status": {"nominatedNodeName": "a"}})
+    await lab.start_extender(BRISK)
+    await lab.start_scheduler()
+    assert (await lab.wait_until_bound(1))["nominee"] != "a"

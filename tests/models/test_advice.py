@@ -366,7 +366,7 @@ class TestIncident:
         other = estimate(Response(locations("z", "other"), None), ZonePolicy(), [warm], NOW)
 
         def best(nodes):
-            decision = decide(Fleet.of([failed, other]), Pod(Demand.requesting(1), ["z"]), nodes)
+            decision = decide(Fleet.of([failed, other]), Pod(Demand.requesting(1), {"z": 1}), nodes)
             return nodes[decision.best(decision.passes)]
 
         assert (best("bz"), best("b")) == ("z", "b")

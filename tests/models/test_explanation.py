@@ -1,5 +1,7 @@
 """Each node has 10 CPUs, and draws 100 W idle and 40 W more for each busy core."""
 
+from collections import Counter
+
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -35,7 +37,7 @@ def fleet_of(*arguments, **options):
 
 
 def explained(fleet, cores=5, siblings=(), nodes=NODES, gpus=0, **options):
-    pod = Pod(Demand.requesting(cores, gpus), siblings)
+    pod = Pod(Demand.requesting(cores, gpus), Counter(siblings))
     decision = decide(fleet, pod, nodes)
     return explain_decision(fleet, pod.demand, decision, uid="u", decided_at=NOW, **options)
 

@@ -36,7 +36,7 @@ def zone(places=ABC, trained=None, policy=None, latches=None, now=NOW, **nodes):
 
 def decision(*states, cores=1.0, siblings=()):
     fleet = Fleet.of(states)
-    return decide(fleet, Pod(using(cores), siblings), list(fleet.numbers))
+    return decide(fleet, Pod(using(cores), Counter(siblings)), list(fleet.numbers))
 
 
 def passing(*states, **pod):
@@ -306,20 +306,3 @@ class TestSilentNodes:
         made = decide(Fleet.of([zone()]), Pod(using(1)), ["0-new", "b"])
         assert list(made.passes) == [True, True]
         assert made.best(made.passes) == 1
-
-
-class TestReplicas:
-    places = locations("abc", a="r", b="r")
-
-    def test_a_small_workload_avoids_its_siblings_node_even_at_a_price(self):
-        state = zone(trained=model(ABC, busy_watts={"a": 100, "c": 300}))
-        assert best(state, siblings=["a"]) == "c"
-
-    def test_a_large_workload_goes_where_it_costs_least(self):
-        state = zone(trained=model(ABC, busy_watts={"a": 100}))
-        assert best(state, siblings=["a"] * 50) == "a"
-
-    @pytest.mark.parametrize(("watts_on_c", "expected"), [(408, "c"), (480, "b")])
-    def test_another_rack_is_taken_only_where_it_costs_little(self, watts_on_c, expected):
-        state = zone(self.places, model(self.places, busy_watts={"c": watts_on_c}))
-        assert best(state, siblings=["a"]) == expected

@@ -1,5 +1,7 @@
 """What is not known of a node must not make it look like the best one."""
 
+from collections import Counter
+
 import pytest
 
 from coldaisle_models.placement.batch import place_in_order, settled_fleet
@@ -21,7 +23,7 @@ def fleet_of(trained, **cpu):
 
 
 def scores_of(fleet, siblings=()):
-    decision = decide(fleet, Pod(CORE, siblings), list(fleet.numbers))
+    decision = decide(fleet, Pod(CORE, Counter(siblings)), list(fleet.numbers))
     return scores(decision, decision.best(decision.passes))
 
 

@@ -30,7 +30,7 @@ def test_fan_power_is_linear_in_speed(fixed, speed, watts):
 def explored(*states, siblings=(), order=1):
     """Where each of 400 pods is sent instead of the best node."""
     fleet = Fleet.of(states)
-    made = decide(fleet, Pod(Demand.requesting(1), siblings), list(fleet.numbers)[::order])
+    made = decide(fleet, Pod(Demand.requesting(1), Counter(siblings)), list(fleet.numbers)[::order])
     drawn = (explore(fleet, made, made.best(made.passes), f"uid-{n}") for n in range(400))
     return [None if index is None else made.nodes[index] for index in drawn]
 

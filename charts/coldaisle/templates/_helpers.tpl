@@ -94,12 +94,16 @@ readinessProbe:
 {{- end }}
 
 {{/*
-The stock image's tag for the cluster's version. Distributions add suffixes such as +k3s1, which the
-tags lack. Argo CD passes no patch number, and then the minor version's first release is taken.
+The cluster's version, as the stock images are tagged. Distributions add suffixes such as +k3s1.
+Argo CD passes no patch number, and then the minor version's first release is taken.
 */}}
-{{- define "coldaisle.schedulerTag" -}}
+{{- define "coldaisle.kubeVersion" -}}
 {{- $version := regexFind "[0-9]+\\.[0-9]+(\\.[0-9]+(-(alpha|beta|rc)\\.[0-9]+)?)?" .Capabilities.KubeVersion.Version -}}
-{{ .Values.scheduler.image.tag | default (printf "v%s" (semver $version).String) }}
+v{{ (semver $version).String }}
+{{- end }}
+
+{{- define "coldaisle.schedulerTag" -}}
+{{ .Values.scheduler.image.tag | default (include "coldaisle.kubeVersion" .) }}
 {{- end }}
 
 {{/* The claim that holds the history, or nothing. */}}

@@ -25,7 +25,7 @@ profiles:
   - schedulerName: {{ . }}
   {{- end }}
 {{- else }}
-# Sampling happens before the extender is asked, and would hide the coolest nodes from it.
+# Sampling happens before the extender is asked. A sample can lack every node that keeps the limits.
 percentageOfNodesToScore: 100
 profiles:
   {{- range $profiles }}
@@ -57,7 +57,9 @@ extenders:
 {{- end }}
 
 {{- define "coldaisle.profile" -}}
-# A plugin gives up to 100 points × its weight. The extender gives 250 points a step, up to 2,500.
+# The extender's filter returns one node, and then nothing is scored. These weights are for the pods
+# whose wishes it leaves to the scheduler. A plugin gives up to 100 points × its weight, and the
+# extender 250 points a step, up to 2,500.
 plugins:
   multiPoint:
     enabled:
@@ -67,16 +69,6 @@ plugins:
       - {name: NodeAffinity, weight: 3000}
       - {name: InterPodAffinity, weight: 3000}
       - {name: PodTopologySpread, weight: 3000}
-      # Together less than one step: they break ties, and spread evenly if the extender is down.
-      - {name: NodeResourcesFit, weight: 1}
-      - {name: ImageLocality, weight: 1}
-    disabled:
-      - name: NodeResourcesBalancedAllocation
-pluginConfig:
-  # The built-in default constraints would even out every large Deployment. The extender itself
-  # keeps the replicas of a small one apart.
-  - name: PodTopologySpread
-    args:
-      defaultingType: List
-      defaultConstraints: []
+      - {name: DynamicResources, weight: 3000}
+      - {name: VolumeBinding, weight: 3000}
 {{- end }}

@@ -36,7 +36,7 @@ metadata:
   {{- include "coldaisle.clusterMetadata" (list . "extender") | nindent 2 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [namespaces, nodes, persistentvolumeclaims, pods, services]
     verbs: [list, watch]
   - apiGroups: [coldaisle.dev]
     resources: [coolingzones, nodetelemetries, thermalmodels]
@@ -49,6 +49,10 @@ rules:
   # wake-policy.yaml confines this right to one annotation.
   - apiGroups: [""]
     resources: [nodes]
+    verbs: [patch]
+  # A nomination that is withdrawn makes it retry the pods whose preemption was vetoed.
+  - apiGroups: [""]
+    resources: [pods/status]
     verbs: [patch]
   {{- end }}
 ---

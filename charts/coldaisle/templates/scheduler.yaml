@@ -47,6 +47,10 @@ spec:
           args:
             - --config=/etc/coldaisle/config.yaml
             - --secure-port={{ include "coldaisle.schedulerPort" . }}
+            {{- if semverCompare "<1.34.0-0" (include "coldaisle.kubeVersion" .) }}
+            # Here the extender cannot wake a pod whose preemption it vetoed. The default is 5m.
+            - --pod-max-in-unschedulable-pods-duration=30s
+            {{- end }}
             {{- range .Values.scheduler.extraArgs }}
             - {{ quote . }}
             {{- end }}

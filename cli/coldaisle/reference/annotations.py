@@ -12,6 +12,7 @@ from coldaisle_cluster.annotations import (
     annotation_key,
 )
 from coldaisle_cluster.decisions import RECORD_ANNOTATION
+from coldaisle_cluster.pods import SPREAD_ANNOTATION
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_extender.waiting import ROOM_ANNOTATION
 from coldaisle_models.topology import Location
@@ -29,6 +30,11 @@ _OF_NODES = {
     },
 }
 _OF_WORKLOADS = (
+    (
+        SPREAD_ANNOTATION,
+        "A pod's annotation",
+        '`"false"` waives the [spreading of replicas](../how-it-works.md#spreading).',
+    ),
     (
         EVICT_ANNOTATION,
         "A pod's annotation",

@@ -38,15 +38,15 @@ class Comparison(NamedTuple):
         return f"{actual}{breach}. Coldaisle would have {choice if self.chosen else 'let it wait'}."
 
 
-def compare(fleet: Fleet, pod: Pod, actual: str, others: Sequence[str]) -> Comparison:
-    """`fleet` does not have the pod yet. The actual node stands if none is better."""
-    decision = decide(fleet, pod, [actual, *others])
+def compare(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Comparison:
+    """`fleet` does not have the pod yet. The actual node is first, and stands if none is better."""
+    decision = decide(fleet, pod, nodes)
     best = decision.best(decision.passes)
     cost, handicap = decision.cost_watts, decision.handicap
     if best and (handicap[0], cost[0]) <= (handicap[best], cost[best]):
         best = 0
     return Comparison(
-        actual=actual,
+        actual=nodes[0],
         actual_watts=float(decision.facility_watts[0]),
         chosen=None if best is None else decision.nodes[best],
         chosen_watts=float(decision.facility_watts[best or 0]),

@@ -4,8 +4,7 @@ from collections.abc import Callable
 
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.metrics import start_at_zero
-from coldaisle_cluster.needs import Needs
-from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.pending import PendingPod
 from coldaisle_cluster.view import ClusterView
 from coldaisle_extender.events import Outbox, pod_event
 from coldaisle_extender.metrics import SHADOW_OUTCOMES, Metrics
@@ -24,7 +23,7 @@ class Shadow:
     def __init__(
         self, view: ClusterView, is_informed: Callable[[], bool], metrics: Metrics
     ) -> None:
-        self.choices, self.outbox = Choices(), Outbox()
+        self.choices, self.outbox = Choices(view.node_facts), Outbox()
         self._view, self._is_informed = view, is_informed
         self._pending: set[str] = set()
         self._second = self._compared_this_second = 0
@@ -33,29 +32,32 @@ class Shadow:
         start_at_zero(self._watts, ("actual", "chosen"))
 
     def put_pod(self, item: Json) -> None:
-        pod, needs = PodFacts.of(item, self._view.clock()), Needs.of(item)
-        if pod.node is None:
-            self._pending.add(pod.uid)
+        uid, node = item["metadata"]["uid"], item["spec"].get("nodeName")
+        if not node:
+            self._pending.add(uid)
             return
-        if pod.uid in self._pending:
-            self._pending.remove(pod.uid)
-            self._pods.labels(self._record(item, pod, pod.node, needs)).inc()
-        self.choices.put_pod(pod.uid, pod.node, needs)
+        pod = PendingPod.of(item)
+        if uid in self._pending:
+            self._pending.remove(uid)
+            self._pods.labels(self._record(pod, node)).inc()
+        self.choices.put_pod(uid, node, pod.needs)
 
     def drop_pod(self, uid: str) -> None:
         self._pending.discard(uid)
         self.choices.drop_pod(uid)
 
-    def _record(self, item: Json, pod: PodFacts, node: str, needs: Needs) -> str:
-        if not pod.is_workload or is_tied_down(item, needs):
+    def _record(self, pending: PendingPod, node: str) -> str:
+        pod = pending.facts
+        if not pod.is_workload or is_tied_down(pending):
             return "not_comparable"
         if not self._is_informed() or not self._may_compare():
             return "skipped"
         fleet = self._view.fleet()
-        others = [each for each in self.choices.nodes_for(needs) if each != node]
+        others = [each for each in self.choices.nodes_for(pending.needs) if each != node]
         if not others or node not in fleet.numbers:
             return "not_comparable"
-        comparison = compare(fleet, self._view.occupancy.to_place(pod), node, others)
+        nodes = [node, *others]
+        comparison = compare(fleet, self._view.to_place(pending, nodes), nodes)
         self._watts.labels("actual").inc(max(comparison.actual_watts, 0.0))
         self._watts.labels("chosen").inc(max(comparison.chosen_watts, 0.0))
         if comparison.chosen != node:

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
-from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.pending import PendingPod
 from coldaisle_cluster.view import ClusterView
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.verbs import Verbs
@@ -46,25 +46,26 @@ class Coldaisle(Placer):
 
     def place(self, job: Job, fits: Flags, requested: Floats, now: float) -> int | None:
         self._now = now
-        pod = _pod(job, now)
+        pod = _pod(job)
         offered = list(compress(self._nodes, fits))
-        refused = self._verbs.filter(pod, offered)
-        passed = [node for node in offered if node not in refused]
+        passed, _ = self._verbs.filter(pod, offered)
         if not passed:
             return None
-        scores = self._verbs.prioritize(pod, passed)
-        node = passed[scores.index(max(scores))]
+        (node,) = passed
         self.start(job, node, now)
         return self._nodes.index(node)
 
     def start(self, job: Job, node: str, now: float) -> None:
         """What the pod watch would show."""
-        self.view.occupancy.observe(replace(_pod(job, now), node=node, started_at=now), now)
+        self._verbs.answers.drop_pod(job.name)
+        self.view.occupancy.observe(replace(_pod(job).facts, node=node, started_at=now), now)
 
     def remove(self, job: Job, now: float) -> None:
         self._now = now
         self.view.drop_pod(job.name)
 
 
-def _pod(job: Job, now: float) -> PodFacts:
-    return replace(PodFacts.of(objects.pod(job.name, job.requested_cores), now), uid=job.name)
+def _pod(job: Job) -> PendingPod:
+    item = objects.pod(job.name, job.requested_cores)
+    item["metadata"]["uid"] = job.name
+    return PendingPod.of(item)

@@ -20,9 +20,14 @@ DEPLOYMENTS = f"/apis/apps/v1/namespaces/{WORKLOAD_NAMESPACE}/deployments"
 _DEFAULT_CPUS = 64
 
 
-def node(location: Location, labels: Mapping[str, str] | None = None) -> Json:
-    """A Ready node on which only CPUs and GPUs run out."""
-    capacity = {"cpu": f"{location.cpus or _DEFAULT_CPUS:g}", "memory": "1Ti", "pods": "1000"}
+def node(
+    location: Location,
+    labels: Mapping[str, str] | None = None,
+    memory: str = "1Ti",
+    pods: int = 1000,
+) -> Json:
+    """A Ready node. By default only its CPUs and GPUs run out."""
+    capacity = {"cpu": f"{location.cpus or _DEFAULT_CPUS:g}", "memory": memory, "pods": str(pods)}
     if location.gpus:
         capacity[GPU] = f"{location.gpus:g}"
     return {
@@ -42,38 +47,58 @@ def node(location: Location, labels: Mapping[str, str] | None = None) -> Json:
 
 
 def pod(name: str, cores: float = 1, scheduler: str = COLDAISLE, **spec: Any) -> Json:
-    """Further keywords are fields of the pod's spec, such as `nodeName`."""
+    """Further keywords are `memory`, `gpus` and fields of the pod's spec, such as `nodeName`."""
     return {
         "apiVersion": "v1",
         "kind": "Pod",
         "metadata": {"name": name, "namespace": WORKLOAD_NAMESPACE},
-        "spec": _pod_spec(cores, scheduler) | spec,
+        "spec": _pod_spec(cores, scheduler, **spec),
     }
 
 
 def deployment(
     name: str, replicas: int, cores: float = 1, scheduler: str = COLDAISLE, **spec: Any
 ) -> Json:
-    """Its pods have the label `app: <name>`. Further keywords are fields of their spec."""
+    return workload("Deployment", name, replicas, cores, scheduler, **spec)
+
+
+def workload(
+    kind: str, name: str, replicas: int, cores: float = 1, scheduler: str = COLDAISLE, **spec: Any
+) -> Json:
+    """A Deployment, StatefulSet, Job or DaemonSet, which starts all its pods at once.
+
+    They have the label `app: <name>`. Further keywords are as for `pod`.
+    """
+    labels, pod_spec = {"app": name}, _pod_spec(cores, scheduler, **spec)
+    selected = {"selector": {"matchLabels": labels}}
+    by_kind: dict[str, Json] = {
+        "Deployment": selected | {"replicas": replicas},
+        "StatefulSet": selected | {"replicas": replicas, "podManagementPolicy": "Parallel"},
+        "Job": {"parallelism": replicas},
+        "DaemonSet": selected,
+    }
+    if kind == "Job":
+        pod_spec["restartPolicy"] = "Never"
     return {
-        "apiVersion": "apps/v1",
-        "kind": "Deployment",
+        "apiVersion": "batch/v1" if kind == "Job" else "apps/v1",
+        "kind": kind,
         "metadata": {"name": name, "namespace": WORKLOAD_NAMESPACE},
-        "spec": {
-            "replicas": replicas,
-            "selector": {"matchLabels": {"app": name}},
-            "template": {
-                "metadata": {"labels": {"app": name}},
-                "spec": _pod_spec(cores, scheduler) | spec,
-            },
-        },
+        "spec": by_kind[kind] | {"template": {"metadata": {"labels": labels}, "spec": pod_spec}},
     }
 
 
-def _pod_spec(cores: float, scheduler: str) -> Json:
+def _pod_spec(
+    cores: float, scheduler: str, memory: str | None = None, gpus: int = 0, **spec: Any
+) -> Json:
     requests = {"cpu": f"{round(cores * 1000)}m"} if cores else {}
+    resources = {"requests": requests}
+    if memory:
+        requests["memory"] = memory
+    if gpus:
+        requests[GPU], resources["limits"] = str(gpus), {GPU: str(gpus)}
     return {
         "schedulerName": scheduler,
         "automountServiceAccountToken": False,
-        "containers": [{"name": "work", "image": "work", "resources": {"requests": requests}}],
+        "containers": [{"name": "work", "image": "work", "resources": resources}],
+        **spec,
     }

@@ -73,21 +73,11 @@ class Candidates:
             return "Barred"
         if favourite is None or index == favourite:
             return None
-        if self._is_in_incident(index) and not self._is_in_incident(favourite):
-            return "CoolingIncident"
-        firm, firm_of_favourite = (
-            int(decision.handicap[each]) - (not decision.fresh[each]) for each in (index, favourite)
-        )
-        if firm > firm_of_favourite:
-            return "Replicas"
-        if decision.handicap[index] > decision.handicap[favourite]:
-            return "NoReading"
+        for rule, amounts in decision.setbacks.items():
+            if amounts[index] != amounts[favourite]:
+                return rule if amounts[index] > amounts[favourite] else None
         more_watts = decision.cost_watts[index] - decision.cost_watts[favourite]
         if abs(more_watts) <= _SAME_WATTS:
             return "Tie"
         # Only exploration passes over a cheaper node for no reason.
         return "Cost" if more_watts > 0 else None
-
-    def _is_in_incident(self, index: int) -> bool:
-        name = self._decision.nodes[index]
-        return name in self._fleet.numbers and self._fleet.locate(name)[0].in_incident

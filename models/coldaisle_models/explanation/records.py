@@ -4,13 +4,14 @@ from typing import Annotated, Literal
 
 from pydantic import AfterValidator, AwareDatetime
 
+from coldaisle_models.placement.decide import Rule
 from coldaisle_models.schema import Schema
 
 Figure = Annotated[float, AfterValidator(lambda value: round(value, 4) + 0.0)]
 
 InletCause = Literal["PushesOver", "HeatsHotInlet", "OwnInletHot", "SensorSilent"]
 Basis = Literal["LowestCost", "OnlyNode", "LeastBad", "Exploration", "Refused", "NoNode"]
-Setback = Literal["Barred", "CoolingIncident", "Replicas", "NoReading", "Cost", "Tie"]
+Setback = Literal["Barred", Rule, "Cost", "Tie"]
 
 
 class RedlineBreach(Schema):
@@ -52,7 +53,7 @@ class Candidate(Schema):
     has_power_model: bool = True
     """Otherwise the watts are those of a generic server."""
     penalty_watts: Figure = 0.0
-    """The price of sharing a rack with a replica, and of room that the pod leaves idle."""
+    """The price of the room that the pod requests and leaves idle."""
     peak_rise_kelvin: Figure | None = None
     """What the pod adds to the zone's hottest inlets. Absent without an inlet model."""
     setback: Setback | None = None

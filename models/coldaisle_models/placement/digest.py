@@ -11,6 +11,7 @@ from operator import attrgetter
 import numpy as np
 from numpy.typing import NDArray
 
+from coldaisle_models.placement.demand import RESOURCES
 from coldaisle_models.placement.ledger import seen_until
 from coldaisle_models.placement.snapshot import NodeSnapshot
 from coldaisle_models.readings import POSSIBLE, STALE_SECONDS
@@ -27,7 +28,9 @@ ROW = np.dtype(
         ("last_inlet_celsius", float),
         ("own_redline_celsius", float),
         ("workload_pods", float),
-        ("requested", _CORES_AND_GPUS),
+        ("allocatable", float, len(RESOURCES)),
+        ("requests", float, len(RESOURCES)),
+        ("requested_gpus", float),
         # The use that is expected of all the pods, and of those that have not started.
         ("busy", _CORES_AND_GPUS),
         ("unstarted", _CORES_AND_GPUS),
@@ -73,7 +76,9 @@ def _row(node: NodeSnapshot, lag_seconds: float, now: float) -> tuple[object, ..
         reading and reading.inlet_celsius,
         node.redline_celsius,
         node.workload_pods,
-        (demand.requested_cores, demand.requested_gpus),
+        node.allocatable,
+        demand.requests,
+        demand.requested_gpus,
         (demand.busy_cores, demand.busy_gpus),
         unstarted,
         by_use,

@@ -68,6 +68,8 @@ def estimate_digested(
     full = is_full(policy, settled, _flags(response, latches.full_nodes))
     was_capped = np.array([r in latches.capped_racks for r in response.rack_names])[response.rack]
     capped = is_capped(response, policy, settled_watts, was_capped)
+    allocatable = np.ascontiguousarray(nodes["allocatable"].T)
+    per_allocatable = 1 / np.where(allocatable > 0, allocatable, np.inf)
 
     return ZoneState(
         response=response,
@@ -77,9 +79,11 @@ def estimate_digested(
         redline_celsius=redline,
         curves=curves,
         utilization=settled,
-        requested=response.per_core * nodes["requested"][:, 0],
+        requested=response.per_core * nodes["requests"][:, 0],
+        per_allocatable=per_allocatable,
+        allocated=np.multiply(per_allocatable, nodes["requests"].T, order="C"),
         gpu_utilization=settled_gpu,
-        free_gpus=response.gpus - nodes["requested"][:, 1],
+        free_gpus=response.gpus - nodes["requested_gpus"],
         workload_pods=nodes["workload_pods"].copy(),
         power_watts=settled_watts,
         running_watts=running_watts,

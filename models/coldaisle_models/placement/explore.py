@@ -18,7 +18,8 @@ def explore(fleet: Fleet, decision: Decision, best: int, uid: str) -> int | None
     if number is None or decision.broken[best]:
         return None
     zone = fleet.zone_of[number]
-    if _draw(uid) >= fleet.zones[zone].policy.exploration_rate:
+    rate = fleet.zones[zone].policy.exploration_rate
+    if not rate or _draw(uid) >= rate:
         return None
     numbers = fleet.numbers_of(decision.nodes)
     in_zone = (numbers >= 0) & (fleet.zone_of[numbers] == zone)

@@ -1,14 +1,14 @@
 """The states of all zones, with their nodes numbered in one sequence."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import repeat
+from itertools import accumulate, pairwise, repeat, starmap
 from typing import Any
 
 import numpy as np
 from numpy.typing import NDArray
 
-from coldaisle_models.arrays import Indexes
+from coldaisle_models.arrays import Flags, Indexes
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.state import ZoneState
 
@@ -21,9 +21,16 @@ class Fleet:
     zone_of: Indexes
     rack_of: Indexes
     """A number for each node's rack, unique across zones. A node without a rack has its own."""
+    availability_zone_of: Indexes
+    """A number for each node's availability zone, and 0 for none."""
+    spans: tuple[slice, ...]
+    """The numbers of each zone's nodes."""
 
     @classmethod
-    def of(cls, zones: Iterable[ZoneState]) -> "Fleet":
+    def of(
+        cls, zones: Iterable[ZoneState], availability_zones: Mapping[str, str] | None = None
+    ) -> "Fleet":
+        """`availability_zones` is by node."""
         states = tuple(zones)
         locations = [location for zone in states for location in zone.response.locations]
         racks: dict[object, int] = {}
@@ -31,11 +38,15 @@ class Fleet:
             racks.setdefault((where.zone, where.rack) if where.rack else where.node, len(racks))
             for where in locations
         ]
+        names = [(availability_zones or {}).get(where.node, "") for where in locations]
+        edges = accumulate((len(zone.fresh) for zone in states), initial=0)
         return cls(
             zones=states,
             numbers={location.node: number for number, location in enumerate(locations)},
             zone_of=np.array([n for n, zone in enumerate(states) for _ in zone.fresh], np.intp),
             rack_of=np.array(rack_of, np.intp),
+            availability_zone_of=np.unique(["", *names], return_inverse=True)[1][1:],
+            spans=tuple(starmap(slice, pairwise(edges))),
         )
 
     def per_node(self, values: Callable[[ZoneState], Any]) -> NDArray[Any]:
@@ -45,6 +56,15 @@ class Fleet:
     def numbers_of(self, nodes: Sequence[str]) -> Indexes:
         """Each node's number, or -1 for one that is not in the fleet."""
         return np.fromiter(map(self.numbers.get, nodes, repeat(-1)), np.intp, len(nodes))
+
+    @staticmethod
+    def take(by_zone: Iterable[NDArray[Any]], numbers: Indexes, unknown: float) -> NDArray[Any]:
+        """From an array for each zone, the values of the nodes with those numbers."""
+        return np.concatenate([*by_zone, [unknown]]).take(numbers)
+
+    def in_zones(self, test: Callable[[ZoneState], bool], numbers: Indexes) -> Flags:
+        """Whether the nodes with those numbers are in a zone that passes the test."""
+        return self.take([np.array([*map(test, self.zones)], bool)[self.zone_of]], numbers, False)
 
     def locate(self, node: str) -> tuple[ZoneState, int]:
         """The node's zone, and its index there."""

@@ -5,7 +5,7 @@ from itertools import compress
 
 import numpy as np
 
-from coldaisle_models.placement.decide import passing
+from coldaisle_models.placement.decide import allowed, least, least_harmful
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.hysteresis import released
@@ -22,4 +22,5 @@ def worth_preempting(fleet: Fleet, demand: Demand, victims: Mapping[str, Demand]
             after = judge(released(zone.with_pod(index, -leaving)), demand)
             broken[number], harm[number] = after.broken[index], after.harm[index]
             strict[number] = zone.policy.strict
-    return list(compress(victims, passing(broken, harm, strict)))
+    passes = least(allowed(broken, strict), [broken])
+    return list(compress(victims, least_harmful(passes, harm) if broken.all() else passes))

@@ -1,35 +1,89 @@
-"""The price of the room that a pod requests and leaves idle.
+"""Keeps every resource usable while load gathers on the best nodes.
 
-The best nodes fill up first, and requests are what fills them. A pod that uses little gains little
-there, and keeps out a busier one that would gain more. So it pays for the watts that a typical pod
-would have drawn in its place, the more as the node and the zone run out of room.
+Only CPUs and GPUs make heat, so the objective alone would use up a node's memory or pod slots and
+strand the rest of it. A node may therefore fill a resource up to a level, and past that level only
+in step with the resource that would be stranded. All amounts are shares of what is allocatable.
 """
+
+from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.placement.demand import Demand
+from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.placement.demand import RESOURCES, Demand
+from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.state import ZoneState
 
+RESERVE_SHARE = 0.05
+"""Every node keeps this much of each resource free, for the pod of a new DaemonSet."""
 
-def room_price_watts(state: ZoneState, demand: Demand) -> Floats:
-    """On each node. Nothing for a pod that is as busy for its requests as the zone's others."""
-    response = state.response
-    uses_all = (
-        demand.busy_cores >= demand.requested_cores and demand.busy_gpus >= demand.requested_gpus
+_SLACK = 0.1
+"""A level is at least this far above the mean, so that load can still gather."""
+
+_HARMLESS_LEVEL = 0.6
+"""A node that is no fuller than this in any one resource still takes most shapes of pod."""
+
+_CPU, _MEMORY, _STORAGE, _PODS = range(4)
+"""The rows of `ZoneState.allocated`."""
+
+_TOLERANCE = 1e-9
+
+
+class Room(NamedTuple):
+    """One value for each node in question."""
+
+    takes_reserve: Flags
+    stranded: Floats
+    """How far the pod would put a resource out of step with the others. 0 where it would not."""
+
+
+def room(fleet: Fleet, demand: Demand, numbers: Indexes) -> Room:
+    """What the pod would do to the room on the nodes with those numbers.
+
+    Levels follow the mean of these nodes alone, as the pod can go to no others.
+    """
+    is_offered = np.zeros(len(fleet.numbers) + 1)
+    is_offered[numbers] = 1 / max(len(numbers), 1)
+    means = np.zeros(len(RESOURCES))
+    for zone, span in zip(fleet.zones, fleet.spans, strict=True):
+        means += zone.allocated @ is_offered[span]
+    rooms = [_room_in(zone, demand, means) for zone in fleet.zones]
+    return Room(
+        fleet.take((each.takes_reserve for each in rooms), numbers, False),
+        fleet.take((each.stranded for each in rooms), numbers, 0.0),
     )
-    able = response.gpus > 0 if demand.requested_gpus else response.is_server
-    if uses_all or state.policy.consolidate or not able.any():
-        return np.zeros(len(able))
-    gpus_taken = (response.gpus - state.free_gpus) * response.per_gpu
-    typical = Demand(
-        busy_cores=demand.requested_cores * _busy_share(state.utilization, state.requested),
-        busy_gpus=demand.requested_gpus * _busy_share(state.gpu_utilization, gpus_taken),
-    )
-    idle_watts = float(np.mean((state.added_watts(typical) - state.added_watts(demand))[able]))
-    taken = np.maximum(state.requested, gpus_taken) if demand.requested_gpus else state.requested
-    return max(idle_watts, 0.0) * taken * taken[able].mean()
 
 
-def _busy_share(used: Floats, requested: Floats) -> float:
-    return min(used.sum() / max(requested.sum(), 1e-9), 1.0)
+def _room_in(state: ZoneState, demand: Demand, means: Floats) -> Room:
+    requests = demand.requests
+    wanted = [resource for resource, amount in enumerate(requests) if amount]
+    after = list(state.allocated)
+    for resource in wanted:
+        after[resource] = after[resource] + requests[resource] * state.per_allocatable[resource]
+
+    levels = [max(mean + _SLACK, _HARMLESS_LEVEL) for mean in means.tolist()]
+    # Full CPUs strand memory only as far as pods ask for any.
+    levels[_CPU] = max(levels[_CPU], 1 - means[_MEMORY])
+    if not state.policy.consolidate:
+        # What small pods use is least known, and gathering them gains next to nothing.
+        levels[_PODS] = means[_PODS] + _SLACK
+
+    has_gpus = state.response.gpus > 0
+    is_gpu_zone = has_gpus.any()
+    takes_reserve, stranded = np.zeros(len(has_gpus), bool), np.zeros(len(has_gpus))
+    for resource in wanted:
+        takes_reserve |= after[resource] > 1 - RESERVE_SHARE + _TOLERANCE
+        other = after[_MEMORY if resource == _CPU else _CPU]
+        stranded = np.maximum(stranded, _out_of_step(after[resource], other, levels[resource]))
+        if is_gpu_zone and resource in (_CPU, _MEMORY):
+            # GPUs are dear and few nodes have any, so these are kept emptier than the rest.
+            gpus = 1 - (state.free_gpus - demand.requested_gpus) * state.response.per_gpu
+            ahead = _out_of_step(after[resource], gpus, means[resource] / 2 + _SLACK)
+            stranded = np.maximum(stranded, has_gpus * ahead)
+    return Room(takes_reserve, stranded)
+
+
+def _out_of_step(taken: Floats, other: Floats, level: float) -> Floats:
+    """From the level on, both resources must run out together. Negative where they would."""
+    level = min(level, 1.0)
+    return taken - (level + _TOLERANCE) - (1 - level) * other

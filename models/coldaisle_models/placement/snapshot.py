@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import dataclass
 
-from coldaisle_models.placement.demand import NO_DEMAND, Demand
+from coldaisle_models.placement.demand import NO_DEMAND, RESOURCES, Demand
 from coldaisle_models.placement.ledger import Change
 from coldaisle_models.readings import Reading
 
@@ -20,3 +20,5 @@ class NodeSnapshot:
     """The pods that would have to move before the node could be powered off."""
     redline_celsius: float | None = None
     """The node's own redline, if it has one."""
+    allocatable: Sequence[float] = (0.0,) * len(RESOURCES)
+    """How much of each of `RESOURCES` pods may request. 0 is unknown."""

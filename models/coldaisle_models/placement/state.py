@@ -44,6 +44,10 @@ class ZoneState:
     """Measured plus pending use."""
     requested: Floats
     """Requests as a share of the CPUs."""
+    per_allocatable: Floats
+    """The share of what is allocatable that one unit takes, [resource, node]. 0 if unknown."""
+    allocated: Floats
+    """Requests as a share of what is allocatable, [resource, node]."""
     gpu_utilization: Floats
     """Measured plus pending use. 0 on a node without GPUs."""
     free_gpus: Floats
@@ -145,8 +149,11 @@ class ZoneState:
             values[node] += by
             return values
 
+        allocated = self.allocated.copy()
+        allocated[:, node] += self.per_allocatable[:, node] * demand.requests
         return replace(
             self,
+            allocated=allocated,
             utilization=raised(self.utilization, cpu_after - cpu),
             requested=raised(self.requested, demand.requested_cores * per_core),
             gpu_utilization=raised(self.gpu_utilization, gpu_after - gpu),

@@ -1,6 +1,7 @@
 """A plan in the making. Nothing can send a pod to a node: a move is an eviction, and its
 destination is where the scheduler and the extender will put the replacement."""
 
+from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
@@ -76,7 +77,7 @@ class Draft:
     def _landings(self, pod: RunningPod, fleet: Fleet, *, lingering: bool) -> list[str]:
         """The nodes among which the scheduler would draw lots, the cheapest first."""
         offer = self.rules.offer(pod, self.moves, lingering=lingering)
-        decision = decide(fleet, Pod(pod.demand, offer.sibling_nodes), offer.nodes)
+        decision = decide(fleet, Pod(pod.demand, Counter(offer.sibling_nodes)), offer.nodes)
         points = np.array(scores(decision, decision.best(decision.passes)))
         if offer.favoured is not None:
             points = points * np.array([node in offer.favoured for node in offer.nodes])

@@ -11,11 +11,11 @@ import numpy as np
 
 from coldaisle_cluster.api import Api, Json
 from coldaisle_cluster.needs import PodTerm
+from coldaisle_cluster.node_table import NodeTable
 from coldaisle_cluster.pods import UNFINISHED
 from coldaisle_cluster.selectors import Labels, Selector, selects
-from coldaisle_models.arrays import Floats
+from coldaisle_models.arrays import Flags, Floats
 from coldaisle_operator.rebalancing.evictable import can_migrate
-from coldaisle_operator.rebalancing.node_table import NodeTable
 from coldaisle_operator.rebalancing.records import Budget, NodeRecord, PodRecord, Volume
 from coldaisle_operator.rebalancing.templates import read_templates
 
@@ -82,8 +82,7 @@ class Census:
         return [each for each in self._terms[namespace] if selects(each[0].selector, pod.labels)]
 
     def covers(self, term: PodTerm, namespace: str) -> bool:
-        labels = self.namespaces.get(namespace, {})
-        return namespace in term.namespaces or selects(term.namespace_selector, labels)
+        return term.covers(namespace, self.namespaces.get(namespace, {}))
 
     def volumes_of(self, pod: PodRecord) -> list[Volume | None]:
         return [self.volumes.get((pod.namespace, claim)) for claim in pod.claims]
@@ -109,6 +108,10 @@ class Census:
     @cached_property
     def table(self) -> NodeTable:
         return NodeTable(self.nodes)
+
+    @cached_property
+    def schedulable(self) -> Flags:
+        return np.array([node.is_schedulable for node in self.nodes.values()], bool)
 
     @cached_property
     def free(self) -> Mapping[str, Floats]:

@@ -47,7 +47,7 @@ class Replacement:
     def _room(self) -> Flags:
         """What each node alone decides: whether it takes the pod, and has its resources free."""
         return (
-            self._table.schedulable
+            self._census.schedulable
             & self._tolerates()
             & self._table.matching(self._needs.node_selectors)
             & self._fits()

@@ -16,7 +16,7 @@ _ZONES, _TELEMETRY, _MODELS = (
 )
 _WATCHED = f"nodes pods {_ZONES} {_TELEMETRY} {_MODELS}"
 _LEASES = "leases.coordination.k8s.io"
-_WAKE = ("patch", "nodes", _EVERYWHERE, "")
+_WAKE = ("patch", "nodes pods/status", _EVERYWHERE, "")
 
 # Verbs, resources, namespace and name.
 _NEEDS = {
@@ -41,6 +41,7 @@ _NEEDS = {
     ),
     "extender": (
         ("list watch", _WATCHED, _EVERYWHERE, ""),
+        ("list watch", "namespaces persistentvolumeclaims services", _EVERYWHERE, ""),
         ("create", "events", _EVERYWHERE, ""),
         _WAKE,
         ("get", "configmaps", _OWN, ""),

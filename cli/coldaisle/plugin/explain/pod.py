@@ -11,7 +11,9 @@ from coldaisle.plugin.report import Report
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.decisions import EVENT_PREFIX, RECORD_ANNOTATION
 from coldaisle_cluster.needs import Needs
-from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.nodes import NodeFacts
+from coldaisle_cluster.pending import PendingPod
+from coldaisle_cluster.view import ClusterView
 from coldaisle_extender.shadow.choices import Choices, is_tied_down
 from coldaisle_models.explanation.pod import SHOWN, explain_decision
 from coldaisle_models.explanation.records import Placement
@@ -63,7 +65,7 @@ async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) 
         scheduler_message=next(refusals, None),
         shows="AsMade" if recorded else "AsItWouldBeNow",
         has_no_record=has_no_record,
-        has_unchecked_constraints=not recorded and is_tied_down(item, Needs.of(item)),
+        has_unchecked_constraints=not recorded and is_tied_down(PendingPod.of(item)),
         placement=placement,
         warnings=reader.warnings,
     )
@@ -90,7 +92,8 @@ async def _recorded(reader: Reader, item: Json) -> Placement | None:
 
 async def _decided_now(reader: Reader, item: Json, shown: int) -> Placement:
     """On the cluster without the pod, among the nodes that a scheduler would plausibly offer."""
-    choices = Choices()
+    pending, nodes = PendingPod.of(item), dict[str, NodeFacts]()
+    choices = Choices(nodes)
 
     def take_room(other: Json) -> None:
         if node := other["spec"].get("nodeName"):
@@ -100,15 +103,15 @@ async def _decided_now(reader: Reader, item: Json, shown: int) -> Placement:
     if reader.lacks(NODES):
         # The record would have done without them, so a refusal of that is named too.
         reader.require(NODES, "events")
-    view = found.view
-    for node in found.nodes.values():
-        choices.put_node(node)
-    facts = PodFacts.of(item, view.clock())
+    view, facts = found.view, pending.facts
+    nodes.update(view.node_facts)
+    await _read_company(reader, view, pending)
     choices.drop_pod(facts.uid)
     view.drop_pod(facts.uid)
 
-    fleet, pod = view.fleet(), view.occupancy.to_place(facts)
-    decision = decide(fleet, pod, choices.nodes_for(Needs.of(item)))
+    offered = choices.nodes_for(pending.needs)
+    fleet, pod = view.fleet(), view.to_place(pending, offered)
+    decision = decide(fleet, pod, offered)
     return explain_decision(
         fleet,
         pod.demand,
@@ -118,3 +121,14 @@ async def _decided_now(reader: Reader, item: Json, shown: int) -> Placement:
         actual=facts.node,
         shown=shown,
     )
+
+
+async def _read_company(reader: Reader, view: ClusterView, pod: PendingPod) -> None:
+    """Services and namespaces, where they bear on which other pods this one is kept from."""
+    facts = pod.facts
+    if facts.labels and not facts.is_replica:
+        services = f"/api/v1/namespaces/{facts.namespace}/services"
+        await reader.each(services, view.services.put, "pods behind a Service are not kept apart")
+    terms = (*pod.needs.pod_terms, *(term for term, _ in view.occupancy.index.terms_about(facts)))
+    if any(term.namespace_selector for term in terms):
+        await reader.each("/api/v1/namespaces", view.put_namespace, "namespaces have no labels")

@@ -13,8 +13,11 @@ from coldaisle_models.text import counted
 
 _SETBACKS = {
     "Barred": "barred",
+    "Reserve": "nearly full",
+    "Preference": "not preferred",
     "CoolingIncident": "cooling failed",
-    "Replicas": "has a replica",
+    "Replicas": "too many replicas",
+    "Stranding": "would strand room",
     "NoReading": "no reading",
     "Tie": "ties",
 }
@@ -41,7 +44,7 @@ def _parts(found: PodExplanation) -> Iterator[RenderableType]:
             (_row(each, found) for each in ranked),
         )
     if any(each.penalty_watts >= 0.05 for each in ranked):
-        yield paragraph("Cost includes a price for a replica's rack, or for room left idle.")
+        yield paragraph("Cost includes a price for the room that the pod leaves idle.")
     if placement.barred_nodes.total:
         counts = placement.barred_nodes
         yield heading(f"Barred: {words.barred(counts)}")

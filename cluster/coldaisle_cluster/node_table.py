@@ -1,35 +1,51 @@
-"""The nodes as arrays. A plan asks the same of every node hundreds of times."""
+"""The nodes as arrays. Pod after pod asks the same of every node."""
 
 from collections.abc import Iterable, Mapping
-from functools import cache
+from functools import lru_cache
+from itertools import repeat
+from typing import Protocol
 
 import numpy as np
 
-from coldaisle_cluster.needs import Toleration
-from coldaisle_cluster.selectors import NodeSelector, all_select
+from coldaisle_cluster.needs import Taint, Toleration
+from coldaisle_cluster.selectors import Labels, NodeSelector, all_select
 from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_operator.rebalancing.records import NodeRecord
+
+_MOST_ANSWERS = 256
+
+
+class LabelledNode(Protocol):
+    @property
+    def name(self) -> str: ...
+    @property
+    def labels(self) -> Labels: ...
+    @property
+    def taints(self) -> tuple[Taint, ...]: ...
 
 
 class NodeTable:
     """Every array has one value for each node. Answers are kept, so callers must not change one."""
 
-    def __init__(self, nodes: Mapping[str, NodeRecord]) -> None:
+    def __init__(self, nodes: Mapping[str, LabelledNode]) -> None:
         self.numbers = {name: number for number, name in enumerate(nodes)}
         self._nodes = list(nodes.values())
         self._names = np.array(list(nodes), object)
-        self.schedulable = np.array([node.is_schedulable for node in self._nodes], bool)
-        self.matching = cache(self._matching)
-        self.untolerated = cache(self._untolerated)
-        self.domains = cache(self._domains)
+        effects = {taint.effect for node in self._nodes for taint in node.taints}
+        self.has_soft_taints = "PreferNoSchedule" in effects
+        self.matching = lru_cache(_MOST_ANSWERS)(self._matching)
+        self.untolerated = lru_cache(_MOST_ANSWERS)(self._untolerated)
+        self.domains = lru_cache(_MOST_ANSWERS)(self._domains)
 
     def names(self, chosen: Flags) -> list[str]:
         return self._names[chosen].tolist()
 
+    def numbers_of(self, names: Iterable[str]) -> Indexes:
+        """Each node's number, or -1 for one that is not in the table."""
+        return np.fromiter(map(self.numbers.get, names, repeat(-1)), np.intp)
+
     def count(self, names: Iterable[str]) -> Indexes:
         """How often each node is named."""
-        numbers = np.array([self.numbers[name] for name in names], np.intp)
-        return np.bincount(numbers, minlength=len(self._nodes))
+        return np.bincount(self.numbers_of(names) + 1, minlength=len(self._nodes) + 1)[1:]
 
     def has_label(self, key: str) -> Flags:
         return self.domains(key) > 0
@@ -40,7 +56,8 @@ class NodeTable:
         return np.where(self.has_label(key), np.bincount(domains, values)[domains], 0.0)
 
     def _matching(self, selectors: tuple[NodeSelector, ...]) -> Flags:
-        return np.array([all_select(selectors, each.name, each.labels) for each in self._nodes])
+        matches = (all_select(selectors, each.name, each.labels) for each in self._nodes)
+        return np.fromiter(matches, bool)
 
     def _untolerated(self, tolerations: tuple[Toleration, ...], *effects: str) -> Indexes:
         """How many taints with those effects are not tolerated."""

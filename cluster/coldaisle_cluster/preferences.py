@@ -1,0 +1,51 @@
+"""The soft wishes that kube-scheduler would weigh for a pod, as points for each node.
+
+Each follows one of its score plugins up to a rising function. So a node that has the most points by
+every wish is one that the scheduler would choose, whatever the plugins' weights.
+"""
+
+from collections.abc import Callable, Iterable, Iterator
+
+import numpy as np
+
+from coldaisle_cluster.needs import Needs, PodTerm, Spread
+from coldaisle_cluster.node_table import NodeTable
+from coldaisle_models.arrays import Flags, Floats, Indexes
+
+
+def preference_points(
+    table: NodeTable,
+    needs: Needs,
+    company: Iterable[tuple[PodTerm, Indexes]],
+    spread_pods: Callable[[Spread], Indexes],
+) -> Iterator[Floats | Indexes]:
+    """An array for each wish, which follows the table. More is better.
+
+    `company` has the pod's preferred terms with the pods that they select on each node, and other
+    pods' scored terms about it with their holders. `spread_pods` counts a spread's pods by node.
+    """
+    if table.has_soft_taints:
+        yield -table.untolerated(needs.tolerations, "PreferNoSchedule")
+    if preferred := needs.preferred_nodes:
+        yield np.sum([weight * table.matching(((term,),)) for weight, term in preferred], 0)
+    if near := [term.weight * table.in_domain(term.topology_key, pods) for term, pods in company]:
+        yield np.sum(near, 0)
+    for spread in needs.spreads:
+        if not spread.is_required:
+            key, pods = spread.topology_key, spread_pods(spread)
+            counts = table.in_domain(key, pods * spread_nodes(table, needs, spread))
+            yield np.where(table.has_label(key), -counts, -1 - counts.max(initial=0))
+
+
+def spread_nodes(table: NodeTable, needs: Needs, spread: Spread) -> Flags:
+    """The nodes whose pods count for one of a pod's topology spread constraints."""
+    tests = [
+        table.has_label(each.topology_key)
+        for each in needs.spreads
+        if each.is_required == spread.is_required
+    ]
+    if spread.honours_affinity:
+        tests.append(table.matching(needs.node_selectors))
+    if spread.honours_taints:
+        tests.append(table.untolerated(needs.tolerations, "NoSchedule", "NoExecute") == 0)
+    return np.logical_and.reduce(tests)

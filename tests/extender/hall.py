@@ -1,0 +1,85 @@
+"""A hall of realistic nodes before the extender's verbs, and a scheduler's filter on resources."""
+
+from collections import Counter, defaultdict
+from itertools import count
+
+from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
+from coldaisle_cluster.pending import PendingPod
+from coldaisle_cluster.view import ClusterView
+from coldaisle_extender.metrics import Metrics
+from coldaisle_extender.shadow.choices import Choices
+from coldaisle_extender.verbs import Verbs
+from coldaisle_extender.waiting import WaitingRoom
+from coldaisle_lab.cluster import objects
+from coldaisle_models.topology import Location
+from tests.builders import NOW, model, telemetry_object
+
+
+class Hall:
+    """Nodes of 64 CPUs, 256 GiB and 110 pod slots, ten to a rack. The earlier, the cheaper."""
+
+    def __init__(self, nodes=30, rooms=0, gpu_nodes=0, inlet=20, **policy):
+        self.now, self._numbers = NOW, count()
+        self.view = ClusterView(lambda: self.now)
+        self.verbs = Verbs(self.view, WaitingRoom(), Metrics(self.view))
+        self._choices = Choices(self.view.node_facts)
+        self.names = [f"n{number:02}" for number in range(nodes)]
+        self.places = {
+            name: Location(node=name, rack=f"r{n // 10}", cpus=64, gpus=8 * (n < gpu_nodes) or None)
+            for n, name in enumerate(self.names)
+        }
+        self.labels = defaultdict(dict)
+        for number, name in enumerate(self.names):
+            if rooms:
+                self.labels[name][AVAILABILITY_ZONE_LABEL] = f"room{number * rooms // nodes}"
+            self.change_node(name)
+            self.view.put_telemetry(telemetry_object(name, inlet))
+        watts = {name: 200 + 10 * number for number, name in enumerate(self.names)}
+        self.view.use_model("default", model(tuple(self.places.values()), busy_watts=watts))
+        self.view.put_zone({"metadata": {"name": "default"}, "spec": policy})
+        self.view.refresh()
+
+    def change_node(self, name, taints=(), **labels):
+        self.labels[name] |= labels
+        node = objects.node(self.places[name], self.labels[name], memory="256Gi", pods=110)
+        self.view.put_node(node | {"spec": {"taints": taints}})
+
+    def pod(self, cores=0.1, memory=None, gpus=0, owner=None, kind="ReplicaSet", **spec):
+        name = f"p{next(self._numbers)}"
+        pod = objects.pod(name, cores, memory=memory, gpus=gpus, **spec)
+        pod["metadata"] |= {"uid": name, "labels": {"app": owner or name}}
+        if owner:
+            reference = {"controller": True, "kind": kind, "name": owner, "uid": owner}
+            pod["metadata"]["ownerReferences"] = [reference]
+        return pod
+
+    def ask(self, pod):
+        pending = PendingPod.of(pod)
+        return self.verbs.filter(pending, self._choices.nodes_for(pending.needs)).passed
+
+    def bind(self, pod, node):
+        pod["spec"]["nodeName"] = node
+        self._choices.put_pod(pod["metadata"]["uid"], node, PendingPod.of(pod).needs)
+        self.verbs.answers.put_pod(pod)
+        self.view.put_pod(pod)
+
+    def place(self, pod):
+        """The one node that filter passes, or None."""
+        if not (passed := self.ask(pod)):
+            return None
+        (node,) = passed
+        self.bind(pod, node)
+        return node
+
+    def place_many(self, pods, **pod):
+        """How many each node got. Those that stay pending are under None."""
+        return Counter(self.place(self.pod(**pod)) for _ in range(pods))
+
+    def by(self, domain_of, placed):
+        return Counter(domain_of(node) for node in placed.elements())
+
+    def by_room(self, placed):
+        return self.by(lambda node: self.labels[node][AVAILABILITY_ZONE_LABEL], placed)
+
+    def by_rack(self, placed):
+        return self.by(lambda node: self.places[node].rack, placed)
