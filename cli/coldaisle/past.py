@@ -90,7 +90,7 @@ class Past:
         """Rows in time order. It is an error if there are none."""
         rows = 0
         for stretch in _with_progress(self._reader.stretches(self._steps)):
-            frame = self._reader.read(stretch)
+            frame = self._reader.read(stretch, with_off=True)
             rows += frame.height
             yield frame
         self._tell_findings()

@@ -13,6 +13,8 @@ from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.readings import POSSIBLE, USAGE_FIELDS
 
 SET_ASIDE = np.inf
+NO_POWER = -np.inf
+"""0 W. It is set aside too, but an export keeps it for a node that does no work: that is off."""
 
 _AGREEMENT = 0.1
 """Two reports of one thing differ by less than this share of it, or of a whole utilisation."""
@@ -84,6 +86,13 @@ def agreed(field: str, values: Floats) -> Floats:
     highest, lowest = np.fmax.reduce(possible), np.fmin.reduce(possible)
     agree = highest - lowest <= _AGREEMENT * (1 if field in USAGE_FIELDS else highest)
     return np.where(agree, highest, np.where(np.isnan(values).all(axis=0), np.nan, SET_ASIDE))
+
+
+def agreed_offer(field: str, values: Floats) -> Floats:
+    """As `agreed`, with `NO_POWER` where every report is 0 W."""
+    if field != "power_watts" or values.all():
+        return agreed(field, values)
+    return np.where(np.fmax.reduce(np.abs(values)) == 0, NO_POWER, agreed(field, values))
 
 
 def to_samples(texts: Iterable[str]) -> Floats:

@@ -7,8 +7,9 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
+from coldaisle_models.arrays import Floats
 from coldaisle_models.readings import POSSIBLE
-from coldaisle_operator.sources.belief import Offer, Series, believe, to_samples
+from coldaisle_operator.sources.belief import NO_POWER, Offer, Series, believe, to_samples
 from coldaisle_operator.sources.feeds import Feed, OwnFeed, PresetFeed, one_of
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.names import Directory, Matching, Origin
@@ -82,8 +83,11 @@ class HistoryReader:
     def stretches(self, steps: range) -> list[range]:
         return split(steps, self._series)
 
-    def read(self, steps: range) -> pl.DataFrame:
-        """A row for each step and node at which the node has a sample of its own."""
+    def read(self, steps: range, *, with_off: bool = False) -> pl.DataFrame:
+        """A row for each step and node at which the node has a sample of its own.
+
+        `with_off` keeps the 0 W of a node that is switched off, as a telemetry file does.
+        """
         offers: dict[tuple[str, int], list[Offer]] = defaultdict(list)
         for feed, by_node in self._offers(steps):
             for column, node in enumerate(self._nodes):
@@ -101,6 +105,8 @@ class HistoryReader:
                 self.findings.set_aside[field][node] += count
             if len(used := belief.offer[~np.isnan(belief.values)]):
                 self.findings.exporters[field][node] = own[used[-1]].exporter
+        if with_off:
+            _keep_switched_off(columns, offers)
         times, nodes = heard.nonzero()
         rows = {
             "time": np.array(steps, float)[times],
@@ -135,6 +141,18 @@ class HistoryReader:
             offers, unmatched = self._sorter.offers(feed, answer, self._directory, matching)
             self.findings.unmatched[feed.field] |= unmatched
             yield feed, offers
+
+
+def _keep_switched_off(
+    columns: dict[str, Floats], offers: dict[tuple[str, int], list[Offer]]
+) -> None:
+    """Write 0 W where that is all that the meters say, and the node reports no load."""
+    for (field, column), own in offers.items():
+        if field == "power_watts":
+            off = np.any([offer.values == NO_POWER for offer in own], axis=0)
+            for known in {"power_watts", "cpu_utilization"} & columns.keys():
+                off &= np.isnan(columns[known][:, column])
+            columns[field][off, column] = 0.0
 
 
 def _only(own: Collection[Origin], others: Collection[Origin]) -> str:

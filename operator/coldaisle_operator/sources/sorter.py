@@ -8,7 +8,7 @@ import numpy as np
 from coldaisle_models.arrays import Floats
 from coldaisle_models.groups import grouped
 from coldaisle_models.readings import POSSIBLE
-from coldaisle_operator.sources.belief import SET_ASIDE, Offer, Series, agreed
+from coldaisle_operator.sources.belief import SET_ASIDE, Offer, Series, agreed, agreed_offer
 from coldaisle_operator.sources.feeds import Feed, OwnFeed, PresetFeed
 from coldaisle_operator.sources.names import Directory, Machine, Matching, Origin, is_relayed
 from coldaisle_operator.sources.presets import Parts
@@ -54,7 +54,7 @@ class Sorter:
             if found:
                 rank = min(rank for rank, _ in found)
                 reports = [each for place, own in found if place == rank for each in own]
-                values = agreed(feed.field, np.array([series.values for series in reports]))
+                values = agreed_offer(feed.field, np.array([series.values for series in reports]))
                 offers[node] = Offer(rank, values, _oldest(reports), feed.exporter, False)
         return offers, set(unmatched.values())
 
