@@ -1,5 +1,6 @@
 from collections import Counter
 
+import numpy as np
 import pytest
 
 from coldaisle_models.placement.batch import place_in_order, settled_fleet
@@ -37,6 +38,10 @@ def rules(fleet, **fields):
     made = Rules(fleet)
     vars(made).update(fields)
     return made
+
+
+def wishes(*points):
+    return list(np.array(points))
 
 
 def routes(plan):
@@ -132,9 +137,13 @@ class Offering(Rules):
         pytest.param(Offering(Offer(["a", "c"])), ["ac"], id="the one feasible node"),
         pytest.param(Offering(Offer(["a"])), [], id="it would land back"),
         pytest.param(Offering(Offer([])), [], id="no feasible node"),
-        pytest.param(Offering(Offer(["a", "b", "c"], {"c"})), ["ac"], id="its wish wins"),
-        pytest.param(Offering(Offer(["a", "b"], {"a"})), [], id="it wishes to stay"),
-        pytest.param(Offering(Offer(["a", "b"], set())), [], id="its wishes disagree"),
+        pytest.param(
+            Offering(Offer(["a", "b", "c"], wishes([0, 0, 1]))), ["ac"], id="its wish wins"
+        ),
+        pytest.param(Offering(Offer(["a", "b"], wishes([1, 0]))), [], id="it wishes to stay"),
+        pytest.param(
+            Offering(Offer(["a", "b"], wishes([1, 0], [0, 1]))), [], id="its wishes disagree"
+        ),
         pytest.param(Offering(Offer(["b"]), Offer(["d"])), [], id="worse if the old pod lingers"),
     ],
 )

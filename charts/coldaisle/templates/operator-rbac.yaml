@@ -33,7 +33,7 @@ rules:
     resources: [coolingzones]
     verbs: [get]
   - apiGroups: [""]
-    resources: [namespaces, persistentvolumes, persistentvolumeclaims]
+    resources: [namespaces, persistentvolumes, persistentvolumeclaims, services]
     verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]

@@ -46,7 +46,7 @@ class Coldaisle(Placer):
 
     def place(self, job: Job, fits: Flags, requested: Floats, now: float) -> int | None:
         self._now = now
-        pod = _pod(job)
+        pod = self.pod_of(job)
         offered = list(compress(self._nodes, fits))
         passed, _ = self._verbs.filter(pod, offered)
         if not passed:
@@ -58,14 +58,14 @@ class Coldaisle(Placer):
     def start(self, job: Job, node: str, now: float) -> None:
         """What the pod watch would show."""
         self._verbs.answers.drop_pod(job.name)
-        self.view.occupancy.observe(replace(_pod(job).facts, node=node, started_at=now), now)
+        facts = replace(self.pod_of(job).facts, node=node, started_at=now)
+        self.view.occupancy.observe(facts, now)
 
     def remove(self, job: Job, now: float) -> None:
         self._now = now
         self.view.drop_pod(job.name)
 
-
-def _pod(job: Job) -> PendingPod:
-    item = objects.pod(job.name, job.requested_cores)
-    item["metadata"]["uid"] = job.name
-    return PendingPod.of(item)
+    def pod_of(self, job: Job) -> PendingPod:
+        item = objects.pod(job.name, job.requested_cores)
+        item["metadata"]["uid"] = job.name
+        return PendingPod.of(item)

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coldaisle_cluster.pending import PendingPod
 from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus, Metadata
 from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase, RebalancingStatus
 from coldaisle_lab.churn.product import Coldaisle
@@ -45,6 +46,10 @@ class _Inherited(Coldaisle):
         self.readings = readings
         super().read(readings, now)
 
+    def pod_of(self, job: Job) -> PendingPod:
+        pod, owner = super().pod_of(job), f"d{int(job.name[1:]) // _REPLICAS}"
+        return replace(pod, facts=replace(pod.facts, owner=owner, is_replica=True))
+
     def place(self, job: Job, fits: Flags, requested: Floats, now: float) -> int | None:
         if now > START:
             return super().place(job, fits, requested, now)
@@ -60,7 +65,6 @@ class SteadyHall:
         count = round(hall.cpus.sum() / 2 / pod_cores)
         self.air = Air(hall, even_spread(hall), seed=seed)
         self._jobs = {f"p{n}": Job(f"p{n}", 0, np.inf, pod_cores, np.ones(1)) for n in range(count)}
-        self._owners = {name: f"d{n % (count // _REPLICAS)}" for n, name in enumerate(self._jobs)}
         self._placer = _Inherited(hall, model)
         self._simulation = Simulation(self.air, self._placer)
         self._nodes = {each.node: NodeRecord.of(objects.node(each)) for each in hall.locations}
@@ -86,8 +90,7 @@ class SteadyHall:
             if is_due and not hold_on_leaving(scene, zone):
                 planned_at = scene.now
                 running = running_pods(self._placer.view, state)
-                owned = {uid: replace(pod, owner=self._owners[uid]) for uid, pod in running.items()}
-                plan = recommend(scene, self._census(), state, owned)
+                plan = recommend(scene, self._census(), state, running)
                 status = status.model_copy(update={"plan": plan})
                 if batch := plan.next_batch:
                     evicted = [move.model_copy(update={"phase": Phase.EVICTED}) for move in batch]
@@ -109,7 +112,7 @@ class SteadyHall:
         item["metadata"]["creationTimestamp"] = moment(START).isoformat()
         alike = replace(PodRecord.of(item, START, {}), is_ready=True, objections=())
         pods = {
-            uid: replace(alike, facts=replace(pod, owner=self._owners[uid]), name=uid, node=node)
+            uid: replace(alike, facts=pod, name=uid, node=node)
             for node, load in self._placer.view.occupancy.nodes.items()
             for uid, pod in load.pods.items()
         }

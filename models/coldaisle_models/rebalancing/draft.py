@@ -1,18 +1,15 @@
 """A plan in the making. Nothing can send a pod to a node: a move is an eviction, and its
 destination is where the scheduler and the extender will put the replacement."""
 
-from collections import Counter
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.judge import Limit
-from coldaisle_models.placement.scores import scores
 from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.rebalancing.gain import changed_zones, gain
+from coldaisle_models.rebalancing.landing import landing
 from coldaisle_models.rebalancing.moves import Move, Purpose, Rules, RunningPod
 
 Test = Callable[[Fleet, Fleet, Move], bool]
@@ -53,40 +50,26 @@ class Draft:
     def with_move(self, pod: RunningPod, purpose: Purpose, serves: Test) -> "Draft | None":
         """None unless every node on which the replacement may land is a good one."""
         without = leave(self.fleet, pod)
-        landings = self._landings(pod, without, lingering=False)
+        nodes = [self._landing(pod, without, lingering=False)]
         batched = self.can_batch(pod)
-        if landings and batched:
+        if nodes[0] and batched:
             # A ReplicaSet replaces a pod at once, and a StatefulSet only once it has gone.
-            early = self._landings(pod, self.crowded, lingering=True)
-            landings = early and early + landings
-        moves = [Move(pod, node, purpose) for node in dict.fromkeys(landings)]
-        if not moves:
-            return None
-        # Hundreds of nodes can tie, and the dearest is the likeliest to fail. A move past the
-        # batch is planned again before it is made, so there the two ends stand for all.
-        for move in reversed(moves if batched else moves[:1] + moves[1:][-1:]):
-            after = arrive(without, move)
+            nodes.append(self._landing(pod, self.crowded, lingering=True))
+        for node in dict.fromkeys(nodes):
+            if node is None:
+                return None
+            after = arrive(without, move := Move(pod, node, purpose))
             if not (self._is_safe(after, move) and serves(self.fleet, after, move)):
                 return None
-        draft = replace(self, fleet=after, moves=(*self.moves, moves[0]))
+        draft = replace(self, fleet=after, moves=(*self.moves, move))
         if not batched:
             return draft
-        crowded = self.crowded.with_pod(moves[0].destination, pod.demand)
+        crowded = self.crowded.with_pod(move.destination, pod.demand)
         return replace(draft, crowded=crowded, batched=self.batched + 1)
 
-    def _landings(self, pod: RunningPod, fleet: Fleet, *, lingering: bool) -> list[str]:
-        """The nodes among which the scheduler would draw lots, the cheapest first."""
+    def _landing(self, pod: RunningPod, fleet: Fleet, *, lingering: bool) -> str | None:
         offer = self.rules.offer(pod, self.moves, lingering=lingering)
-        decision = decide(fleet, Pod(pod.demand, Counter(offer.sibling_nodes)), offer.nodes)
-        points = np.array(scores(decision, decision.best(decision.passes)))
-        if offer.favoured is not None:
-            points = points * np.array([node in offer.favoured for node in offer.nodes])
-        if not points.any():
-            return []
-        tied = np.flatnonzero(points == points.max())
-        if not decision.fresh[tied].all() or decision.broken[tied].max() > Limit.REDLINE:
-            return []
-        return [offer.nodes[index] for index in tied[np.argsort(decision.cost_watts[tied])]]
+        return landing(fleet, pod.demand, offer, pod.node)
 
     def _is_safe(self, after: Fleet, move: Move) -> bool:
         """While an inlet is over its redline, the nodes that heat it are all barred, and the

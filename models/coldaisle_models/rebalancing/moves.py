@@ -1,10 +1,11 @@
 """What the planner is given, and what it answers."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
 from enum import StrEnum
 from typing import NamedTuple
 
+from coldaisle_models.placement.decide import Amounts
 from coldaisle_models.placement.demand import NO_DEMAND, Demand
 from coldaisle_models.placement.fleet import Fleet
 
@@ -26,9 +27,9 @@ class RunningPod:
 
     def replaced_by(self, requests: Demand) -> "RunningPod":
         """The same pod, if its replacement has those requests."""
-        cores = requests.requested_cores - self.demand.requested_cores
-        gpus = requests.requested_gpus - self.demand.requested_gpus
-        growth = Demand(cores, 0.0 if self.is_learned else cores, gpus, gpus)
+        more = requests - self.demand
+        busy_cores = 0.0 if self.is_learned else more.requested_cores
+        growth = replace(more, busy_cores=busy_cores, busy_gpus=more.requested_gpus)
         return replace(self, demand=self.demand + growth, growth=growth)
 
     @classmethod
@@ -58,9 +59,10 @@ class Offer(NamedTuple):
 
     nodes: Sequence[str]
     """The feasible nodes, which it offers to the extender."""
-    favoured: Collection[str] | None = None
-    """Those that best meet the pod's own preferences, which outvote the extender."""
-    sibling_nodes: Sequence[str] = ()
+    preferences: Sequence[Amounts] = ()
+    """For each of its soft wishes, the points of those nodes."""
+    siblings: Mapping[str, int] = {}
+    """By node, the pods that it is to be kept apart from."""
 
 
 class Rules:

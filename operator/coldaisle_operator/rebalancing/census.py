@@ -14,6 +14,7 @@ from coldaisle_cluster.needs import PodTerm
 from coldaisle_cluster.node_table import NodeTable
 from coldaisle_cluster.pods import UNFINISHED
 from coldaisle_cluster.selectors import Labels, Selector, selects
+from coldaisle_cluster.services import Services
 from coldaisle_models.arrays import Flags, Floats
 from coldaisle_operator.rebalancing.evictable import can_migrate
 from coldaisle_operator.rebalancing.records import Budget, NodeRecord, PodRecord, Volume
@@ -39,6 +40,7 @@ class Census:
     """How many volumes each node can attach, by the CSI drivers that it runs."""
     migratable: Collection[str] = ()
     """The UIDs of the virtual machines that can migrate."""
+    services: Services = field(default_factory=Services)
     _selected: dict[Hashable, list[PodRecord]] = field(default_factory=dict, init=False)
     _budgets: dict[Hashable, list[Budget]] = field(default_factory=dict, init=False)
     _terms: dict[str, list[TermWithPods]] = field(default_factory=dict, init=False)
@@ -46,6 +48,14 @@ class Census:
     def replicas(self, pod: PodRecord) -> Sequence[PodRecord]:
         """The pods of its owner, itself among them."""
         return self._by_owner[pod.facts.owner] if pod.facts.owner else [pod]
+
+    def siblings(self, pod: PodRecord) -> Sequence[PodRecord]:
+        """The pods that the extender keeps apart from its replacement."""
+        if pod.facts.waives_spreading:
+            return ()
+        if pod.facts.is_replica:
+            return self.replicas(pod)
+        return self.selected(pod.namespace, self.services.selector_of(pod.facts))
 
     def is_alone(self, pod: PodRecord) -> bool:
         """Nothing would serve while it is replaced, and it has not agreed to that."""
@@ -177,8 +187,12 @@ async def take_census(api: Api, nodes: Mapping[str, NodeRecord], now: float) -> 
     has_machines = any(pod.is_virtual_machine for pod in pods.values())
     budgets = api.each("/apis/policy/v1/poddisruptionbudgets")
     admission = templates.admission
+    services = Services()
+    async for item in api.each("/api/v1/services"):
+        services.put(item)
     return Census(
         nodes=nodes,
+        services=services,
         pods=pods,
         budgets=[Budget.of(item) async for item in budgets],
         namespaces={name: admission.labels_of(name) for name in admission.namespaces},

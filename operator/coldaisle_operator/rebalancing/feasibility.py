@@ -1,10 +1,12 @@
-"""Where kube-scheduler could put a pod's replacement, and where the pod's own wishes would."""
+"""Where kube-scheduler could put a pod's replacement, and what the extender would be told of it."""
 
+from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 
 import numpy as np
 
 from coldaisle_cluster.needs import PodTerm, Spread
+from coldaisle_cluster.preferences import preference_points, spread_nodes
 from coldaisle_cluster.selectors import selects
 from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.rebalancing.moves import Move, Offer
@@ -34,21 +36,24 @@ class Replacement:
         own = [(term, self._census.selected_by(term)) for term in self._needs.pod_terms]
         others = list(self._census.terms_about(self._pod))
         feasible = np.logical_and.reduce([self._room(), *self._filters(own + others)])
-        # Each wish outvotes the extender. Where they disagree, no node is sure to win.
-        favoured = feasible.copy()
-        for points in self._scores(own, others) if feasible.any() else ():
-            favoured &= points == points[feasible].max()
+        # The preferred terms both ways, and others' required affinity for this pod.
+        company = [
+            *((term, pods) for term, pods in own if not term.is_required),
+            *((term, pods) for term, pods in others if term.is_scored),
+        ]
+        by_node = [(term, self._table.count(self._nodes_of(pods))) for term, pods in company]
+        wishes = preference_points(self._table, self._needs, by_node, self._spread_pods)
         return Offer(
             self._table.names(feasible),
-            set(self._table.names(favoured)),
-            list(self._nodes_of(self._census.replicas(self._pod), live=True)),
+            [points[feasible] for points in wishes],
+            Counter(self._nodes_of(self._census.siblings(self._pod), live=True)),
         )
 
     def _room(self) -> Flags:
         """What each node alone decides: whether it takes the pod, and has its resources free."""
         return (
             self._census.schedulable
-            & self._tolerates()
+            & (self._table.untolerated(self._needs.tolerations, "NoSchedule", "NoExecute") == 0)
             & self._table.matching(self._needs.node_selectors)
             & self._fits()
             & self._has_free_ports()
@@ -62,27 +67,6 @@ class Replacement:
                 yield self._near(pods, term) == 0
         yield from self._keeps_together()
         yield from (self._spreads(each) for each in self._needs.spreads if each.is_required)
-
-    def _scores(
-        self, own: Iterable[TermWithPods], others: Iterable[TermWithPods]
-    ) -> Iterator[Floats | Indexes]:
-        table, needs = self._table, self._needs
-        yield -table.untolerated(needs.tolerations, "PreferNoSchedule")
-        if preferred := needs.preferred_nodes:
-            yield np.sum([weight * table.matching(((term,),)) for weight, term in preferred], 0)
-        # The preferred terms both ways, and others' required affinity for this pod.
-        if company := [
-            *((term, pods) for term, pods in own if not term.is_required),
-            *((term, pods) for term, pods in others if term.weight > 0 or not term.is_required),
-        ]:
-            yield np.sum([term.weight * self._near(pods, term) for term, pods in company], 0)
-        for spread in needs.spreads:
-            if not spread.is_required:
-                counts = self._spread_counts(spread, self._eligible(spread))
-                yield np.where(table.has_label(spread.topology_key), -counts, -np.inf)
-
-    def _tolerates(self) -> Flags:
-        return self._table.untolerated(self._needs.tolerations, "NoSchedule", "NoExecute") == 0
 
     def _fits(self) -> Flags:
         census, numbers = self._census, self._table.numbers
@@ -119,32 +103,18 @@ class Replacement:
             yield self._table.has_label(term.topology_key) if is_first else count > 0
 
     def _spreads(self, spread: Spread) -> Flags:
-        key, eligible = spread.topology_key, self._eligible(spread)
-        counts = self._spread_counts(spread, eligible)
+        key, eligible = spread.topology_key, spread_nodes(self._table, self._needs, spread)
+        counts = self._table.in_domain(key, self._spread_pods(spread) * eligible)
         domains = len(np.unique(self._table.domains(key)[eligible]))
         least = counts[eligible].min() if domains >= spread.min_domains else 0
         most = least + spread.max_skew - selects(spread.selector, self._pod.labels)
         return self._table.has_label(key) & (counts <= most)
 
-    def _eligible(self, spread: Spread) -> Flags:
-        """The nodes whose pods count for the spread."""
-        tests = [
-            self._table.has_label(each.topology_key)
-            for each in self._needs.spreads
-            if each.is_required == spread.is_required
-        ]
-        if spread.honours_affinity:
-            tests.append(self._table.matching(self._needs.node_selectors))
-        if spread.honours_taints:
-            tests.append(self._tolerates())
-        return np.logical_and.reduce(tests)
-
-    def _spread_counts(self, spread: Spread, eligible: Flags) -> Floats:
-        """The selected pods in each node's domain."""
+    def _spread_pods(self, spread: Spread) -> Indexes:
+        """The selected pods on each node."""
         # An empty selector counts no pod here, unlike anywhere else.
         pods = self._census.selected(self._pod.namespace, spread.selector or None)
-        on_node = self._table.count(self._nodes_of(pods, live=True))
-        return self._table.in_domain(spread.topology_key, on_node * eligible)
+        return self._table.count(self._nodes_of(pods, live=True))
 
     def _match(self, terms: Iterable[PodTerm], pod: PodRecord) -> bool:
         return all(

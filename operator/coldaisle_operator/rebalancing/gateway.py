@@ -9,9 +9,10 @@ from coldaisle_cluster.api import Api, ApiError, Json
 from coldaisle_cluster.pods import PodFacts, controller
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase
-from coldaisle_models.placement.decide import Pod, decide
-from coldaisle_models.placement.judge import Limit
+from coldaisle_models.placement.demand import Demand
+from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.rebalancing.draft import is_hot
+from coldaisle_models.rebalancing.landing import is_acceptable
 from coldaisle_operator.rebalancing.census import KUBEVIRT, Census, list_volumes, pods_read_again
 from coldaisle_operator.rebalancing.evictable import can_migrate
 from coldaisle_operator.rebalancing.feasibility import Replacement
@@ -94,11 +95,13 @@ class Gateway:
             instances = f"{KUBEVIRT}/namespaces/{move.namespace}/virtualmachineinstances"
             if not can_migrate(await api.get(f"{instances}/{controller(item)['name']}")):
                 raise _ChangedError("CannotMigrate.")
-        pods |= {move.uid: pod, **_promised(pods.values(), evicted)}
-        census = replace(census, nodes=scene.nodes, pods=pods)
-        _refuse(await asyncio.to_thread(_objection_among, census, pod, move.destination))
+        promised, fleet = _promised(pods.values(), evicted), scene.fleet
+        census = replace(census, nodes=scene.nodes, pods=pods | promised | {move.uid: pod})
+        for each in promised.values():
+            if each.node and each.node in fleet.numbers:
+                fleet = fleet.with_pod(each.node, self._expected(each.facts).demand)
         demand = self._expected(pod.replacement.facts).demand
-        _refuse(_limit_at(scene, move.destination, Pod(demand)))
+        _refuse(await asyncio.to_thread(_objection_among, census, fleet, pod, demand, move))
         return pod
 
 
@@ -130,23 +133,20 @@ def _promised(
     return stand_ins
 
 
-def _objection_among(census: Census, pod: PodRecord, destination: str) -> str | None:
+def _objection_among(
+    census: Census, fleet: Fleet, pod: PodRecord, demand: Demand, move: MoveStatus
+) -> str | None:
     if census.is_short_of_a_pod(pod):
         return "another pod of its workload is not ready."
     if census.is_alone(pod):
         return "SingleReplica."
     if reasons := _listed(census.volume_objections(pod)):
         return reasons
-    if destination not in Replacement(census, pod, (), lingering=True).offer().nodes:
-        return f"its replacement no longer fits on {destination}."
-    return None
-
-
-def _limit_at(scene: Scene, node: str, pod: Pod) -> str | None:
-    """As in a plan, a node that only heats a hot inlet may still be the least bad."""
-    decision = decide(scene.fleet, pod, [node])
-    if is_hot(scene.fleet, node) or decision.broken[0] > Limit.REDLINE or not decision.fresh[0]:
-        return f"{node} is too hot or too full by now, or has no fresh reading."
+    node, offer = move.destination, Replacement(census, pod, (), lingering=True).offer()
+    if node not in offer.nodes:
+        return f"its replacement no longer fits on {node}."
+    if is_hot(fleet, node) or not is_acceptable(fleet, demand, offer, move.source, node):
+        return f"{node} is too hot, too full or too near its replicas by now, or has no reading."
     return None
 
 

@@ -2,15 +2,15 @@
 
 import re
 import sys
-from collections.abc import Hashable, Iterable, Mapping
-from dataclasses import dataclass
+from collections.abc import Hashable, Iterable
+from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.needs import Needs, Taint, taints_of
+from coldaisle_cluster.needs import Needs
+from coldaisle_cluster.nodes import NodeFacts
 from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.quantities import parse_amount
 from coldaisle_cluster.selectors import (
     Labels,
     NodeSelector,
@@ -58,7 +58,11 @@ class PodRecord:
         return self.successor or self
 
     def is_placed_like(self, other: "PodRecord") -> bool:
-        return (self.needs, self.labels, self.claims) == (other.needs, other.labels, other.claims)
+        ours, theirs = (
+            (each.needs, each.labels, each.claims, each.facts.waives_spreading)
+            for each in (self, other)
+        )
+        return ours == theirs
 
     @classmethod
     def of(cls, pod: Json, now: float, shared: dict[Hashable, Any]) -> "PodRecord":
@@ -100,28 +104,19 @@ def is_control_plane(marks: Iterable[tuple[str, str]]) -> bool:
 
 
 @dataclass(frozen=True, slots=True)
-class NodeRecord:
-    name: str
-    labels: Labels
-    taints: tuple[Taint, ...]
-    allocatable: Mapping[str, float]
+class NodeRecord(NodeFacts):
     is_ready: bool
     is_cordoned: bool
     must_stay_on: bool
 
     @classmethod
     def of(cls, node: Json) -> "NodeRecord":
-        metadata, spec, status = node["metadata"], node.get("spec") or {}, node.get("status") or {}
-        labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-        taints = taints_of(node)
-        allocatable = status.get("allocatable") or {}
+        facts, annotations = NodeFacts.of(node), node["metadata"].get("annotations") or {}
+        labels, taints = facts.labels, facts.taints
         return cls(
-            name=metadata["name"],
-            labels=labels,
-            taints=taints,
-            allocatable={name: parse_amount(amount) for name, amount in allocatable.items()},
+            **{each.name: getattr(facts, each.name) for each in fields(facts)},
             is_ready=evictable.has_condition(node, "Ready"),
-            is_cordoned=bool(spec.get("unschedulable"))
+            is_cordoned=facts.is_unschedulable
             or any(taint.key in _DRAIN_TAINTS for taint in taints),
             must_stay_on=is_control_plane([*labels.items(), *(taint[:2] for taint in taints)])
             or any(annotations.get(key) == "true" for key in _KEEP_ANNOTATIONS),

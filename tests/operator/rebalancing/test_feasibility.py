@@ -1,3 +1,5 @@
+from itertools import compress
+
 import pytest
 
 from coldaisle_models.rebalancing.moves import Move, Purpose, RunningPod
@@ -131,7 +133,8 @@ FAVOURED = {
 def test_its_preferences_favour_some_of_them(case):
     expected, *arguments = FAVOURED[case]
     found = offer(*arguments)
-    assert ("".join(found.nodes), "".join(sorted(found.favoured))) == ("abcd", expected)
+    best = (all(each[n] == each.max() for each in found.preferences) for n in range(4))
+    assert ("".join(found.nodes), "".join(compress(found.nodes, best))) == ("abcd", expected)
 
 
 def test_a_volume_needs_its_topology_its_driver_and_a_free_attachment():

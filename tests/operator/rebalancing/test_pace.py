@@ -12,7 +12,7 @@ from coldaisle_operator.rebalancing import progress
 from coldaisle_operator.rebalancing.gateway import Gateway
 from coldaisle_operator.rebalancing.holds import hold_on_leaving
 from coldaisle_operator.rebalancing.recommend import publishable_idle_nodes
-from coldaisle_operator.rebalancing.records import NodeRecord
+from coldaisle_operator.rebalancing.records import NodeRecord, created_at
 from coldaisle_operator.rebalancing.replacements import Replica, follow
 from coldaisle_operator.rebalancing.reports import Reports
 from tests.builders import NOW, timestamp
@@ -207,7 +207,9 @@ class Answering:
         return NOW
 
     async def each(self, path, **_):
-        pods = (self.item, *self.others)
+        # A pod that is made now is a replacement, and so follows an eviction.
+        made = (e for e in self.others if self.evictions or created_at(e) < NOW)
+        pods = (self.item, *made)
         owners = [owner_of(each, **self.template) for each in reversed(pods)]
         for item in {"pods": pods, "replicasets": owners}.get(path.rpartition("/")[2], ()):
             yield item
@@ -305,6 +307,7 @@ CHANGED = {
         Answering(WEB[0], others=[WEB[1], pod("db", "a", **apart("web"))]),
         {},
     ),
+    "a sibling has come to the destination": (Answering(WEB[0], others=[pod("web-2", "b")]), {}),
     "the sibling is gone": (Answering(WEB[0], others=[]), {}),
 }
 
@@ -331,6 +334,16 @@ async def test_room_that_a_batch_has_promised_is_not_given_twice(others, phase):
     second = first.model_copy(update={"pod": "api-1", "uid": "api-1", "owner_uid": "api"})
     api = Answering(WEB[0], others=[WEB[1], *pair("api"), *others])
     assert await evict_all(api, [first, second]) == [Phase.EVICTED, phase]
+
+
+async def test_load_that_a_batch_has_promised_counts_toward_the_ceiling():
+    (first,) = Cluster(WEB).plan().next_batch
+    second = first.model_copy(update={"pod": "api-1", "uid": "api-1", "owner_uid": "api"})
+    api, busy = (
+        Answering(WEB[0], others=[WEB[1], *pair("api")]),
+        Reading(NOW, 20.0, cpu_utilization=0.75),
+    )
+    assert await evict_all(api, [first, second], b=busy) == [Phase.EVICTED, Phase.REFUSED]
 
 
 @pytest.mark.parametrize("status", [0, 502, 504])

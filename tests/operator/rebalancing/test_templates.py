@@ -256,5 +256,5 @@ def test_a_batch_does_not_spend_a_quota_or_a_place_twice():
     assert len(batch({}, **quota({"pods": "6"}, {"pods": "4"}))) == 2
     assert len(batch({}, **quota({"pods": "5"}, {"pods": "4"}))) == 1
     only_b = nodes(**{name: {"allocatable": {"memory": "1Gi"}} for name in "acd"})
-    for memory, moves in (("500Gi", 2), ("600Gi", 1)):
+    for memory, moves in (("400Gi", 2), ("600Gi", 1)):
         assert len(batch(requesting({"memory": memory}, name="work"), only_b)) == moves

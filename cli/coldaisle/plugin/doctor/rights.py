@@ -28,7 +28,7 @@ _NEEDS = {
         ("list", "namespaces persistentvolumes persistentvolumeclaims", _EVERYWHERE, ""),
         ("list", "replicasets.apps statefulsets.apps jobs.batch", _EVERYWHERE, ""),
         ("list", "replicationcontrollers limitranges resourcequotas", _EVERYWHERE, ""),
-        ("list", "serviceaccounts runtimeclasses.node.k8s.io", _EVERYWHERE, ""),
+        ("list", "services serviceaccounts runtimeclasses.node.k8s.io", _EVERYWHERE, ""),
         ("list", "priorityclasses.scheduling.k8s.io", _EVERYWHERE, ""),
         ("list", "poddisruptionbudgets.policy csinodes.storage.k8s.io", _EVERYWHERE, ""),
         ("get list", "virtualmachineinstances.kubevirt.io", _EVERYWHERE, ""),
