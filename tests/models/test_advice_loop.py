@@ -164,6 +164,14 @@ def test_a_sensor_that_reads_far_too_high_is_not_taken_for_the_fixed_set_point_t
     assert set(hall.live(70).set_point[10:]) == {FIXED}
 
 
+@pytest.mark.parametrize("has_controller", [True, False])
+def test_a_warm_hall_is_not_held_warmer_by_a_set_point_taken_from_a_high_sensor(has_controller):
+    hall = Hall(load=constant(1), drift=constant(1.5), sensor_offset=constant(3), step=1)
+    hall.states_fixed, hall.has_controller = False, has_controller
+
+    assert hall.live(120).hottest[30:].max() < REDLINE - 0.5
+
+
 def test_the_raise_comes_back_after_the_air_has():
     hall = Hall(drift=lambda m: ramp(100, 0.1, 3)(m) - ramp(150, 0.1, 3)(m), step=4).live(340)
 

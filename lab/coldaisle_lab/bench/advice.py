@@ -233,7 +233,10 @@ def _rows(hall: Hall, model: ZoneModel) -> Iterator[Row]:
     unsensed = live(hall, model, 1, load_fully, has_supply_sensor=False)
     yield _minutes_over(f"{name}: sudden full load, no supply sensor", unsensed)
     false_alarms += len(unsensed.incident_minutes)
-    yield at_most(f"{name}: false alarms in all of these", false_alarms, 0, "{:.0f}")
+    false_alarms += len(live(hall, None, _WEEK_HOURS).incident_minutes)
+    yield at_most(
+        f"{name}: false alarms in these, and a week with no model", false_alarms, 0, "{:.0f}"
+    )
     for case, sensed in (("with", True), ("without", False)):
         life = live(hall, model, 0.2, fail_the_cooling, has_supply_sensor=sensed, scrape_seconds=60)
         measure = f"{name}: failed cooling noticed, {case} a supply sensor"

@@ -60,10 +60,21 @@ def shown_set_point_celsius(
     if standing.air is None or fixed is None or supply is None:
         return None
     offset = memory.supply_offset_kelvin or 0.0
-    if has_controller:
+    if has_controller or _may_be_heating(state, supply, fixed):
         return min(supply - min(offset, 0.0), standing.air.expected_celsius)
     # Advice that only stands in the status may be ignored. That must not drive it to its floor.
     return min(supply - max(offset, 0.0), max(standing.air.expected_celsius, fixed))
+
+
+def _may_be_heating(state: ZoneState, supply_celsius: float, fixed_celsius: float) -> bool:
+    """Whether the advice itself may be why an inlet is hot.
+
+    A fixed set point that was taken from a sensor may be too high, and so may advice just under it.
+    """
+    headroom = state.redline_celsius - state.inlet_reading_celsius
+    is_hot = bool((headroom <= state.policy.margin_kelvin / 2).any())
+    is_warmer = supply_celsius > fixed_celsius + _ARRIVED_KELVIN
+    return state.policy.fixed_supply_celsius is None and is_warmer and is_hot
 
 
 def _expected_celsius(state: ZoneState, before: Standing, set_point: float, now: float) -> float:
