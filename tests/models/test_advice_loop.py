@@ -172,6 +172,12 @@ def test_a_warm_hall_is_not_held_warmer_by_a_set_point_taken_from_a_high_sensor(
     assert hall.live(120).hottest[30:].max() < REDLINE - 0.5
 
 
+def test_one_false_supply_reading_does_not_cost_the_raise_for_a_week():
+    hall = Hall(sensor_offset=lambda minute: -6 * (minute == 40), step=4).live(240)
+
+    assert hall.set_point[-1] > FIXED + 1.5
+
+
 def test_the_raise_comes_back_after_the_air_has():
     hall = Hall(drift=lambda m: ramp(100, 0.1, 3)(m) - ramp(150, 0.1, 3)(m), step=4).live(340)
 

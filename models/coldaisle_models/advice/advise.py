@@ -132,7 +132,9 @@ def _find_limit(
     memory, incident = standing.memory, standing.memory.open_incident
     supply = memory.inferred_supply_celsius or shown
     earlier = without_onset(memory.peaks, incident) if incident else memory.peaks
-    peaks = with_peak(earlier, state, supply, air.at)
+    # A supply reading that dips for a moment must not count as a week's hottest rise.
+    coldest = air.expected_celsius + min(memory.supply_offset_kelvin or 0.0, 0.0) - LEAD_KELVIN
+    peaks = with_peak(earlier, state, max(supply, coldest), air.at)
     limit = limits(state, peaks, shown, supply, fixed)
     # An estimate of a silent inlet must not be what takes it off the list.
     still_silent = _names(state, air.is_silent) & {*memory.hottest_inlets}

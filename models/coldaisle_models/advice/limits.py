@@ -113,10 +113,8 @@ def limits(
     worst = max(peaks, key=_RISE)
     as_placed = policy.redline_celsius - worst.rise_kelvin + set_point_celsius - supply_celsius
     # A past rise rests on the supply sensor, so it alone takes no zone under its fixed set point.
-    at_present = float(_room_celsius(state, set_point_celsius, _use(state)).min())
-    as_placed = max(
-        as_placed, min(fixed_celsius + policy.margin_kelvin, float(room.min()), at_present)
-    )
+    as_placed = max(as_placed, min(fixed_celsius + policy.margin_kelvin, float(room.min())))
+    as_placed = min(as_placed, float(_room_celsius(state, set_point_celsius, _use(state)).min()))
     at_peak = min(float(room.min()), as_placed)
     inlet = locations[room.argmin()].node if at_peak < as_placed else worst.inlet
 
