@@ -21,6 +21,7 @@ from coldaisle_models.topology import Location
 from coldaisle_models.training.inlet import tiling
 from coldaisle_models.training.inlet.layout import Layout
 from coldaisle_models.training.inlet.score import cools_the_room
+from coldaisle_models.training.inlet.train import fit_inlet
 from coldaisle_models.training.policy import world
 from coldaisle_models.training.policy.episodes import draw_episodes
 from coldaisle_models.training.power import train_power
@@ -101,6 +102,15 @@ def test_a_tiled_network_is_no_worse_and_publishes_the_heat_that_it_computes():
 
     assert heat_error(model, HALL) < heat_error(fit(HISTORY, "network"), HALL)
     assert np.linalg.norm(published - heat_of(model)) < 0.05 * np.linalg.norm(published)
+
+
+def test_blades_that_share_an_inlet_add_no_heat_to_the_graph():
+    blades = tuple(Location(node=node, chassis="all") for node in HALL.nodes)
+    history = replace(HISTORY.during(slice(40)), locations=blades)
+    with small_tiles():
+        graph = fit_inlet(history, history.columns["power_watts"], "physical").graph
+
+    assert Graph(graph).further_outputs(np.ones((1, 64)))["near"].shape[1] == 1
 
 
 def test_a_node_that_cools_the_inlets_around_it_is_noticed(bundle):

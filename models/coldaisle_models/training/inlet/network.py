@@ -60,6 +60,7 @@ class Network:
 class TiledNetwork:
     heat: Tiles
     """What the networks make of each node's step from its lowest power to its highest."""
+    inlet_of: Indexes
     first: Floats
     """[tile, unit, place], on watts as they are."""
     first_bias: Floats
@@ -75,7 +76,7 @@ class TiledNetwork:
         return near + self.heat.far_kelvin(watts) + self.offset_kelvin
 
     def build(self, graph: GraphBuilder) -> str:
-        tiled = TiledGraph(graph, self.heat)
+        tiled = TiledGraph(graph, self.heat, self.inlet_of)
         sums = graph.op("MatMul", self.first, tiled.near_watts)
         hidden = graph.op("Sigmoid", graph.op("Add", sums, self.first_bias[..., None]))
         near = graph.op("MatMul", tiled.by_tile(self.second), hidden)
@@ -125,6 +126,7 @@ def _fit_tiles(
     usual_far = physical.heat.far_kelvin(typical[None])[0]
     return TiledNetwork(
         heat=replace(physical.heat, near=samples.by_node(near.T).T),
+        inlet_of=samples.inlet_of,
         first=first,
         first_bias=first_bias,
         second=samples.by_node(second).T,

@@ -5,7 +5,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.manifest import WarmStart
 from coldaisle_models.series import known_mean
 from coldaisle_models.tiles import Tiles
@@ -42,6 +42,7 @@ _NEGLIGIBLE_SHARE = 0.005
 class Physical:
     heat: Tiles
     """With an inlet for each node."""
+    inlet_of: Indexes
     offset_kelvin: Floats
     lag_seconds: float
     supply_gain: Floats
@@ -61,7 +62,7 @@ class Physical:
     def build(self, graph: GraphBuilder) -> str:
         if not self.is_tiled:
             return graph.op("Gemm", graph.input, self.heat.near.T, self.offset_kelvin)
-        tiled = TiledGraph(graph, self.heat)
+        tiled = TiledGraph(graph, self.heat, self.inlet_of)
         return tiled.rise(graph.op("MatMul", tiled.near_heat, tiled.near_watts), self.offset_kelvin)
 
 
@@ -170,16 +171,12 @@ class _Fit:
         samples = self.samples
         self.heat = replace(self.heat, near=_sparse(self.heat.near))
         unexplained = _recent_means(samples, self.residual, self.noises)
-        by_node = self.heat.of(samples.inlet_of)
-        heat = replace(
-            by_node,
-            near=by_node.near * samples.sensed[:, None],
-            intake=by_node.intake * samples.sensed,
-            inlet_tile=np.where(samples.sensed, by_node.inlet_tile, by_node.source_tile),
-        )
+        heat, sensed = self.heat.of(samples.inlet_of), samples.sensed
+        heat = replace(heat, near=heat.near * sensed[:, None], intake=heat.intake * sensed)
         typical_rise = samples.mean_kelvin + samples.by_node(unexplained)
         return Physical(
             heat=heat,
+            inlet_of=samples.inlet_of,
             offset_kelvin=typical_rise - heat.warming_kelvin(samples.typical_watts[None])[0],
             lag_seconds=self.lag_seconds,
             supply_gain=1 + samples.by_node(self.supply_terms[0]),

@@ -13,18 +13,20 @@ class TiledGraph:
     Inside, the batch is the last axis, so that each tile is one matrix product.
     """
 
-    def __init__(self, graph: GraphBuilder, heat: Tiles) -> None:
+    def __init__(self, graph: GraphBuilder, heat: Tiles, inlet_of: Indexes) -> None:
+        """Nodes with the same `inlet_of` have the same heat, which is stored once."""
         self._graph, self._heat = graph, heat
-        self._row = _rows(heat.inlet_tile)
+        _, self._firsts, inlet = np.unique(inlet_of, return_index=True, return_inverse=True)
+        self._row = _rows(heat.inlet_tile[self._firsts])[inlet]
         self._watts = graph.op("Transpose", graph.input)
         self.near_heat = graph.publish("near", self.by_tile(heat.near))
         """[tile, inlet in it, place]"""
         self.near_watts = graph.op("Gather", self._watts, graph.publish("sources", heat.sources))
         """[tile, place, batch]"""
 
-    def by_tile(self, by_inlet: Floats) -> Floats:
-        """[inlet, column] to [tile, inlet in it, column]."""
-        return self._blocks(by_inlet, self._heat.inlet_tile)
+    def by_tile(self, by_node: Floats) -> Floats:
+        """[node, column] to [tile, inlet in it, column]."""
+        return self._blocks(by_node[self._firsts], self._heat.inlet_tile[self._firsts])
 
     def rise(self, near_kelvin: str, offset_kelvin: Floats) -> str:
         """Adds the far tiles and the offset to `near_kelvin`, [tile, inlet in it, batch]."""
