@@ -1,4 +1,4 @@
-"""What kube-scheduler reads of a node."""
+"""What kube-scheduler reads of a node, and whether the node is down."""
 
 import sys
 from collections.abc import Mapping
@@ -35,3 +35,9 @@ class NodeFacts:
     @property
     def availability_zone(self) -> str:
         return self.labels.get(AVAILABILITY_ZONE_LABEL, "")
+
+
+def is_down(node: Json) -> bool:
+    """Whether its kubelet is gone or not ready, as on a node that is switched off."""
+    conditions = (node.get("status") or {}).get("conditions") or ()
+    return any(each["type"] == "Ready" and each["status"] != "True" for each in conditions)

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar
 from coldaisle_cluster.annotations import Annotated, is_annotated, read_annotations
 from coldaisle_cluster.api import Json
 from coldaisle_cluster.model_loader import ModelLoader
-from coldaisle_cluster.readiness import is_down
+from coldaisle_cluster.nodes import is_down
 from coldaisle_cluster.resources import (
     CoolingZone,
     NodeTelemetry,

@@ -6,7 +6,7 @@ from typing import Literal
 
 from coldaisle_cluster.annotations import Annotated, read_annotations
 from coldaisle_cluster.api import Json
-from coldaisle_cluster.readiness import is_down
+from coldaisle_cluster.nodes import is_down
 
 # The taints of kubeadm, OpenShift and RKE, and the one that k3s and RKE2 advise.
 _CONTROL_PLANE = {
