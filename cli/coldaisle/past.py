@@ -24,6 +24,7 @@ from coldaisle_models.topology import Location
 from coldaisle_operator.sources.feeds import build_feeds, passed_over
 from coldaisle_operator.sources.history import HistoryReader, spread, steps_between, survey
 from coldaisle_operator.sources.names import Directory, Machine
+from coldaisle_operator.sources.pairing import paired_bmcs, with_bmcs
 from coldaisle_operator.sources.prometheus import Prometheus, PrometheusError
 from coldaisle_operator.sources.roster import LAYOUT as NAMES
 from coldaisle_operator.sources.roster import read_names, with_addresses, with_strangers
@@ -75,13 +76,16 @@ class Past:
         stderr.print(f"Looking for series in {self._prometheus.url}")
         known = with_addresses(self._prometheus, [*machines.values()], steps, may_add=not topology)
         found = survey(self._prometheus, feeds, steps)
-        if not topology:
-            known = with_strangers(known, found, source.node_label)
-        if (rows := len(known) * len(steps)) > LAYOUT.limit.lines:
-            raise InputError(
-                f"that is {rows:,} rows, and the limit is {LAYOUT.limit.lines:,}: "
-                "shorten --since, or lengthen --step-seconds"
+        everyone = with_strangers(known, found, source.node_label)
+        _check_size(len(known if topology else everyone) * len(steps))
+        directory, strangers = Directory(everyone, source.node_label), everyone[len(known) :]
+        if bmcs := paired_bmcs(self._prometheus, found, directory, strangers, steps):
+            pairs = [f"{bmc.node} to {host}" for host, bmc in sorted(bmcs.items())]
+            stderr.print(
+                f"Joined {len(pairs):,} BMCs to the hosts whose CPU use their power follows: "
+                f"{some_of(pairs, _NAMES_SHOWN)}"
             )
+        known = with_bmcs(known if topology else everyone, bmcs)
         self.locations = listed or [Location(node=machine.node) for machine in known]
         directory = Directory(known, source.node_label)
         self._reader = HistoryReader(self._prometheus, found, directory, directory.machines)
@@ -150,6 +154,14 @@ class Past:
         return (
             f"{self._prometheus.url} has no readings of a known exporter from {start:%F %R} to "
             f"{end:%F %R} UTC. Check the URL and the tenant, or give --query FIELD=PROMQL."
+        )
+
+
+def _check_size(rows: int) -> None:
+    if rows > LAYOUT.limit.lines:
+        raise InputError(
+            f"that is {rows:,} rows, and the limit is {LAYOUT.limit.lines:,}: "
+            "shorten --since, or lengthen --step-seconds"
         )
 
 

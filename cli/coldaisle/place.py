@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -16,10 +17,13 @@ from coldaisle_models.files.cells import as_csv
 from coldaisle_models.text import some_of
 
 if TYPE_CHECKING:
+    import polars as pl
+
     from coldaisle_models.placement.batch import Placed
     from coldaisle_models.policy import ZonePolicy
     from coldaisle_models.readings import Reading
     from coldaisle_models.rebalancing.moves import Plan
+    from coldaisle_models.runtime import ZoneModel
     from coldaisle_models.topology import Location
 
 
@@ -60,7 +64,8 @@ def place(
             "Train again with a --topology file that has a cpus column."
         )
     listed, repeated = read_pods(pods, options)
-    readings = _state_of(locations, latest_readings(load_telemetry(state, options).frame), state)
+    frame = load_telemetry(state, options).frame
+    readings = _without_frozen(_state_of(locations, latest_readings(frame), state), frame, models)
     warn_about(f"listed more than once in {pods}, and taken once", repeated)
     warn_about(
         f"no cpu in {pods}, so counted as {UNREQUESTED_CORES:g} cores",
@@ -126,6 +131,22 @@ def _state_of(
     )
     warn_about("no cpus in the topology, so given no pods", sorted(loaded - servers))
     return readings
+
+
+def _without_frozen(
+    readings: Mapping[str, Reading], frame: pl.DataFrame, models: Sequence[ZoneModel]
+) -> dict[str, Reading]:
+    """Without the inlets that training found frozen, or that the earlier rows show to be."""
+    from coldaisle_models.files.grid import to_history
+    from coldaisle_models.frozen_inlets import without_frozen_inlets
+
+    stuck: dict[str, float] = {}
+    for manifest in (model.manifest for model in models):
+        history = without_frozen_inlets(to_history(frame, manifest.locations))
+        stuck |= {**manifest.frozen_inlets_celsius, **history.frozen_celsius}
+    frozen = sorted(n for n in stuck.keys() & readings if readings[n].inlet_celsius == stuck[n])
+    warn_about("frozen inlets, which are estimated instead", frozen)
+    return {**readings, **{node: replace(readings[node], inlet_celsius=None) for node in frozen}}
 
 
 def _print_csv(rows: Sequence[tuple[str, str | None]]) -> None:

@@ -66,7 +66,8 @@ def train(
             del readings  # A large zone's rows take more memory than its training.
         stderr.print(f"Training zone {zone}: {_extent(history)}")
         warn_about(
-            "inlets that never changed while the others did, so left out", frozen_inlets(history)
+            "frozen inlets, whose readings are left out while they stand still",
+            frozen_inlets(history),
         )
         warn_about("glitches in the inlet, so left out", sorted({each.node for each in glitches}))
         try:

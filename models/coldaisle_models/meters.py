@@ -62,12 +62,11 @@ class SharedMeters:
         self._cpus = np.array([max(each.cpus or 0, GENERIC_CPUS) for each in members])
         self._gpu_watts = np.array([(each.gpus or 0) * _GENERIC_GPU_WATTS for each in members])
 
-    def count_once(self, power_watts: Floats, cpu_utilization: Floats | None = None) -> Floats:
+    def count_once(self, power_watts: Floats, cpu_utilization: Floats) -> Floats:
         """Each node's watts, from the readings of one moment alone."""
         if not self.chassis:
             return power_watts.copy()
-        cpu = np.full(power_watts.shape, np.nan) if cpu_utilization is None else cpu_utilization
-        watts, load = self._of_blades(power_watts, cpu)
+        watts, load = self._of_blades(power_watts, cpu_utilization)
         shared = self._look_shared(watts, load).repeat(self._sizes, axis=-1)
         parts = (self._mean(watts) / self._sizes).repeat(self._sizes, axis=-1)
         counted = power_watts.copy()

@@ -131,7 +131,9 @@ def _meters(members: Sequence[Member], fresh: Mapping[str, Reading]) -> dict[str
     """The watts of each node that has a meter, or a part of its chassis's."""
     reporting = [member for member in members if member.name in fresh]
     meters = np.array([fresh[member.name].power_watts for member in reporting], float)
-    counted = SharedMeters([member.annotated.location for member in reporting]).count_once(meters)
+    loads = np.array([fresh[member.name].cpu_utilization for member in reporting], float)
+    shared = SharedMeters([member.annotated.location for member in reporting])
+    counted = shared.count_once(meters, loads)
     pairs = zip(reporting, counted.tolist(), strict=True)
     return {member.name: watts for member, watts in pairs if not math.isnan(watts)}
 

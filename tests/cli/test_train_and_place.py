@@ -7,6 +7,13 @@ import pytest
 
 from coldaisle.place import place
 from coldaisle.train import train
+from coldaisle_lab.halls import (
+    Shape,
+    generate_hall,
+    simulate_history,
+    write_telemetry,
+    write_topology,
+)
 from coldaisle_models.errors import InputError
 from coldaisle_models.files.model_dir import read_model_dir
 
@@ -155,3 +162,20 @@ def test_running_pods_stay_unless_moves_are_allowed(placed):
     after, messages = placed(pods, nodes, moves=1)
     assert after == {"one": "lean", "two": "hungry", "far": "elsewhere"}
     assert "Moved 1 of 3 running pods" in messages
+
+
+def test_place_names_an_inlet_that_the_states_earlier_rows_show_frozen(tmp_path, capsys):
+    hall = generate_hall(shape=Shape(racks=(3,), slots=4))
+    history = simulate_history(hall, step_seconds=300)
+    write_topology(hall, tmp_path / "topology.csv")
+    write_telemetry(history.during(slice(100)), tmp_path / "healthy.csv")
+    inlets = history.columns["inlet_celsius"]
+    inlets[100:, 3] = inlets[100, 3]
+    write_telemetry(history, tmp_path / "state.csv")
+    train(tmp_path / "healthy.csv", tmp_path / "model", tmp_path / "topology.csv")
+
+    place(tmp_path / "model", tmp_path / "state.csv", write(tmp_path, "p.csv", "pod,cpu\na,1\n"))
+
+    assert (
+        f"frozen inlets, which are estimated instead: {hall.nodes[3]!r}" in capsys.readouterr().err
+    )

@@ -166,7 +166,17 @@ def test_an_inlet_that_stands_still_is_frozen_only_if_the_others_move(swing, exp
     assert zone.coverage.frozen_inlets == expected
 
 
-def test_no_model_learns_from_a_frozen_inlet_but_its_reading_still_counts():
+def test_an_inlet_that_freezes_is_named_and_its_repeats_are_left_out():
+    history = simulate_history(HALL, 72, seed=11, step_seconds=300)
+    inlets = history.columns["inlet_celsius"]
+    hottest = int(inlets.mean(axis=0).argmax())
+    inlets[60:, hottest] = inlets[60, hottest]
+    zone = assessed(frame(history))
+    assert zone.coverage.frozen_inlets == (HALL.nodes[hottest],)
+    assert all(i.readings <= 60 for i in zone.detail.inlets if i.node == HALL.nodes[hottest])
+
+
+def test_no_model_learns_from_a_frozen_inlet_but_one_hotter_than_any_other_still_counts():
     inlets = HISTORY.columns["inlet_celsius"].copy()
     inlets[:, 0] = 30.0
     history = replace(HISTORY, columns={**HISTORY.columns, "inlet_celsius": inlets})

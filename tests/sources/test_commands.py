@@ -2,7 +2,7 @@
 
 import io
 import json
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import numpy as np
 import polars as pl
@@ -17,11 +17,12 @@ from coldaisle_models.errors import InputError
 from coldaisle_models.files.telemetry import read_telemetry
 from coldaisle_operator.sources import history as history_module
 from coldaisle_operator.sources.prometheus import Prometheus, PrometheusError
-from tests.sources.support import prometheus_with
+from tests.sources.support import prometheus_with, sample
 
 HALL = generate_hall(shape=Shape(racks=(3,), slots=3))
 FLEET = mixed_fleet(HALL)
 SUMMED = {gauge.node for gauge in FLEET.exporters.gauges if "PS2" in gauge.series}
+ADDRESSES = {a for node, a in FLEET.bmc_addresses.items() if node not in FLEET.dead}
 HISTORY = simulate_history(HALL, hours=8)
 
 
@@ -46,6 +47,10 @@ def names(tmp_path):
 def topology(tmp_path):
     write_topology(HALL, tmp_path / "topology.csv")
     return f"--topology={tmp_path / 'topology.csv'}"
+
+
+def until(source):
+    return datetime.fromisoformat(source[2].partition("=")[2])
 
 
 def run(*args):
@@ -93,19 +98,43 @@ def test_assess_finds_the_same_in_prometheus_as_in_its_export(source, names, top
     assert "127.0.0.1" not in page
 
 
-def test_bmcs_known_only_by_address_are_kept_and_said_not_to_be_joined(source):
-    result = run("export", *source)
+@pytest.mark.parametrize("has_topology", [False, True])
+def test_bmcs_known_only_by_address_are_joined_to_their_hosts(
+    source, names, topology, has_topology
+):
+    given = [*source, topology] if has_topology else source
+    joined, named = run("export", *given), run("export", *given, names)
 
-    addresses = {a for node, a in FLEET.bmc_addresses.items() if node not in FLEET.dead}
-    assert set(pl.read_csv(io.StringIO(result.stdout))["node"]) == {*HALL.nodes, *addresses}
-    assert f"{len(addresses)} of 8 inlets could not be joined" in result.stderr
+    assert f"Joined {len(ADDRESSES)} BMCs" in joined.stderr
+    assert joined.stdout == named.stdout
+
+
+def test_those_that_cannot_be_joined_are_kept_and_count_once(source):
+    brief = [source[0], source[2], f"--since={until(source) - timedelta(minutes=20)}"]
+    result = run("export", *brief)
+    (zone,) = json.loads(run("assess", *brief, "--json").stdout)["zones"]
+    servers = zone["yearly_energy"]["servers"]
+
+    assert set(pl.read_csv(io.StringIO(result.stdout))["node"]) == {*HALL.nodes, *ADDRESSES}
+    assert f"{len(ADDRESSES)} of 8 inlets could not be joined" in result.stderr
+    assert zone["coverage"]["nodes"] == len(HALL.nodes)
+    assert (servers["metered_nodes"], servers["assumed_nodes"]) == (8, len(FLEET.dead))
 
 
 def test_series_outside_the_topology_are_listed(source, topology):
-    result = run("export", *source, topology)
+    result = run("export", *source, topology, "--query=cpu_utilization=")
 
-    assert set(pl.read_csv(io.StringIO(result.stdout))["node"]) == set(HALL.nodes)
+    assert set(pl.read_csv(io.StringIO(result.stdout))["node"]) < set(HALL.nodes)
     assert "fit no node, or several: '10.9.0." in result.stderr
+
+
+def test_the_sensors_that_were_passed_over_are_named(programs):
+    now = datetime.now(UTC).timestamp()
+    page = sample("ipmi_temperature_celsius", 21, now - 200, instance="g7", name="Temp 1")
+    with prometheus_with(programs, [page]) as url:
+        result = CliRunner().invoke(app, ["export", f"--prometheus={url}"])
+    said = " ".join(result.stderr.split())
+    assert "not known: 'Temp 1'. If one of them is right, give --inlet-sensor NAME." in said
 
 
 @pytest.mark.parametrize("to_file", [True, False])

@@ -6,6 +6,7 @@ Each case is worked out whole, from its own supply air, so no two savings are ev
 import numpy as np
 
 from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.assessment.doubles import unjoined
 from coldaisle_models.assessment.findings import (
     MATERIAL_SHARE,
     Savings,
@@ -33,11 +34,14 @@ def server_power(history: History, node_watts: float | None) -> ServerPower | No
             metered[list(meter.nodes)] = np.nanmean(meter.watts)
     has_meter, load = ~np.isnan(metered), known_mean(cpu, axis=0)
     if node_watts is not None:
-        guessed = np.full(len(load), node_watts)
+        guessed = np.full(len(load), node_watts, float)
     elif has_meter.any():
         guessed = np.where(np.isnan(load), np.nan, np.nanmedian(metered))
     else:
         guessed = generic_watts(history.locations, load)
+    hosts, bmcs = unjoined(history)
+    guessed[hosts[: has_meter[bmcs].sum()]] = np.nan
+    guessed[bmcs] = np.nan
     assumed = guessed[~has_meter & ~np.isnan(guessed)]
     if not (has_meter.any() or len(assumed)):
         return None

@@ -75,7 +75,7 @@ class Coverage(Finding):
     """For each field, the share of all nodes' steps in those hours that have a value."""
     nodes_without_inlet: tuple[str, ...]
     frozen_inlets: tuple[str, ...] = ()
-    """They never changed while most others did, so their real air is unknown."""
+    """Their readings stood still while the others moved, so their real air is unknown."""
     glitch_count: int = 0
     glitches: tuple[Glitch, ...] = ()
     """The highest few."""

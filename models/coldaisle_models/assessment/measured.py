@@ -7,14 +7,33 @@ import numpy as np
 import polars as pl
 
 from coldaisle_models.arrays import Floats
+from coldaisle_models.assessment.doubles import unjoined
 from coldaisle_models.assessment.findings import Coverage, Glitch, Inlet, SupplySource
 from coldaisle_models.files.grid import TICK_SECONDS
-from coldaisle_models.frozen_inlets import frozen_inlets
+from coldaisle_models.frozen_inlets import FrozenRun
 from coldaisle_models.history import History
 from coldaisle_models.readings import POSSIBLE
 
 _GLITCHES_LISTED = 20
 _LONGEST_STEP_HOURS = 3
+
+
+def without_frozen_rows(
+    frame: pl.DataFrame, history: History, frozen: Sequence[FrozenRun]
+) -> pl.DataFrame:
+    """The rows without the frozen inlet readings, but for those that may be real heat."""
+    time, celsius, step = pl.col("time"), pl.col("inlet_celsius"), history.step_seconds
+    # A row counts from the step that follows it.
+    is_frozen = [
+        (pl.col("node") == history.locations[run.node].node)
+        & time.is_between(history.times[run.first] - step, history.times[run.last] + step)
+        & (celsius == run.celsius)
+        for run in frozen
+        if not run.may_be_heat
+    ]
+    if not is_frozen:
+        return frame
+    return frame.with_columns(pl.when(~pl.any_horizontal(is_frozen)).then(celsius))
 
 
 def hottest_inlets(
@@ -58,21 +77,32 @@ def hottest_inlets(
     )
 
 
-def coverage(history: History, inlets: Sequence[Inlet], glitches: Sequence[Glitch]) -> Coverage:
+def coverage(
+    history: History,
+    inlets: Sequence[Inlet],
+    glitches: Sequence[Glitch],
+    frozen: Sequence[FrozenRun],
+) -> Coverage:
     nodes = {location.node for location in history.locations}
     seconds = float(np.ptp(history.times)) if len(history.times) else 0.0
-    cells = len(nodes) * (round(seconds / history.step_seconds) + 1)
+    frozen_nodes = {history.locations[run.node].node for run in frozen}
+    hosts, bmcs = unjoined(history)
+    heard = frozen_nodes.union(inlet.node for inlet in inlets)
+    if len(bmcs) == len(hosts):
+        heard.update(history.locations[host].node for host in hosts)
+    servers = len(nodes) - len(bmcs)
+    cells = servers * (round(seconds / history.step_seconds) + 1)
     return Coverage(
-        nodes=len(nodes),
+        nodes=servers,
         since=history.times[0] if len(history.times) else None,
         hours=seconds / 3600,
         hours_of_day=_hours_of_day(history, len(inlets)),
         known_share={
-            field: np.count_nonzero(~np.isnan(values)) / cells
+            field: min(np.count_nonzero(~np.isnan(values)) / cells, 1.0)
             for field, values in history.columns.items()
         },
-        nodes_without_inlet=tuple(sorted(nodes.difference(inlet.node for inlet in inlets))),
-        frozen_inlets=frozen_inlets(history),
+        nodes_without_inlet=tuple(sorted(nodes - heard)),
+        frozen_inlets=tuple(sorted(frozen_nodes)),
         glitch_count=len(glitches),
         glitches=tuple(glitches[:_GLITCHES_LISTED]),
     )

@@ -62,9 +62,7 @@ def _answer(assessment: Assessment, zone: ZoneAssessment) -> str:
     else:
         today = f"the supply air could be {headroom:.1f} K warmer today."
     if frozen := zone.coverage.frozen_inlets:
-        today += (
-            f" Check first the inlets that never changed, and may be hotter: {some_of(frozen)}."
-        )
+        today += f" Check first the inlets that are frozen, and may be hotter: {some_of(frozen)}."
     gain = zone.placement_gain_kelvin or 0.0
     only = "only " * (gain < LITTLE_KELVIN)
     placement = {

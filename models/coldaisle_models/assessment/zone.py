@@ -15,12 +15,17 @@ from coldaisle_models.assessment.energy import (
 from coldaisle_models.assessment.findings import Detail, Savings, ZoneAssessment
 from coldaisle_models.assessment.gain import placement_gain
 from coldaisle_models.assessment.glitches import without_glitches
-from coldaisle_models.assessment.measured import coverage, hottest_inlets, usual_supply
+from coldaisle_models.assessment.measured import (
+    coverage,
+    hottest_inlets,
+    usual_supply,
+    without_frozen_rows,
+)
 from coldaisle_models.assessment.supply_change import supply_change_kelvin
 from coldaisle_models.assessment.switched_off import with_switched_off
 from coldaisle_models.errors import TooLittleDataError
 from coldaisle_models.files.grid import to_history
-from coldaisle_models.frozen_inlets import without_frozen_inlets
+from coldaisle_models.frozen_inlets import runs_in, without_frozen_inlets
 from coldaisle_models.policy import ZonePolicy
 from coldaisle_models.topology import Location
 
@@ -37,16 +42,18 @@ def assess_zone(
     )
     frame, glitches = without_glitches(frame, locations)
     history = with_switched_off(to_history(frame, locations), frame)
-    change = supply_change_kelvin(without_frozen_inlets(history))
+    frozen, believed = runs_in(history), without_frozen_inlets(history)
+    frame = without_frozen_rows(frame, history, frozen)
+    change = supply_change_kelvin(believed)
     inlets = hottest_inlets(frame, history, change, policy.redline_celsius)
-    covered = coverage(history, inlets, glitches)
+    covered = coverage(believed, inlets, glitches, frozen)
     measuring = [inlet for inlet in inlets if inlet.node not in covered.frozen_inlets]
     supply, supply_source = usual_supply(history, change, measuring, assumptions.supply_celsius)
     limit = policy.redline_celsius - policy.margin_kelvin
     headroom = limit - inlets[0].today_celsius if inlets else None
     gain, reason = None, None
     try:
-        gain = placement_gain(without_frozen_inlets(history), inlets, policy)
+        gain = placement_gain(believed, inlets, policy)
     except TooLittleDataError as error:
         reason = str(error)
 

@@ -65,7 +65,8 @@ def map_zone(
     latest = [readings.get(location.node) for location in locations]
     fresh = [each if each and each.is_fresh(now) else _NO_READING for each in latest]
     meters = np.array([each.power_watts for each in fresh], float)
-    watts = SharedMeters(locations).count_once(meters)
+    loads = np.array([each.cpu_utilization for each in fresh], float)
+    watts = SharedMeters(locations).count_once(meters, loads)
     nodes = tuple(
         MappedNode(
             **dict(location),

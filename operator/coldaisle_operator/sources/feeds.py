@@ -27,6 +27,7 @@ class OwnFeed:
     zone: str | None
     """The zone that all its series are about, whatever their labels."""
     exporter = OWN_QUERY
+    is_listed_exactly = True
 
     def latest(self) -> str:
         return self.promql
@@ -62,6 +63,11 @@ class PresetFeed:
     def metric(self) -> str:
         return self.preset.metric
 
+    @property
+    def is_listed_exactly(self) -> bool:
+        """Most hosts have hwmon series, and only the join tells whether any is the one wanted."""
+        return not self.metric.startswith("node_hwmon")
+
     def rules(self, chosen: str | None) -> Iterator[tuple[int, Rule]]:
         """How to find a node's sensor, best first, each with its place among the user's names."""
         preset = self.preset
@@ -90,7 +96,7 @@ class PresetFeed:
     def passed_over(self) -> str | None:
         """A query for the sensors' names of those servers in which no name is known."""
         preset = self.preset
-        if not (preset.sensor_label and preset.is_listed_exactly):
+        if not (preset.sensor_label and self.is_listed_exactly):
             return None
         known = _matcher(preset.sensor_label, pattern_of([rule for _, rule in self.rules(None)]))
         every, found = (_selector(self.metric, *preset.matchers, each) for each in ("", known))

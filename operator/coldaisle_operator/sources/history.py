@@ -119,7 +119,7 @@ class HistoryReader:
         matching = self._directory.match(listed)
         wanted = set(self._nodes)
         own = {origin: node for origin, node in matching.nodes.items() if node in wanted}
-        if feed.preset.is_listed_exactly:
+        if feed.is_listed_exactly:
             self.findings.unmatched[feed.field].update(matching.unmatched.values())
         if own:
             others = (matching.nodes.keys() | matching.unmatched.keys()) - own.keys()

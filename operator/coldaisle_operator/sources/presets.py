@@ -49,11 +49,6 @@ class Preset:
     one_per_node: str | None = None
     """A matcher that keeps a listing of the series, or of their times, short."""
 
-    @property
-    def is_listed_exactly(self) -> bool:
-        """Most hosts have hwmon series, and only the join tells whether any is the one wanted."""
-        return not self.metric.startswith("node_hwmon")
-
 
 _NOT_A_CARD = 'chip!~"nvme.*|.*[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}.*"'
 # The first name is from `metric_version = 2` of Telegraf's Prometheus outputs.

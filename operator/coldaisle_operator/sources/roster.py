@@ -8,7 +8,6 @@ from pathlib import Path
 
 from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
 from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
-from coldaisle_operator.sources.feeds import OwnFeed
 from coldaisle_operator.sources.history import Survey
 from coldaisle_operator.sources.names import Directory, Machine, bare, host_of
 from coldaisle_operator.sources.prometheus import Prometheus
@@ -70,9 +69,7 @@ def with_strangers(
     """Add a node for each name in the series that fits none. The hosts' own names come first."""
     known = {machine.node: machine for machine in machines}
     for feed in sorted(found, key=lambda feed: feed.field != "cpu_utilization"):
-        if feed.field in COOLING_FIELDS or not (
-            isinstance(feed, OwnFeed) or feed.preset.is_listed_exactly
-        ):
+        if feed.field in COOLING_FIELDS or not feed.is_listed_exactly:
             continue
         names = Directory(known.values(), node_label).match(found[feed]).unmatched.values()
         known |= {machine.node: machine for machine in _named(set(map(host_of, names)), known)}
