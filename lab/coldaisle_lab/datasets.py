@@ -12,7 +12,7 @@ from coldaisle_models.topology import Location
 
 _TRAINING_SHARE = 0.7
 _QUANAH_CPUS = 72
-_QUANAH_MEMORY_GB = 192
+QUANAH_MEMORY_GB = 192
 _QUANAH_SLOTS = 60
 _SPECPOWER_LEVELS = range(10, 101, 10)
 
@@ -38,7 +38,7 @@ def quanah(folder: Path) -> History:
     fields = {
         # This is a load average per thread. Jobs take one thread per core, so 0.5 is a full node.
         "cpu_utilization": (2 * pl.col("cpu_usage")).clip(upper_bound=1),
-        "memory_utilization": pl.col("memory_usage") / _QUANAH_MEMORY_GB,
+        "memory_utilization": pl.col("memory_usage") / QUANAH_MEMORY_GB,
         "inlet_celsius": pl.col("inlet_c"),
         "power_watts": pl.col("power_w"),
     }

@@ -20,7 +20,7 @@ after its reply out of the other's time."""
 def time_cycles(
     urls: Sequence[str], pods: Sequence[Json], nodes: Sequence[str]
 ) -> list[list[float]]:
-    """For each extender, the seconds that each pod waited for filter plus prioritize.
+    """For each extender, the seconds that each pod waited for filter.
 
     They take turns pod by pod, so that all meet the same noise. Making the requests and reading
     the replies is not timed, as that would only blur the difference.
@@ -35,21 +35,17 @@ def time_cycles(
             shuffle(offered)
             for connection, times in zip(connections, seconds, strict=True):
                 time.sleep(_PAUSE_SECONDS)
-                filtered, filter_seconds = _call(connection, "filter", pod, offered)
-                passed = orjson.loads(filtered)["NodeNames"]
-                times.append(filter_seconds + _call(connection, "prioritize", pod, passed)[1])
+                times.append(_filter(connection, pod, offered))
     return seconds
 
 
-def _call(
-    connection: HTTPConnection, verb: str, pod: Json, nodes: Sequence[str]
-) -> tuple[bytes, float]:
+def _filter(connection: HTTPConnection, pod: Json, nodes: Sequence[str]) -> float:
     body = orjson.dumps({"Pod": pod, "Nodes": None, "NodeNames": nodes})
     started = time.perf_counter()
-    connection.request("POST", f"/{verb}", body, {"Content-Type": "application/json"})
+    connection.request("POST", "/filter", body, {"Content-Type": "application/json"})
     reply = connection.getresponse()
     content = reply.read()
     seconds = time.perf_counter() - started
     if reply.status != HTTPStatus.OK:
-        raise LabError(f"{verb} answered {reply.status}: {content[:200]!r}")
-    return content, seconds
+        raise LabError(f"filter answered {reply.status}: {content[:200]!r}")
+    return seconds

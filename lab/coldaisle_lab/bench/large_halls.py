@@ -9,7 +9,9 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
+from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
 from coldaisle_lab import halls
+from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.lab import Lab
 from coldaisle_lab.halls import Air, Hall, Shape, even_spread, generate_hall, simulate_history
 from coldaisle_models import training
@@ -65,10 +67,21 @@ def mixed_cores(seed: int = 0) -> Iterator[float]:
 
 
 async def build_zones(lab: Lab, zones: Sequence[TrainedZone], load: float) -> str:
-    """Nodes whose readings show that load. Returns the extender's flag for their models."""
+    """Nodes whose readings show that load, with each row as an availability zone.
+
+    Returns the extender's flag for their models.
+    """
     for zone in zones:
-        await lab.add_nodes(zone.hall.locations)
+        rooms = (
+            (each, {AVAILABILITY_ZONE_LABEL: f"{each.zone}-{each.row}"})
+            for each in zone.hall.locations
+        )
+        await lab.create(*(objects.node(each, labels, "256Gi", 110) for each, labels in rooms))
         air = Air(zone.hall, even_spread(zone.hall, load))
         await lab.write_telemetry(air.readings(time.time()))
+    return model_flag(lab, zones)
+
+
+def model_flag(lab: Lab, zones: Sequence[TrainedZone]) -> str:
     write_model_dir(lab.workspace.folder / "model", [zone.bundle for zone in zones])
     return f"--model={lab.workspace.folder / 'model'}"

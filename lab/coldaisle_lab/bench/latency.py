@@ -1,4 +1,4 @@
-"""Filter plus prioritize over HTTP, while readings and pods churn. Run it on a quiet machine."""
+"""Filter over HTTP, while readings and pods churn. Run it on a quiet machine."""
 
 import asyncio
 import multiprocessing
@@ -60,7 +60,7 @@ def run(shared: Path) -> Iterator[Row]:
             yield at_most(
                 f"{large.nodes:,} nodes in {name}: p99 over the idle extender's",
                 ours[1] / idle[1],
-                3,
+                2,
                 "{:.2f}",
                 f"median and p99 in ms: {ours.round(1)} against {idle.round(1)}; {large.churn}",
             )
@@ -78,7 +78,10 @@ async def _measure(zones: Sequence[TrainedZone], asked: int) -> _Timing:
     # A pod that is asked about again gives its room back, so names are used in rotation.
     at_once = _ASKED_CORES_PER_NODE * len(nodes) // 8
     sizes = enumerate(islice(mixed_cores(), asked))
-    pods = [objects.pod(f"asked-{number % at_once}", cores) for number, cores in sizes]
+    pods = [
+        objects.pod(f"asked-{number % at_once}", cores, memory=f"{round(cores * 4096)}Mi")
+        for number, cores in sizes
+    ]
     async with open_control_plane() as plane, open_lab(plane) as lab:
         await lab.start_extender(await build_zones(lab, zones, _LOAD))
         idle_url = f"http://{LOOPBACK}:{lab.workspace.free_port()}"

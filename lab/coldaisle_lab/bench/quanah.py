@@ -31,6 +31,8 @@ from coldaisle_models.runtime import ZoneModel
 from coldaisle_models.topology import Location
 
 _PODS = 200
+_MEBIBYTES = datasets.QUANAH_MEMORY_GB * 1024
+_SLOTS = 110
 _JOB_AGE_SECONDS = 86_400
 _REPORTING_SHARE = 0.9
 _POLICY = ZonePolicy()
@@ -51,21 +53,28 @@ def run(shared: Path) -> Iterator[Row]:
         )
         (model,) = map(ZoneModel, read_model_dir(folder))
         yield from _errors(model)
-        bound, ours, stock = asyncio.run(_schedule(folder, history.locations, readings, pods))
+        (bound, ours), (stock_bound, stock) = asyncio.run(
+            _schedule(folder, history.locations, readings, pods)
+        )
     largest = max(location.cpus or 0 for location in history.locations)
-    fitting = [cores for cores in pods.values() if cores <= largest]
-    too_large = f"of {len(pods)}, {len(pods) - len(fitting)} with more cores than any node has"
+    fitting = [
+        cores for cores, mebibytes in pods.values() if cores <= largest and mebibytes <= _MEBIBYTES
+    ]
+    too_large = (
+        f"stock {stock_bound}; of {len(pods)}, {len(pods) - len(fitting)} larger than any node"
+    )
     yield at_least(f"pods bound ({sum(fitting):.0f} cores)", bound, len(fitting), "{}", too_large)
     described = [_describe(model, readings, added) for added in (ours, stock)]
     for measure, figure in described[0].items():
         yield Row(measure, figure, beside=f"stock {described[1][measure]}")
 
 
-def _trace_slice(folder: Path) -> dict[str, float]:
-    """The CPU requests of the last pods to arrive. Their requests for GPUs are ignored."""
+def _trace_slice(folder: Path) -> dict[str, tuple[float, int]]:
+    """The cores and mebibytes of the last pods to arrive. Their requests for GPUs are ignored."""
     trace = pl.read_csv(folder / "openb_pod_list_default.csv", infer_schema_length=None)
     last = trace.sort("creation_time", "name").tail(_PODS)
-    return dict(last.select("name", pl.col("cpu_milli") / 1000).iter_rows())
+    rows = last.select("name", pl.col("cpu_milli") / 1000, "memory_mib").iter_rows()
+    return {name: (cores, mebibytes) for name, cores, mebibytes in rows}
 
 
 def _quietest_moment(history: History) -> dict[str, Reading]:
@@ -101,18 +110,26 @@ async def _schedule(
     model: Path,
     locations: Sequence[Location],
     readings: Mapping[str, Reading],
-    pods: Mapping[str, float],
-) -> tuple[int, Floats, Floats]:
-    """The pods that Coldaisle bound, and the load that it and the stock scheduler added."""
+    pods: Mapping[str, tuple[float, int]],
+) -> list[tuple[int, Floats]]:
+    """For Coldaisle and for the stock scheduler, the pods that were bound and the load they add."""
     # The jobs behind the measured load are pods too, so that the stock scheduler sees them.
     jobs = [
-        objects.pod(f"job-{number}", busy * (each.cpus or 0), nodeName=each.node)
+        objects.pod(
+            f"job-{number}",
+            busy * (each.cpus or 0),
+            memory=f"{(readings[each.node].memory_utilization or 0) * _MEBIBYTES:.0f}Mi",
+            nodeName=each.node,
+        )
         for number, each in enumerate(locations)
         if each.node in readings and (busy := readings[each.node].cpu_utilization)
     ]
 
     def trace(scheduler: str) -> list[Json]:
-        return [objects.pod(name, cores, scheduler) for name, cores in pods.items()]
+        return [
+            objects.pod(name, cores, scheduler, memory=f"{mebibytes}Mi")
+            for name, (cores, mebibytes) in pods.items()
+        ]
 
     async with open_control_plane() as plane, open_lab(plane) as lab:
 
@@ -121,7 +138,9 @@ async def _schedule(
             await lab.create(*jobs)
             await lab.wait_for(lambda: len(lab.kubelets.busy_cores()) == len(jobs), "the jobs")
 
-        await lab.add_nodes(locations)
+        await lab.create(
+            *(objects.node(each, None, f"{_MEBIBYTES}Mi", _SLOTS) for each in locations)
+        )
         lab.kubelets.backdate_seconds = _JOB_AGE_SECONDS
         await start_jobs()
         lab.kubelets.backdate_seconds = 0
@@ -137,7 +156,8 @@ async def _schedule(
         await start_jobs()
         async with steps.stock_scheduler(lab):
             await steps.offer(lab, trace(objects.STOCK))
-        return bound, ours - before, steps.bound_load(lab, locations) - before
+        stock = len(lab.bindings()) - len(jobs), steps.bound_load(lab, locations) - before
+        return [(bound, ours - before), stock]
 
 
 def _describe(model: ZoneModel, readings: Mapping[str, Reading], added: Floats) -> dict[str, str]:

@@ -76,7 +76,7 @@ async def _burst(
     stock = steps.bound_load(lab, hall.locations)
     return [
         at_least(f"{name}: pods bound", bound, count, "{}"),
-        share_row(f"{name}: share of the optimum", hall, placed, stock, 0.85),
+        share_row(f"{name}: share of the optimum", hall, placed, stock, 0.93),
         at_most(f"{name}: fullest node", placed.max(), _POLICY.utilization_ceiling, "{:.1%}"),
     ]
 

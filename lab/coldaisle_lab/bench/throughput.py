@@ -8,48 +8,69 @@ the kubelets stand still, so that nothing but scheduling sets the pace.
 import asyncio
 import time
 from collections import defaultdict
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Iterator, Sequence
 from contextlib import AbstractAsyncContextManager, asynccontextmanager
 from itertools import accumulate, takewhile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
+from coldaisle_cluster.api import Json
+from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
 from coldaisle_lab.bench.idle_extender import start_idle_extender
 from coldaisle_lab.bench.large_halls import TrainedZone, build_zones, mixed_cores, trained_zones
-from coldaisle_lab.bench.row import Row, at_least, need_control_plane
+from coldaisle_lab.bench.row import Row, at_least, at_most, need_control_plane
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.halls import Air, share
 from coldaisle_models.arrays import Floats
+from coldaisle_models.policy import ZonePolicy
 
 _BURSTS = 5
 _LOAD = 0.5
 _UNTIMED_SHARE = 0.1
 """Of a burst, at each end."""
 
+_REPLICAS = 96
+_SPREAD_KEYS = (AVAILABILITY_ZONE_LABEL, "kubernetes.io/hostname")
+
+STOCK, OURS, _FIRST = "stock", "Coldaisle", "first-node extender"
+_SOFT = ", soft spreading"
+
+
+class Race(NamedTuple):
+    rates: dict[str, list[float]]
+    """Each scheduler's pods per second in each burst."""
+    load: Floats
+    """As Coldaisle placed it."""
+
+    def over(self, ours: str, theirs: str) -> tuple[float, str]:
+        """The median ratio, and what to read beside it."""
+        ratios = np.divide(self.rates[ours], self.rates[theirs])
+        medians = " against ".join(f"{np.median(self.rates[each]):.0f}" for each in (ours, theirs))
+        return float(np.median(ratios)), f"{ratios.min():.2f} to {ratios.max():.2f}; {medians}"
+
 
 def run(shared: Path) -> Iterator[Row]:
     need_control_plane()
     (zone,) = trained_zones(1)
-    rates, load = asyncio.run(_race(zone))
-    ratios = np.divide(rates["Coldaisle"], rates["idle extender"])
-    medians = ", ".join(f"{name} {np.median(each):.0f}" for name, each in rates.items())
-    name = f"{len(zone.hall.nodes):,} nodes, mixed pods"
-    yield at_least(
-        f"{name}: pods/s over the idle extender's",
-        np.median(ratios),
-        0.85,
-        "{:.2f}",
-        f"{ratios.min():.2f} to {ratios.max():.2f} in {len(ratios)} bursts; pods/s: {medians}",
+    found = asyncio.run(race(zone, with_rivals=True))
+    name = f"{len(zone.hall.nodes):,} nodes"
+    ratio, beside = found.over(OURS, STOCK)
+    yield at_least(f"{name}: pods/s over stock's", ratio, 0.55, "{:.2f}", beside)
+    ratio, beside = found.over(OURS + _SOFT, STOCK + _SOFT)
+    yield Row(f"{name}{_SOFT}: pods/s over stock's", f"{ratio:.2f}", beside=beside)
+    ratio, beside = found.over(_FIRST, STOCK)
+    yield Row(f"{name}: a {_FIRST}'s pods/s over stock's", f"{ratio:.2f}", beside=beside)
+    yield at_least(f"{name}: share of the optimum", share(zone.hall, found.load), 0.85, "{:.3f}")
+    yield at_most(
+        f"{name}: fullest node", found.load.max(), ZonePolicy().utilization_ceiling, "{:.1%}"
     )
-    over_mute = np.median(np.divide(rates["Coldaisle"], rates["mute extender"]))
-    yield Row(f"{name}: pods/s over the mute extender's", f"{over_mute:.2f}")
-    yield at_least(f"{name}: share of the optimum", share(zone.hall, load), 0.85, "{:.3f}")
 
 
-async def _race(zone: TrainedZone) -> tuple[dict[str, list[float]], Floats]:
-    """Each scheduler's pods per second in each burst, and the load as Coldaisle placed it."""
+async def race(zone: TrainedZone, *, with_rivals: bool, **settings: object) -> Race:
+    """Stock always runs. `settings` replace those of the chart's scheduler."""
     hall = zone.hall
     filled = takewhile(lambda cores: cores <= _LOAD * hall.cpus.sum(), accumulate(mixed_cores()))
     rates = defaultdict(list)
@@ -57,52 +78,66 @@ async def _race(zone: TrainedZone) -> tuple[dict[str, list[float]], Floats]:
         model = await build_zones(lab, [zone], load=0)
         with lab.kubelets.paused():
             for sizes in np.array_split(np.diff([0, *filled]), _BURSTS):
-                stock = steps.stock_scheduler(lab, percentageOfNodesToScore=100)
-                rates["stock"].append(await _trial(lab, sizes[::2], stock, objects.STOCK))
-                mute = _idle_scheduler(lab, mute=True)
-                rates["mute extender"].append(
-                    await _trial(lab, sizes[::2], mute, objects.COLDAISLE)
-                )
                 await lab.write_telemetry(Air(hall).readings(time.time()))
-                idle = _idle_scheduler(lab)
-                rates["idle extender"].append(await _trial(lab, sizes, idle, objects.COLDAISLE))
-                ours = steps.coldaisle_scheduler(lab, None, model)
-                rates["Coldaisle"].append(await _burst(lab, sizes, ours, objects.COLDAISLE, "kept"))
-        return rates, steps.bound_load(lab, hall.locations)
+                if with_rivals:
+                    for name, scheduler, is_soft in (
+                        (STOCK + _SOFT, steps.stock_scheduler(lab), True),
+                        (OURS + _SOFT, steps.coldaisle_scheduler(lab, None, model), True),
+                        (_FIRST, _first_node_scheduler(lab), False),
+                    ):
+                        pods = _pods(lab, sizes, name, is_soft=is_soft)
+                        rates[name].append(await _trial(lab, pods, scheduler))
+                stock = steps.stock_scheduler(lab)
+                rates[STOCK].append(await _trial(lab, _pods(lab, sizes, STOCK), stock))
+                ours = steps.coldaisle_scheduler(lab, None, model, **settings)
+                rates[OURS].append(await _burst(lab, _pods(lab, sizes, OURS), ours))
+        return Race(rates, steps.bound_load(lab, hall.locations))
+
+
+def _pods(lab: Lab, sizes: Floats, rival: str, *, is_soft: bool = False) -> list[Json]:
+    """Each asks for memory too. With soft spreading, groups of them spread over rooms and nodes."""
+    scheduler = objects.STOCK if rival.startswith(STOCK) else objects.COLDAISLE
+    before, pods = len(lab.kubelets.pods), []
+    for number, cores in enumerate(sizes, before):
+        pod = objects.pod(f"p{number}", cores, scheduler, memory=f"{round(cores * 4096)}Mi")
+        app = {"app": f"a{number // _REPLICAS}-{before}-{is_soft}"}
+        pod["metadata"]["labels"] = app | {"fate": "kept" if rival == OURS else "trial"}
+        if is_soft:
+            soft = {"maxSkew": 1, "whenUnsatisfiable": "ScheduleAnyway"}
+            pod["spec"]["topologySpreadConstraints"] = [
+                soft | {"topologyKey": key, "labelSelector": {"matchLabels": app}}
+                for key in _SPREAD_KEYS
+            ]
+        pods.append(pod)
+    return pods
 
 
 async def _trial(
-    lab: Lab, sizes: Floats, scheduler: AbstractAsyncContextManager[None], name: str
+    lab: Lab, pods: Sequence[Json], scheduler: AbstractAsyncContextManager[None]
 ) -> float:
     before = len(lab.kubelets.pods)
-    pods_per_second = await _burst(lab, sizes, scheduler, name, "trial")
+    pods_per_second = await _burst(lab, pods, scheduler)
     await lab.api.delete(objects.PODS, labelSelector="fate=trial", gracePeriodSeconds=0)
     await lab.wait_for(lambda: len(lab.kubelets.pods) == before, "the pods to go")
     return pods_per_second
 
 
 async def _burst(
-    lab: Lab, sizes: Floats, scheduler: AbstractAsyncContextManager[None], name: str, fate: str
+    lab: Lab, pods: Sequence[Json], scheduler: AbstractAsyncContextManager[None]
 ) -> float:
+    """By the times at which the watch showed the bindings, as a poll would miss the first ones."""
     before = len(lab.bindings())
-    pods = [objects.pod(f"p{before + number}", cores, name) for number, cores in enumerate(sizes)]
-    for pod in pods:
-        pod["metadata"]["labels"] = {"fate": fate}
     await lab.create(*pods)
-
-    async def reach(share_bound: float) -> tuple[int, float]:
-        bindings = await lab.wait_until_bound(before + round(share_bound * len(pods)))
-        return len(bindings), time.perf_counter()
-
     async with scheduler:
-        first, last = [await reach(each) for each in (_UNTIMED_SHARE, 1 - _UNTIMED_SHARE)]
-        await reach(1)
-    return (last[0] - first[0]) / (last[1] - first[1])
+        await lab.wait_until_bound(before + len(pods))
+    times = sorted(lab.kubelets.bound_at[pod["metadata"]["name"]] for pod in pods)
+    untimed = round(_UNTIMED_SHARE * len(pods))
+    return (len(pods) - 1 - 2 * untimed) / (times[-1 - untimed] - times[untimed])
 
 
 @asynccontextmanager
-async def _idle_scheduler(lab: Lab, *, mute: bool = False) -> AsyncIterator[None]:
-    extender = await start_idle_extender(lab.workspace, lab.extender_url, mute=mute)
+async def _first_node_scheduler(lab: Lab) -> AsyncIterator[None]:
+    extender = await start_idle_extender(lab.workspace, lab.extender_url, decides=True)
     scheduler = await lab.start_scheduler()
     yield
     await scheduler.process.stop()

@@ -84,10 +84,13 @@ class Components:
         }
         return await self._start_ours("extender", flags, extra_args, replica.prefix)
 
-    async def start_scheduler(self, replica: Replica | None = None) -> Component:
+    async def start_scheduler(
+        self, replica: Replica | None = None, **settings: object
+    ) -> Component:
         """The chart's kube-scheduler. It calls whatever listens at its replica's `extender_url`."""
         replica = replica or self._replica
         configuration = self.chart.scheduler_configuration()
+        configuration.update(settings)
         for extender in configuration.get("extenders", ()):
             extender["urlPrefix"] = replica.extender_url
         return await self._start_kube_scheduler(

@@ -1,6 +1,7 @@
 """Every node's kubelet: bound pods run at once, and deleted pods go at once."""
 
 import asyncio
+import time
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
@@ -28,6 +29,8 @@ class Kubelets:
     def __init__(self, api: Api) -> None:
         self.pods: dict[str, Json] = {}
         """Every pod of the workload namespace by name, as last watched."""
+        self.bound_at: dict[str, float] = {}
+        """When the watch first showed each of them on a node, by the performance counter."""
         self.backdate_seconds = 0.0
         """Pods that start now claim to have run for this long, so that readings count them."""
         self._api = api
@@ -65,12 +68,14 @@ class Kubelets:
         async for event in self._api.events(PODS, listed["metadata"]["resourceVersion"]):
             if event["type"] == "DELETED":
                 self.pods.pop(event["object"]["metadata"]["name"], None)
+                self.bound_at.pop(event["object"]["metadata"]["name"], None)
             elif event["type"] != "BOOKMARK":
                 self._see(event["object"])
 
     def _see(self, pod: Json) -> None:
         self.pods[pod["metadata"]["name"]] = pod
         if "nodeName" in pod["spec"]:
+            self.bound_at.setdefault(pod["metadata"]["name"], time.perf_counter())
             self._due.put_nowait(pod["metadata"]["name"])
 
     async def _work(self) -> None:

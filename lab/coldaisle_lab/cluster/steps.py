@@ -47,9 +47,12 @@ async def learn(lab: Lab, locations: Sequence[Location]) -> ModelVersion:
 
 @asynccontextmanager
 async def coldaisle_scheduler(
-    lab: Lab, version: ModelVersion | None, *extender_args: str
+    lab: Lab, version: ModelVersion | None, *extender_args: str, **settings: object
 ) -> AsyncIterator[None]:
-    """The chart's scheduler and its extender, once that uses the version."""
+    """The chart's scheduler and its extender, once that uses the version.
+
+    `settings` replace those of the scheduler's configuration.
+    """
     extender = await lab.start_extender(*extender_args)
 
     async def loaded() -> bool:
@@ -57,7 +60,7 @@ async def coldaisle_scheduler(
             return version is None or version.version in await reply.text()
 
     await lab.wait_for(loaded, "the extender to load the model")
-    scheduler = await lab.start_scheduler()
+    scheduler = await lab.start_scheduler(None, **settings)
     yield
     await scheduler.process.stop()
     await extender.process.stop()
@@ -70,9 +73,13 @@ async def stock_scheduler(lab: Lab, **settings: object) -> AsyncIterator[None]:
     await scheduler.process.stop()
 
 
-async def offer(lab: Lab, workloads: Sequence[Json]) -> None:
-    """Create pods and Deployments at once, and wait until each pod is bound or refused."""
-    pods = len(lab.kubelets.pods) + sum(item["spec"].get("replicas", 1) for item in workloads)
+async def offer(lab: Lab, workloads: Sequence[Json], pods: int | None = None) -> None:
+    """Create workloads at once, and wait until each pod is bound or refused.
+
+    Give their number of `pods`, unless they are all pods or have `replicas`.
+    """
+    pods = pods or sum(item["spec"].get("replicas", 1) for item in workloads)
+    pods += len(lab.kubelets.pods)
     await lab.create(*workloads)
     await lab.wait_for(
         lambda: len(lab.bindings()) + len(lab.refusals()) >= pods,

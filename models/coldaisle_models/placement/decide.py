@@ -103,10 +103,13 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
 
     broken = fleet.take((each.broken for each in judgements), numbers, 0)
     passes = broken == 0
-    if pod.failures or not passes.any():
-        tries = np.array([pod.failures.get(node, 0) for node in nodes]) // _TRIES_PER_NODE
+    failed = {
+        node: n // _TRIES_PER_NODE for node, n in pod.failures.items() if n >= _TRIES_PER_NODE
+    }
+    if failed or not passes.any():
         strict = fleet.in_zones(lambda zone: zone.policy.strict, numbers)
-        passes = least(allowed(broken, strict), [tries, broken])
+        rounds = [np.array([failed.get(node, 0) for node in nodes])] if failed else []
+        passes = least(allowed(broken, strict), [*rounds, broken])
     is_over_everywhere = bool(broken.any(where=passes))
 
     takes_reserve, stranded = room(fleet, pod.demand, numbers)
