@@ -143,4 +143,4 @@ def test_an_impossible_assumption_is_refused(assessed, options, message):
 def test_the_year_is_given_in_words_too(assessed):
     printed = assessed("0,a,10\n", redline=17, cop_curve="0,0.1,1", node_watts=10_000, price=0.2)
     assert "Today: supply 10.0 °C, 131.4 MWh, 26,280 USD\n" in printed
-    assert "At the limit: supply 15.0 °C, 122.6 MWh, 24,528 USD (1,752 less)" in printed
+    assert "At best: supply 15.0 °C, 122.6 MWh, 24,528 USD (1,752 less)" in printed

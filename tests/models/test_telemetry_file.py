@@ -285,10 +285,18 @@ def test_a_file_of_one_machine_is_named_after_it(read):
     assert read("time,power_watts\n0,90\n", "node=").frame.rows() == [(0, "t", 90)]
 
 
-@pytest.mark.parametrize("heading", ["inlet_c", "* inlet"])
-def test_a_heading_that_is_not_there_is_refused(read, heading):
-    with pytest.raises(InputError, match="which --column gives for inlet_celsius"):
-        read(CLEAN, f"inlet_celsius={heading}")
+@pytest.mark.parametrize(
+    ("content", "option", "message"),
+    [
+        (CLEAN, "inlet_celsius=inlet_c", "no column 'inlet_c', which --column gives for inlet"),
+        ("time,a\n0,20\n", "inlet_celsius=* inlet", r"no column like '\* inlet'"),
+        (CLEAN, "inlet_celsius=inlet*", "there is a column for the node"),
+        (CLEAN, "node=", "there is a column for the node"),
+    ],
+)
+def test_an_option_that_does_not_fit_the_file_is_refused(read, content, option, message):
+    with pytest.raises(InputError, match=message):
+        read(content, option)
 
 
 def clock_change(zone, start, step_seconds):

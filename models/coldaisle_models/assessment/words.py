@@ -129,10 +129,11 @@ def _year(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
     energy, assumed = zone.yearly_energy, assessment.assumptions
     if energy is None:
         return
+    limit = "At best" if zone.headroom_verdict == "too-early" else "At the limit"
     for name, year in (
         ("Today", energy.today),
-        ("At the limit", energy.with_headroom),
-        ("At the limit, with placement", energy.with_placement),
+        (limit, energy.with_headroom),
+        (f"{limit}, with placement", energy.with_placement),
     ):
         if year:
             saved = f"{abs(year.saved_cost):,.0f} {'less' if year.saved_cost > 0 else 'more'}"

@@ -59,6 +59,9 @@ class TelemetryTable(Table):
 
     def _check_columns(self) -> None:
         unused = {plain(self.headings[at]): at for at in self._unused()}
+        if "node" in unused and (self._patterns or self._machine):
+            problem = "there is a column for the node, so --column needs no * and no empty heading."
+            raise self.error(self.header.line, problem)
         self._date = unused.get("date")
         """Where the day stands, if the column for the time has only the hour."""
         self._places = self._match_patterns()
