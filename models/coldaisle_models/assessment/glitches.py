@@ -56,8 +56,8 @@ def without_glitches(
     celsius, rows = inlets[_INLET].to_numpy(), inlets["row"].to_numpy()
     spikes = [
         spike
-        for column, own, times in tracks_of(inlets, locations)
-        for spike in _spikes(column, rows[own], times, celsius[own])
+        for track in tracks_of(inlets, locations)
+        for spike in _spikes(track.column, rows[track.rows], track.times, celsius[track.rows])
     ]
     if not spikes:
         return frame, []
