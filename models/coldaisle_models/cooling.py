@@ -30,9 +30,6 @@ class Cooling(Schema):
     ) -> Number:
         """`fan_speed` is a share of full speed."""
         slowed = 0.0 if fan_speed is None else (1 - self.fan_fixed_share) * (1 - fan_speed)
-        cop = (
-            self.cop_quadratic * supply_celsius**2
-            + self.cop_linear * supply_celsius
-            + self.cop_constant
-        )
+        slope = self.cop_quadratic * supply_celsius + self.cop_linear
+        cop = slope * supply_celsius + self.cop_constant
         return server_watts / cop + self.fan_watts * (1 - slowed)

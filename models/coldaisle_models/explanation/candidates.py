@@ -1,13 +1,11 @@
 """The figures of single nodes in a decision."""
 
-from coldaisle_models.arrays import Floats
 from coldaisle_models.explanation.breaches import ceiling_breach, rack_cap_breach, redline_breach
 from coldaisle_models.explanation.records import Candidate, Setback
 from coldaisle_models.placement.decide import Decision
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.judge import Limit
-from coldaisle_models.placement.peak import SmoothPeak
+from coldaisle_models.placement.judge import Limit, judge
 from coldaisle_models.placement.state import ZoneState
 
 _SAME_WATTS = 1e-6
@@ -18,7 +16,6 @@ class Candidates:
 
     def __init__(self, fleet: Fleet, demand: Demand, decision: Decision) -> None:
         self._fleet, self._demand, self._decision = fleet, demand, decision
-        self._effects: dict[str, tuple[Floats, Floats]] = {}
         self._has_power_model = any(state.response.power for state in fleet.zones)
 
     def describe(self, index: int, favourite: int | None = None) -> Candidate:
@@ -31,7 +28,8 @@ class Candidates:
             )
 
         state, node = self._fleet.locate(name)
-        watts, peak_rise_kelvin = (each[node] for each in self._effects_in(state))
+        judgement = judge(state, self._demand)
+        watts, peak_rise_kelvin = judgement.added_watts[node], judgement.peak_rise_kelvin[node]
         response = state.response
         added_kelvin = response.heat.from_node(node) * watts
         facility_watts = decision.facility_watts[index]
@@ -52,13 +50,6 @@ class Candidates:
             rack_cap=rack_cap_breach(state, node, watts) if Limit.RACK_CAP in broken else None,
             ceiling=ceiling_breach(state, node, self._demand) if Limit.CEILING in broken else None,
         )
-
-    def _effects_in(self, state: ZoneState) -> tuple[Floats, Floats]:
-        """For each node, what the pod would add to its power and to the hottest inlets."""
-        if state.zone not in self._effects:
-            watts = state.added_watts(self._demand)
-            self._effects[state.zone] = watts, state.remember(SmoothPeak).rise_kelvin(watts)
-        return self._effects[state.zone]
 
     def _server_watts(self, state: ZoneState, node: int, added_watts: float) -> float | None:
         is_levelled = self._has_power_model and state.response.power is None

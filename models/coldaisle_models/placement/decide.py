@@ -12,7 +12,7 @@ from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.placement.demand import NO_DEMAND, Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.idle_requests import idle_price_watts
-from coldaisle_models.placement.judge import Judgement, Limit, judge
+from coldaisle_models.placement.judge import Judgement, Limit, harm, judge
 from coldaisle_models.placement.room import room
 from coldaisle_models.placement.spreading import crowding
 
@@ -102,7 +102,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     facility_watts, cost_watts = _price(fleet, pod.demand, judgements, numbers, priced)
 
     broken = fleet.take((each.broken for each in judgements), numbers, 0)
-    passes = broken == 0
+    passes, is_over_everywhere = broken == 0, False
     failed = {
         node: n // _TRIES_PER_NODE for node, n in pod.failures.items() if n >= _TRIES_PER_NODE
     }
@@ -110,7 +110,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
         strict = fleet.in_zones(lambda zone: zone.policy.strict, numbers)
         rounds = [np.array([failed.get(node, 0) for node in nodes])] if failed else []
         passes = least(allowed(broken, strict), [*rounds, broken])
-    is_over_everywhere = bool(broken.any(where=passes))
+        is_over_everywhere = broken[passes].any()
 
     takes_reserve, stranded = room(fleet, pod.demand, numbers)
     if pod.unsettled != NO_DEMAND:
@@ -121,8 +121,8 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     if is_over_everywhere:
         # Spreading comes before harm, or a hot hall would get every replica on one node.
         passes = eligible if crowded is None else least(eligible, [crowded])
-        harm = fleet.take((each.harm for each in judgements), numbers, 0.0)
-        passes = eligible = least_harmful(passes, harm)
+        harms = fleet.take((harm(zone, pod.demand) for zone in zones), numbers, 0.0)
+        passes = eligible = least_harmful(passes, harms)
 
     in_incident = any(zone.in_incident for zone in zones)
     setbacks: dict[Rule, Amounts | None] = {
@@ -152,12 +152,12 @@ def allowed(broken: Indexes, strict: Flags) -> Flags:
     return ~strict | (broken == 0)
 
 
-def least_harmful(among: Flags, harm: Floats) -> Flags:
+def least_harmful(among: Flags, harms: Floats) -> Flags:
     """The nodes must all break the same limits."""
     if not among.any():
         return among
-    lowest, highest = harm[among].min(), harm[among].max()
-    return among & (harm <= lowest + _LEAST_BAD_SHARE * (highest - lowest))
+    lowest, highest = harms[among].min(), harms[among].max()
+    return among & (harms <= lowest + _LEAST_BAD_SHARE * (highest - lowest))
 
 
 def _price(

@@ -1,7 +1,7 @@
 """What a pod would cost on each node of a zone, and which limits it would break there."""
 
-from dataclasses import dataclass
 from enum import IntFlag
+from typing import NamedTuple
 
 import numpy as np
 
@@ -26,16 +26,18 @@ class Limit(IntFlag):
     """On CPU. A node with too few free GPUs counts as over it too."""
 
 
-@dataclass(frozen=True)
-class Judgement:
+_REDLINE, _RACK_CAP, _CEILING = map(int, Limit)
+
+
+class Judgement(NamedTuple):
     """One value per node."""
 
     cost_watts: Floats
     """Added server power, plus added cooling power at the warmest safe supply temperature."""
     broken: Indexes
     """The bits of each `Limit` that the pod would break."""
-    harm: Floats
-    """How badly it would break the firmest of them. Comparable only where that is the same."""
+    added_watts: Floats
+    peak_rise_kelvin: Floats
 
 
 def judge(state: ZoneState, demand: Demand) -> Judgement:
@@ -45,52 +47,61 @@ def judge(state: ZoneState, demand: Demand) -> Judgement:
 
 def prepare(state: ZoneState) -> None:
     """Work out ahead of time what does not depend on the pod."""
-    state.remember(SmoothPeak)
+    state.remember(_baseline)
     state.remember(_redlines)
 
 
-def _judge(state: ZoneState, demand: Demand) -> Judgement:
-    response, policy = state.response, state.policy
-    watts = state.added_watts(demand)
-    peak = state.remember(SmoothPeak)
-    peak_rise = peak.rise_kelvin(watts)
-    barred, room_kelvin = state.remember(_redlines)
-    too_hot = barred | response.heat.exceeds(watts, room_kelvin)
-    broken = Limit.REDLINE.value * too_hot
+def harm(state: ZoneState, demand: Demand) -> Floats:
+    """How badly the pod would break the firmest limit that it breaks on each node.
+
+    It compares only nodes on which that is the same limit.
+    """
+    judgement = judge(state, demand)
     # Its own hot inlet makes a node a bad place even if it heats nothing.
-    harm = peak_rise + np.maximum(state.inlet_celsius - state.redline_celsius, 0.0) + state.held
-
-    if policy.rack_power_caps_watts:
-        drawn_watts = rack_watts(response, state.power_watts) + watts
-        share_of_cap = drawn_watts / rack_cap_watts(response, policy)
-        over_cap = state.capped | (share_of_cap > 1)
-        broken += Limit.RACK_CAP.value * over_cap
-        harm = np.where(over_cap, share_of_cap, harm)
-
-    load = state.load_with(demand)
-    over_ceiling = state.full | (load > policy.utilization_ceiling + 1e-9)
-    if demand.requested_gpus:
-        over_ceiling |= demand.requested_gpus > state.free_gpus + 1e-9
-
-    return Judgement(
-        cost_watts=_cost_watts(state, watts, peak.excess_kelvin, peak_rise),
-        broken=broken + Limit.CEILING.value * over_ceiling,
-        harm=np.where(over_ceiling, load, harm),
+    over_kelvin = np.maximum(state.inlet_celsius - state.redline_celsius, 0.0) + state.held
+    return np.select(
+        [judgement.broken >= _CEILING, judgement.broken >= _RACK_CAP],
+        [state.load_with(demand), _share_of_cap(state, judgement.added_watts)],
+        judgement.peak_rise_kelvin + over_kelvin,
     )
 
 
+def _judge(state: ZoneState, demand: Demand) -> Judgement:
+    policy, watts = state.policy, state.added_watts(demand)
+    peak = state.remember(SmoothPeak)
+    peak_rise = peak.rise_kelvin(watts)
+
+    over_ceiling = state.full | (state.load_with(demand) > policy.utilization_ceiling + 1e-9)
+    if demand.requested_gpus:
+        over_ceiling |= demand.requested_gpus > state.free_gpus + 1e-9
+    broken = _CEILING * over_ceiling
+    if policy.rack_power_caps_watts:
+        broken += _RACK_CAP * (state.capped | (_share_of_cap(state, watts) > 1))
+    redlines = state.remember(_redlines)
+    too_hot = redlines.barred
+    if watts.max() > redlines.harmless_watts:
+        too_hot = too_hot | state.response.heat.exceeds(watts, redlines.room_kelvin)
+    broken += _REDLINE * too_hot
+
+    cost_watts = _cost_watts(state, watts, peak.excess_kelvin, peak_rise)
+    return Judgement(cost_watts, broken, watts, peak_rise)
+
+
+def _share_of_cap(state: ZoneState, added_watts: Floats) -> Floats:
+    drawn_watts = rack_watts(state.response, state.power_watts) + added_watts
+    return drawn_watts / rack_cap_watts(state.response, state.policy)
+
+
 def _cost_watts(state: ZoneState, watts: Floats, peak_excess: float, peak_rise: Floats) -> Floats:
-    policy = state.policy
-    balance = BALANCE * np.maximum(state.requested, state.utilization)
+    policy, baseline = state.policy, state.remember(_baseline)
     if policy.consolidate:
         # An empty node could be powered off, so its first pod also pays for its idle power.
         watts = watts + (state.workload_pods < 1) * state.curves[:, 0]
-        balance = -balance
-    zone_watts, warmest = state.power_watts.sum(), state.supply_celsius - peak_excess
-    cooling_watts = policy.cooling_watts(zone_watts + watts, warmest - peak_rise)
-    cost = watts + cooling_watts - policy.cooling_watts(zone_watts, warmest)
+    warmest = state.supply_celsius - peak_excess - peak_rise
+    cost = policy.cooling_watts(baseline.server_watts + watts, warmest)
+    cost += watts - baseline.cooling_watts
     # The floor lets balance decide among nodes whose learned curves are flat.
-    return cost + balance * max(_median(cost), 1e-3)
+    return cost + baseline.balance * max(_median(cost), 1e-3)
 
 
 def _median(values: Floats) -> float:
@@ -100,11 +111,36 @@ def _median(values: Floats) -> float:
     return float(parted[: len(values) - upper].max() + parted[upper]) / 2
 
 
-def _redlines(state: ZoneState) -> tuple[Flags, Floats]:
-    """The nodes that are too hot for any pod, and how far each other inlet may yet rise."""
-    room_kelvin = state.redline_celsius - state.inlet_celsius
-    hot = state.over_redline
+class _Baseline(NamedTuple):
+    """The zone without the pod."""
+
+    server_watts: float
+    cooling_watts: float
+    balance: Floats
+    """What each node costs for being as full as it is, as a share of a pod's usual cost."""
+
+
+def _baseline(state: ZoneState) -> _Baseline:
+    policy, server_watts = state.policy, float(state.power_watts.sum())
+    warmest = state.supply_celsius - state.remember(SmoothPeak).excess_kelvin
+    balance = -BALANCE if policy.consolidate else BALANCE
+    fullness = np.maximum(state.requested, state.utilization)
+    return _Baseline(server_watts, policy.cooling_watts(server_watts, warmest), balance * fullness)
+
+
+class _Redlines(NamedTuple):
+    barred: Flags
+    """The nodes that are too hot for any pod."""
+    room_kelvin: Floats
+    """How far each inlet may yet rise."""
+    harmless_watts: float
+    """So much more on any one node puts no inlet over."""
+
+
+def _redlines(state: ZoneState) -> _Redlines:
+    heat, hot = state.response.heat, state.over_redline
     barred = hot | state.held
     if hot.any():
-        barred |= state.response.heat.most_to(hot) * state.span_watts >= MATERIAL_KELVIN
-    return barred, np.where(state.guarded & ~hot, room_kelvin, np.inf)
+        barred |= heat.most_to(hot) * state.span_watts >= MATERIAL_KELVIN
+    room = np.where(state.guarded & ~hot, state.redline_celsius - state.inlet_celsius, np.inf)
+    return _Redlines(barred, room, float(room.min()) / max(float(heat.most.max()), 1e-12))

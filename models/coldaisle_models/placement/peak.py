@@ -1,5 +1,7 @@
 """The smooth maximum of a zone's inlets over their redlines, and how a pod would raise it."""
 
+from functools import cached_property
+
 import numpy as np
 
 from coldaisle_models.arrays import Floats
@@ -32,7 +34,7 @@ class SmoothPeak:
         log_weights = np.where(state.ranked, excess, -np.inf) / self._width
         log_weights = (log_weights - _log_sum_exp(log_weights)).astype(np.float32)
         self._kelvin_per_watt = self._heat.weighted(_exp(log_weights))
-        self._terms = self._strongest_and_others(log_weights)
+        self._log_weights = log_weights
 
     def rise_kelvin(self, watts: Floats) -> Floats:
         """For each node, if it alone drew that much more."""
@@ -44,12 +46,13 @@ class SmoothPeak:
         steps = (watts / self._width).astype(np.float32)
         return np.where(large, self._width * _log_sum_exp(log_weights + heat * steps), rise)
 
-    def _strongest_and_others(self, all_log_weights: Floats) -> tuple[Floats, Floats]:
+    @cached_property
+    def _terms(self) -> tuple[Floats, Floats]:
         """The weight and the heat of each node's strongest inlets, and of all others as one.
 
         The others warm too little for the maximum to bend, so their weighted mean stands for them.
         """
-        log_weights = all_log_weights.take(self._heat.strongest_inlets)
+        log_weights = self._log_weights.take(self._heat.strongest_inlets)
         weights, heat = _exp(log_weights), self._heat.strongest
         others = np.maximum(1 - weights.sum(axis=0), 1e-7)
         their_heat = (self._kelvin_per_watt - (weights * heat).sum(axis=0)) / others
