@@ -110,7 +110,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
         strict = fleet.in_zones(lambda zone: zone.policy.strict, numbers)
         rounds = [np.array([failed.get(node, 0) for node in nodes])] if failed else []
         passes = least(allowed(broken, strict), [*rounds, broken])
-        is_over_everywhere = broken[passes].any()
+        is_over_everywhere = bool(broken[passes].any())
 
     takes_reserve, stranded = room(fleet, pod.demand, numbers)
     if pod.unsettled != NO_DEMAND:
