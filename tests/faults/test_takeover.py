@@ -1,11 +1,13 @@
 """Two replicas of the real kube-scheduler, each with its own extender."""
 
 import asyncio
+import socket
 from contextlib import ExitStack
 
 import pytest
 
 from coldaisle_cluster.heartbeat import Role, leases_path, read_roll
+from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from tests.faults.site import BRISK, FAVOURED
 
@@ -19,6 +21,12 @@ QUICK_ELECTION = [
 async def holder(lab):
     lease = await lab.find(f"{leases_path(NAMESPACE)}/coldaisle-scheduler")
     return lease and lease["spec"]["holderIdentity"]
+
+
+async def has_taken_over(site):
+    await site.place(cores=0.005)
+    roll = await read_roll(site.lab.api, NAMESPACE)
+    return any(each.holder == "standby" and each.placed_pods for each in roll.extenders)
 
 
 async def start_replicas(lab):
@@ -42,20 +50,33 @@ async def test_the_standby_takes_over_when_the_leaders_extender(site, fault):
     await site.read(a=35, b=20, c=35, d=35)
     scheduler.process.is_restarted = True
 
-    async def has_taken_over():
-        await site.place(cores=0.005)
-        roll = await read_roll(lab.api, NAMESPACE)
-        return any(each.holder == "standby" and each.placed_pods for each in roll.extenders)
-
     with ExitStack() as stack:
         if fault == "dies":
             extender.process.kill()
         else:
             stack.enter_context(extender.process.frozen())
-        await lab.wait_for(has_taken_over, "the standby to place a pod")
+        await lab.wait_for(lambda: has_taken_over(site), "the standby to place a pod")
         assert [await site.place() for _ in range(8)] == [FAVOURED] * 8
     assert scheduler.process.restarts == 1
     assert spare.process.log().count("Taking over") == 1
+
+
+async def test_the_standby_takes_over_from_a_pod_whose_extender_never_starts(site):
+    lab = site.lab
+    await lab.configure({"scheduler": {"extraArgs": QUICK_ELECTION}})
+    pod = objects.pod("leader", scheduler="nobody")
+    await lab.create(pod | {"metadata": {"name": socket.gethostname(), "namespace": NAMESPACE}})
+    scheduler = await lab.start_scheduler()
+    scheduler.process.is_restarted = True
+    await lab.wait_for(lambda: holder(lab), "a leader")
+    replica = lab.add_replica("standby-")
+    await asyncio.gather(
+        lab.start_extender(BRISK, "--name=standby", replica=replica), lab.start_scheduler(replica)
+    )
+    try:
+        await lab.wait_for(lambda: has_taken_over(site), "the standby to place a pod")
+    finally:
+        await lab.api.delete(f"/api/v1/namespaces/{NAMESPACE}/pods/{socket.gethostname()}")
 
 
 async def test_the_leader_goes_on_binding_pods_while_no_extender_is_well(site):

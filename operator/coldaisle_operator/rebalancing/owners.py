@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 
 from coldaisle_cluster.api import Api, Json
 from coldaisle_cluster.pods import controller
+from coldaisle_operator.rebalancing.admission import containers_of
 
 _COLLECTIONS = {
     "ReplicaSet": ("/apis/apps/v1", "replicasets"),
@@ -13,7 +14,7 @@ _COLLECTIONS = {
     "Job": ("/apis/batch/v1", "jobs"),
     "ReplicationController": ("/api/v1", "replicationcontrollers"),
 }
-_CONTAINER_FIELDS = ("name", "resources", "ports", "restartPolicy")
+_CONTAINER_FIELDS = ("name", "image", "resources", "ports", "restartPolicy")
 
 
 @dataclass(frozen=True, slots=True)
@@ -50,9 +51,11 @@ class Owner:
         )
 
     def objections_to(self, pod: Json) -> tuple[str, ...]:
-        """A StatefulSet's pod of an older revision would be upgraded by its eviction."""
+        """A pod of an older revision, or with an older image, would be upgraded by its eviction."""
         labels = pod["metadata"].get("labels") or {}
         is_old = self.revision not in (None, labels.get("controller-revision-hash"))
+        if not self.is_as_made:
+            is_old |= not _images(self.template["spec"]) <= _images(pod["spec"])
         return (*self.objections, "RollingOut") if is_old else self.objections
 
 
@@ -85,6 +88,10 @@ def index_owners(owners: Iterable[tuple[str, Owner]]) -> dict[str, Owner]:
         else each
         for uid, each in by_uid.items()
     }
+
+
+def _images(spec: Json) -> set[str]:
+    return {each["image"] for each in containers_of(spec) if "image" in each}
 
 
 def _wants_pods(item: Json) -> bool:

@@ -101,12 +101,13 @@ class Templates:
     def _constraints(self, pod: Json, owner: Owner) -> Json:
         old, new = pod["spec"], owner.template["spec"]
         added = self.admission.scheduling(pod["metadata"]["namespace"], new.get("runtimeClassName"))
-        selector = _both("nodeSelector", new, added)
+        # Where the template is unchanged and the pod has another value, a webhook has set that.
+        selector = _both("nodeSelector", *((new, old) if owner.is_as_made else (old, new)))
         # A toleration may have been added to the pod by hand, or taken out of the template since.
         is_trusted = owner.is_as_made and not _has_edited_tolerations(pod)
         tolerations = _united(new.get("tolerations"), added["tolerations"])
         constraints = {
-            "nodeSelector": (old.get("nodeSelector") or {}) | selector,
+            "nodeSelector": selector | added["nodeSelector"],
             "tolerations": _united(old.get("tolerations") if is_trusted else (), tolerations),
             "affinity": old.get("affinity"),
             _SPREADS: old.get(_SPREADS),

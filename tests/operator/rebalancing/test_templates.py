@@ -117,6 +117,15 @@ CASES = {
         "c",
         {"running": {"nodeSelector": {"half": "east"}}, "template": {"nodeSelector": None}},
     ),
+    "a selector that admission overrides": (
+        "c",
+        {
+            "running": {"nodeSelector": {"half": "east"}},
+            "template": {"nodeSelector": {"half": "west"}},
+            "owner": {"metadata": {"generation": 1}},
+        },
+    ),
+    "a new image": ("RollingOut", {"template": {"containers": [{"name": "work", "image": "v2"}]}}),
     "node affinity on both": (
         "c",
         {
