@@ -53,7 +53,7 @@ def overruled(placement: Placement, actual: str) -> str:
     chose = f"The scheduler chose {actual} instead"
     if placement.actual and placement.actual.setback == "Barred":
         return f"{chose}, which was barred: it cannot have had this answer in time."
-    return f"{chose}. A pod's own affinities, spreading and tolerations outweigh Coldaisle's score."
+    return f"{chose}. It weighs a pod's rival affinities, its devices and its new volumes."
 
 
 def breaches(candidate: Candidate) -> list[str]:

@@ -119,7 +119,7 @@ def _faults(text: str | None, release: Release) -> Iterator[tuple[Severity, str]
         yield WARNING, "Without nodeCacheCapable, every call carries whole Nodes."
     scored = (configuration | profiles.get(SCHEDULER_NAME, {})).get("percentageOfNodesToScore")
     if scored != 100:
-        yield WARNING, "Unless percentageOfNodesToScore is 100, the coolest nodes can be missed."
+        yield WARNING, "Unless percentageOfNodesToScore is 100, pods can be placed past a limit."
 
 
 def _is_local(url: str, port: str) -> bool:
