@@ -21,10 +21,11 @@ _GENERIC_GPU_WATTS = 500.0
 
 _LEAST_OWN_SLOPE = 0.15
 """From idle to full, a server's own power rises by more than this share of its usual level."""
+_LEAST_TELLING_STEPS = 5
 _SAME_METER_SPREAD = 0.25
 """How far one meter's readings can differ, as a share, when blades are asked minutes apart."""
-_SERVERS_ON_ONE_METER = 2.0
-"""No blade draws this many times what a generic server does."""
+_SEVERAL_SERVERS, _SURELY_SEVERAL_SERVERS = 1.5, 2.0
+"""Few blades, and none, draw this many times what a generic server does."""
 
 
 def generic_watts(locations: Sequence[Location], cpu_utilization: Floats) -> Floats:
@@ -59,7 +60,7 @@ class SharedMeters:
         self._sizes = np.array([len(blades) for blades in self.chassis], np.intp)
         self._starts = self._sizes.cumsum() - self._sizes
         members = [locations[blade] for blade in self._blades]
-        self._cpus = np.array([max(each.cpus or 0, GENERIC_CPUS) for each in members])
+        self._cpus = np.array([each.cpus or GENERIC_CPUS for each in members])
         self._gpu_watts = np.array([(each.gpus or 0) * _GENERIC_GPU_WATTS for each in members])
 
     def count_once(self, power_watts: Floats, cpu_utilization: Floats) -> Floats:
@@ -89,7 +90,7 @@ class SharedMeters:
 
         def is_shared(chassis: int) -> bool:
             steps, heard = telling[:, chassis], ~np.isnan(usual[:, chassis])
-            if steps.sum() < FROZEN_READINGS or self._gpu_watts[self._starts[chassis]]:
+            if steps.sum() < _LEAST_TELLING_STEPS or self._gpu_watts[self._starts[chassis]]:
                 steps = steps if steps.any() else heard
                 return bool(2 * look_shared[steps, chassis].sum() > steps.sum())
             is_flat = abs(np.median(slope[steps, chassis])) < _LEAST_OWN_SLOPE
@@ -107,9 +108,15 @@ class SharedMeters:
         spread = self._spread(watts) / usual
         is_equal = (spread == 0) & (self._reduce(np.add, ~np.isnan(watts)) > 1)
         loads = self._spread(np.where(self._gpu_watts > 0, np.nan, load))
+        busy = np.where(np.isnan(watts), np.nan, np.nan_to_num(load, nan=1.0))
+        one, large_one = (
+            self._mean(_generic_watts(cpus, busy) + self._gpu_watts)
+            for cpus in (self._cpus, self._cpus.clip(min=GENERIC_CPUS))
+        )
+        # CPU use trails power, so for a moment a blade's own meter can seem to ignore it.
         ignores_load = (loads >= CLEAR_LOAD_CHANGE) & (spread <= _LEAST_OWN_SLOPE * loads)
-        one_server = _generic_watts(self._cpus, np.nan_to_num(load, nan=1.0)) + self._gpu_watts
-        is_too_high = usual > _SERVERS_ON_ONE_METER * self._mean(one_server)
+        ignores_load &= usual > _SEVERAL_SERVERS * one
+        is_too_high = usual > _SURELY_SEVERAL_SERVERS * large_one
         return is_equal | ignores_load | (is_too_high & (spread <= _SAME_METER_SPREAD))
 
     def _reduce(self, operation: np.ufunc, values: Floats | Flags) -> Floats:

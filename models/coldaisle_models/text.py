@@ -2,6 +2,8 @@
 
 from collections.abc import Sequence
 from datetime import UTC, datetime
+from functools import lru_cache
+from ipaddress import ip_address
 
 _NAMES_SHOWN = 5
 
@@ -37,3 +39,12 @@ def counted(count: float, noun: str, singular: str = "", plural: str = "") -> st
 
 def utc_minute(at: datetime) -> str:
     return f"{at.astimezone(UTC):%Y-%m-%d %H:%M} UTC"
+
+
+@lru_cache(maxsize=2**16)
+def is_ip(text: str) -> bool:
+    try:
+        ip_address(text)
+    except ValueError:
+        return False
+    return True

@@ -18,6 +18,7 @@ MOMENTS = {
     "one blade that speaks for all": ((1400, NAN, NAN, NAN), UNEVEN, 1400),
     "own meters under uneven load": ((150, 200, 280, 370), UNEVEN, 1000),
     "own meters under even load": ((248, 250, 252, 250), EVEN, 1000),
+    "own meters just after the load has gone": ((148, 150, 152, 150), UNEVEN, 600),
     "one blade with its own meter": ((250, NAN, NAN, NAN), UNEVEN, 250),
 }
 
@@ -36,8 +37,9 @@ def test_blades_with_gpus_may_each_draw_much_and_alike():
 
 @pytest.mark.parametrize("jitter", [0, 0.01, 0.04])
 @pytest.mark.parametrize("is_shared", [True, False])
-def test_a_history_shows_whether_blades_share_a_meter(jitter, is_shared):
-    cpu = loads(4, 0.2, 0.7)
+@pytest.mark.parametrize("steps", [12, 400])
+def test_a_history_shows_whether_blades_share_a_meter(steps, jitter, is_shared):
+    cpu = loads(4, 0.2, 0.7, steps=steps)
     watts = 80 + 60 * cpu
     if is_shared:
         watts = watts.sum(axis=1, keepdims=True).repeat(4, axis=1)

@@ -15,7 +15,7 @@ def steady(value):
     return [value] * ROUNDS
 
 
-def frozen_after(tracks, times=range(ROUNDS)):
+def frozen_after(tracks, times=range(0, 60 * ROUNDS, 60)):
     """`tracks` has each round's value, by node and field."""
     watch, zones = FrozenSensors(), dict.fromkeys(tracks, "hall")
     for index, at in enumerate(times):
@@ -43,9 +43,16 @@ def test_a_meter_is_frozen_if_it_ignores_the_load(watts, load, expected):
     assert found["power_watts"] == ({"a"} if expected else set())
 
 
+@pytest.mark.parametrize(("repeats", "expected"), [(40, set()), (70, {"a"})])
+def test_a_meter_that_always_repeats_its_average_gets_longer(repeats, expected):
+    watts, load = [280] * 40 + [300] * repeats, [0.1] * 45 + [0.8] * repeats
+    tracks = {"a": {"power_watts": watts, "cpu_utilization": load}}
+    assert frozen_after(tracks, range(0, 30 * len(watts), 30))["power_watts"] == expected
+
+
 def test_reading_one_sample_again_does_not_make_it_frozen():
     tracks = {"a": {"power_watts": steady(300), "cpu_utilization": step(0.1, 0.8)}}
-    assert not frozen_after(tracks, times=step(0, 1))["power_watts"]
+    assert not frozen_after(tracks, times=step(0, 3600))["power_watts"]
 
 
 INLETS = {

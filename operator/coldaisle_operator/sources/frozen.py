@@ -17,6 +17,8 @@ from coldaisle_operator.sources.latest import Sample, Samples
 
 _CLEAR_WARMING_KELVIN = 3.0
 """A whole-degree inlet can stand still for days, but not while its zone warms this much."""
+_SLOWEST_METER_SECONDS = 1800
+"""A BMC may repeat one average of its power until the next is ready."""
 _KEPT_SECONDS = 2 * 86_400
 _JUDGED_EVERY_SECONDS = 1800
 
@@ -28,6 +30,9 @@ class _Run:
     value: float
     sampled_at: float
     cause: float
+    since: float
+    seconds_before: float
+    """How long the value before this one stood."""
     overdue: int = 0
     """Samples at which the value should have differed. A slow sensor gets time to catch up."""
 
@@ -97,7 +102,9 @@ class FrozenSensors:
         for node, own in samples.items():
             load, around = _value(own, "cpu_utilization"), air.get(zones[node])
             if self._stands_still(node, "power_watts", own, load, CLEAR_LOAD_CHANGE):
-                frozen["power_watts"].add(node)
+                run = self._runs[node, "power_watts"]
+                if run.sampled_at - run.since > min(2 * run.seconds_before, _SLOWEST_METER_SECONDS):
+                    frozen["power_watts"].add(node)
             # One that is warmer than most may breathe other air, and a hot reading must stand.
             if self._stands_still(node, "inlet_celsius", own, around, _CLEAR_WARMING_KELVIN):
                 run = self._runs[node, "inlet_celsius"]
@@ -114,7 +121,8 @@ class FrozenSensors:
         if run is None or run.value != sample.value:
             self._runs.pop((node, field), None)
             if cause is not None:
-                self._runs[node, field] = _Run(sample.value, sample.sampled_at, cause)
+                at, before = sample.sampled_at, run.sampled_at - run.since if run else 0.0
+                self._runs[node, field] = _Run(sample.value, at, cause, at, before)
             return False
         if cause is not None and sample.sampled_at > run.sampled_at:
             run.sampled_at = sample.sampled_at

@@ -11,6 +11,7 @@ from ipaddress import ip_address
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
+from coldaisle_models.text import is_ip
 from coldaisle_models.topology import DEFAULT_ZONE
 
 _NODE_LABELS = (
@@ -167,7 +168,7 @@ class Directory:
             else:
                 # One server's own address can change, and so can the name of its exporter.
                 nodes = {match.node for match in map(self.find, addresses) if match}
-                is_relay = len(nodes) > 1 or sum(map(_is_ip, set(map(host_of, addresses)))) > 2
+                is_relay = len(nodes) > 1 or sum(map(is_ip, set(map(host_of, addresses)))) > 2
             if is_relay:
                 relays.add((pod, name))
         return relays
@@ -217,14 +218,14 @@ def name_labels(node_label: str | None) -> tuple[str, ...]:
 def host_of(name: str) -> str:
     """Without scheme, user, port and path, in lower case, and an IP address in its usual form."""
     host = name.strip().lower()
-    if not _is_ip(host):
+    if not is_ip(host):
         with suppress(ValueError):
             host = urlsplit(host if "//" in host else f"//{host}").hostname or host
-    return str(ip_address(host)) if _is_ip(host) else host.rstrip(".")
+    return str(ip_address(host)) if is_ip(host) else host.rstrip(".")
 
 
 def short(host: str) -> str:
-    return host if _is_ip(host) else host.partition(".")[0]
+    return host if is_ip(host) else host.partition(".")[0]
 
 
 def bare(host: str) -> str:
@@ -237,18 +238,9 @@ def _keys_of_machine(machine: Machine) -> Iterator[tuple[Fit, str]]:
     for name in machine.bmc:
         yield Fit.STATED, name.lower()
         # With a port, it may be one of several BMCs behind one address.
-        if not re.search(r":\d+$", name) or _is_ip(name):
+        if not re.search(r":\d+$", name) or is_ip(name):
             yield Fit.STATED_HOST, host_of(name)
     for host in map(host_of, (machine.node, *machine.aliases)):
         yield Fit.HOST, host
         yield Fit.SHORT, short(host)
         yield Fit.BARE, short(host)
-
-
-@lru_cache(maxsize=_CACHED_NAMES)
-def _is_ip(text: str) -> bool:
-    try:
-        ip_address(text)
-    except ValueError:
-        return False
-    return True
