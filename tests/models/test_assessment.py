@@ -52,6 +52,12 @@ def test_the_gain_is_near_the_truth_and_its_range_holds_it(zone):
     assert 0 < low < truth < high
 
 
+def test_the_range_of_a_short_file_reaches_the_gain_that_it_cannot_show():
+    zone = assessed(frame(simulate_history(HALL, 4, seed=11, step_seconds=120)))
+    low, high = zone.placement_gain_range_kelvin
+    assert low < true_gain(zone.mean_load) < high
+
+
 def test_headroom_with_placement_is_for_the_peak_and_is_not_overstated(zone):
     truth = 25 - 18 - hottest_rise(optimum(HALL, zone.peak_load))
     assert zone.peak_load == pytest.approx(HISTORY.columns["cpu_utilization"].mean(axis=1).max())

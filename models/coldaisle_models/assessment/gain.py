@@ -29,8 +29,11 @@ _SHARED_ERROR_SHARE = 0.1
 """The halves share their sensors and their assumptions, so they agree more than they should."""
 _NEGLIGIBLE_KELVIN = 0.2
 """No cooling unit can be set this finely."""
-_HOURS_TO_RULE_OUT = 12.0
-"""On little data a model claims little, which is not the same as finding nothing."""
+_ENOUGH_HOURS = 24.0
+_UNSEEN_KELVIN = 0.4
+_UNSEEN_SHARE = 0.6
+"""On little data a model claims little, which is not the same as finding nothing. So the range
+reaches higher by up to this much, in proportion to the hours that are lacking."""
 _ORDINARY_EXCESS_KELVIN = 1.0
 """How far rounding, noise and the model's error can lift one of many inlets' highest readings."""
 
@@ -51,11 +54,9 @@ class PlacementGain:
     @property
     def verdict(self) -> Verdict:
         low, high = self.range_kelvin
-        history = self.load.history
-        hours = len(history.times) * history.step_seconds / 3600
         if low > 0 and self.kelvin >= _NEGLIGIBLE_KELVIN:
             return "gain"
-        if high < _NEGLIGIBLE_KELVIN and hours >= _HOURS_TO_RULE_OUT:
+        if high < _NEGLIGIBLE_KELVIN:
             return "nothing-to-gain"
         return "unclear"
 
@@ -89,6 +90,8 @@ def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy
     kelvin = (claimed + float(np.mean(judged))) / 2
     doubt = _SHARED_ERROR_KELVIN + _SHARED_ERROR_SHARE * abs(kelvin)
     low, high = min(figures) - doubt, max(figures) + doubt
+    lacking = max(1 - len(history.times) * history.step_seconds / 3600 / _ENOUGH_HOURS, 0)
+    high += lacking * (_UNSEEN_KELVIN + _UNSEEN_SHARE * max(kelvin, 0))
     # Efficient nodes can be worth a hotter inlet, but a loss within the noise is none.
     reported = kelvin if high < 0 else max(kelvin, 0.0)
 

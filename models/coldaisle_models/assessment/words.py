@@ -98,7 +98,7 @@ def _placement(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
     )
     if (zone.mean_load or 0.0) >= assessment.utilization_ceiling:
         yield f"That is past the ceiling of {assessment.utilization_ceiling:.0%}: none can move."
-    yield f"How sure: {low:.1f} to {high:.1f} K, when each half of the time judges the other's plan"
+    yield f"How sure: {low:.1f} to {high:.1f} K, from different parts of the time"
     yield (
         f"Headroom at the peak load of {zone.peak_load:.0%}: "
         f"{zone.headroom_with_placement_kelvin:.1f} K. It replaces today's, and is not added."
