@@ -9,7 +9,7 @@ import numpy as np
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.digest import ROW, digest
 from coldaisle_models.placement.estimate import estimate_digested
-from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.placement.fleet import Fleet, Traits
 from coldaisle_models.placement.response import Response
 from coldaisle_models.placement.snapshot import NodeSnapshot
 from coldaisle_models.placement.state import ZoneState
@@ -61,7 +61,7 @@ class Estimates:
         return {state.zone: state.response for state in self.fleet.zones}
 
     def lay_out(
-        self, responses: Mapping[str, Response], availability_zones: Mapping[str, str], now: float
+        self, responses: Mapping[str, Response], traits: Mapping[str, Traits], now: float
     ) -> None:
         """A zone whose response is the same object as before keeps its state."""
         states = {state.zone: state for state in self.fleet.zones}
@@ -71,7 +71,7 @@ class Estimates:
             states[name] if zone.response in kept else self._estimate(zone, states.get(name), now)
             for name, zone in zip(responses, self._zones, strict=True)
         )
-        self.fleet = Fleet.of(laid_out, availability_zones)
+        self.fleet = Fleet.of(laid_out, traits)
 
     def touch(self, node: str) -> None:
         """Its snapshot has changed."""

@@ -11,9 +11,10 @@ from coldaisle_cluster.needs import Needs, PodTerm, Spread
 from coldaisle_cluster.node_table import NodeTable
 from coldaisle_cluster.pod_index import PodIndex
 from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.preferences import preference_points
+from coldaisle_cluster.preferences import company_points, preference_points
 from coldaisle_cluster.selectors import Labels
-from coldaisle_models.arrays import Floats, Indexes
+from coldaisle_models.arrays import Indexes
+from coldaisle_models.placement.decide import Amounts
 
 _NAME_LABEL = "kubernetes.io/metadata.name"
 
@@ -64,8 +65,8 @@ def preferences(
     table: NodeTable,
     index: PodIndex,
     namespaces: Mapping[str, Labels],
-) -> list[Floats | Indexes]:
-    """For each soft wish that concerns the pod, the points of those nodes.
+) -> tuple[list[Amounts], Amounts | None]:
+    """The points of those nodes by each of the pod's soft wishes, and by others' wish for it.
 
     A node that the table does not have yet gets the fewest.
     """
@@ -78,17 +79,23 @@ def preferences(
         # An empty selector counts no pod here, unlike anywhere else.
         return by_node(index.selected(spread.selector or None, [namespace], live=True))
 
-    own = (
+    own = [
         (term, by_node(index.selected(term.selector, _Namespaces(term, namespaces), live=False)))
         for term in pod.needs.pod_terms
         if not term.is_required
-    )
-    others = (
+    ]
+    held = [
         (term, by_node([holders]))
         for term, holders in index.terms_about(pod.facts)
         if namespace in _Namespaces(term, namespaces)
-    )
-    if not (wishes := list(preference_points(table, pod.needs, (*own, *others), spread_pods))):
-        return []
+    ]
+    wishes = list(preference_points(table, pod.needs, own, held, spread_pods))
+    company = company_points(table, held)
+    if not wishes and company is None:
+        return [], None
     numbers = table.numbers_of(nodes)
-    return [np.append(points, points.min(initial=0)).take(numbers) for points in wishes]
+
+    def offered(points: Amounts) -> Amounts:
+        return np.append(points, points.min(initial=0)).take(numbers)
+
+    return [*map(offered, wishes)], None if company is None else offered(company)

@@ -10,7 +10,7 @@ from coldaisle_cluster.api import Json
 from coldaisle_cluster.departures import Measured
 from coldaisle_cluster.estimates import MAX_AGE_SECONDS, Estimates
 from coldaisle_cluster.node_table import NodeTable
-from coldaisle_cluster.nodes import NodeFacts
+from coldaisle_cluster.nodes import NodeFacts, traits
 from coldaisle_cluster.occupancy import Occupancy
 from coldaisle_cluster.pending import PendingPod, preferences
 from coldaisle_cluster.pods import UNFINISHED, PodFacts
@@ -93,7 +93,7 @@ class ClusterView:
         if self._node_table is None:
             self._node_table = NodeTable(self.node_facts)
         wishes = preferences(pod, nodes, self._node_table, self.occupancy.index, self._namespaces)
-        return Pod(self.occupancy.expected(pod.facts).demand, self.siblings(pod.facts), wishes)
+        return Pod(self.occupancy.expected(pod.facts).demand, self.siblings(pod.facts), *wishes)
 
     def siblings(self, pod: PodFacts) -> Mapping[str, int]:
         """By node, the pods that kube-scheduler would by default keep apart from this one."""
@@ -114,7 +114,10 @@ class ClusterView:
         if facts != before:
             self._node_table = None
             self._estimates.touch(facts.name)
-        if facts.availability_zone != (before.availability_zone if before else ""):
+        if not before or (facts.availability_zone, facts.devices) != (
+            before.availability_zone,
+            before.devices,
+        ):
             self._rearranged.add(annotated.location.zone)
 
     def drop_node(self, name: str) -> None:
@@ -244,8 +247,7 @@ class ClusterView:
         members = (each.location for each in (self._sensors | self._nodes).values())
         for zone, locations in by_zone(each for each in members if each.zone in changed).items():
             responses[zone] = Response(locations, self._models.get(zone))
-        labelled = {name: each.availability_zone for name, each in self.node_facts.items()}
-        self._estimates.lay_out(dict(sorted(responses.items())), labelled, now)
+        self._estimates.lay_out(dict(sorted(responses.items())), traits(self.node_facts), now)
         nodes = sum(len(responses[zone].locations) for zone in changed & responses.keys())
         self._laid_out_at, self._layout_pause_seconds = now, nodes * _LAYOUT_PAUSE_SECONDS_PER_NODE
 

@@ -20,7 +20,7 @@ from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.preemptors import Preemptors
 from coldaisle_extender.waiting import WaitingRoom
 from coldaisle_models.arrays import Flags
-from coldaisle_models.placement.decide import Decision, decide
+from coldaisle_models.placement.decide import Decision, decide, least
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.explore import explore
 from coldaisle_models.placement.judge import Limit, judge, prepare
@@ -72,10 +72,8 @@ class Verbs:
                 self._metrics.decisions.labels("refused").inc()
             return Filtered([], _refusals(decision, ~decision.passes))
 
-        passed = [nodes[best]]
-        # What devices and new volumes a node offers is known to the scheduler alone.
-        if pod.has_device_claims or self.answers.needs_new_volume(pod) or decision.has_rival_wishes:
-            passed = list(compress(nodes, decision.eligible.tolist()))
+        choice = self._choice_for_scheduler(pod, decision)
+        passed = [nodes[best]] if choice is None else list(compress(nodes, choice.tolist()))
         self.journal.filtered(pod.facts, decision, nodes[best])
         self.answers.record(pod, nodes[best], is_open=len(passed) > 1)
         self._view.occupancy.assume(pod.facts, nodes[best], self._view.clock())
@@ -137,6 +135,14 @@ class Verbs:
             return best
         self._metrics.explorations.labels(fleet.locate(decision.nodes[drawn])[0].zone).inc()
         return drawn
+
+    def _choice_for_scheduler(self, pod: PendingPod, decision: Decision) -> Flags | None:
+        """The nodes among which it is to weigh rival wishes, or what only it knows: the devices
+        and the room for new volumes on each. None if there is nothing to weigh."""
+        if pod.has_device_claims or decision.has_rival_wishes:
+            failed = decision.setbacks.get("CoolingIncident")
+            return least(decision.eligible, [] if failed is None else [failed])
+        return decision.leading if self.answers.needs_new_volume(pod) else None
 
     def _refuses_nomination(self, pod: PendingPod, decision: Decision) -> bool:
         """A nominated node is first offered alone, and so would always be the least bad.

@@ -39,10 +39,16 @@ class Hall:
         self.view.put_zone({"metadata": {"name": "default"}, "spec": policy})
         self.view.refresh()
 
-    def change_node(self, name, taints=(), **labels):
+    def change_node(self, name, taints=(), allocatable=(), **labels):
         self.labels[name] |= labels
         node = objects.node(self.places[name], self.labels[name], memory="256Gi", pods=110)
+        node["status"]["capacity"].update(allocatable)
         self.view.put_node(node | {"spec": {"taints": taints}})
+
+    def read(self, **inlets):
+        for name, inlet in inlets.items():
+            self.view.put_telemetry(telemetry_object(name, inlet))
+        self.view.refresh()
 
     def pod(self, cores=0.1, memory=None, gpus=0, owner=None, kind="ReplicaSet", **spec):
         name = f"p{next(self._numbers)}"

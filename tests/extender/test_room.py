@@ -55,3 +55,40 @@ def test_the_reserve_yields_and_no_pod_waits_for_it_in_a_strict_zone():
         "n01": 8,
         None: 1,
     }
+
+
+def test_a_hall_that_is_hot_all_over_strands_no_memory():
+    hall = Hall(20)
+    hall.read(**{name: 28 + number / 7 for number, name in enumerate(hall.names)})
+    assert None not in hall.place_many(80, cores=1, memory="32Gi")
+    assert None not in hall.place_many(100, cores=8, memory="12Gi")
+
+
+@pytest.mark.parametrize("resource", ["gpu.intel.com/xe", "hugepages-1Gi"])
+def test_other_scarce_devices_stay_usable(resource):
+    hall = Hall(12)
+    for name in hall.names[:3]:
+        hall.change_node(name, allocatable={resource: "8"})
+    hall.view.refresh()
+    hall.place_many(150, cores=2)
+    for _ in range(19):
+        pod = hall.pod(4)
+        pod["spec"]["containers"][0]["resources"]["requests"][resource] = "1"
+        assert hall.place(pod)
+
+
+def test_a_device_that_most_nodes_have_holds_no_load_back():
+    hall = Hall(12)
+    for name in hall.names[:10]:
+        hall.change_node(name, allocatable={"devices.kubevirt.io/kvm": "1k"})
+    hall.view.refresh()
+    assert hall.place_many(28, cores=2) == {"n00": 28}
+
+
+def test_a_few_large_nodes_keep_room_for_large_pods():
+    hall = Hall(20)
+    for name in hall.names[4:]:
+        hall.change_node(name, allocatable={"cpu": "16", "memory": "64Gi"})
+    hall.view.refresh()
+    hall.place_many(120, cores=2, memory="8Gi")
+    assert None not in hall.place_many(2, cores=32, memory="128Gi")

@@ -65,12 +65,14 @@ async def test_a_pod_that_is_asked_about_again_counts_once(rig):
     assert rig.cores() == [1, 0, 0]
 
 
-@pytest.mark.parametrize(("is_strict", "tried"), [(False, "aaccbbaa"), (True, "aaccaacc")])
-async def test_a_pod_that_keeps_failing_to_bind_tries_every_node_that_it_may(rig, is_strict, tried):
+@pytest.mark.parametrize(("is_strict", "tried"), [(False, "b"), (True, "a")])
+async def test_a_pod_that_keeps_failing_to_bind_tries_every_node_and_a_hot_one_last(
+    rig, is_strict, tried
+):
     rig.read(b=30, c=22)
     if is_strict:
         rig.be_strict()
-    assert "".join([await rig.winner() for _ in range(8)]) == tried
+    assert "".join([await rig.winner() for _ in range(21)]) == "aacc" * 5 + tried
 
 
 async def test_a_large_offer_gets_reasons_only_when_no_node_passes(rig):

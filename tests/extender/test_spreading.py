@@ -6,7 +6,6 @@ from collections import Counter
 import pytest
 
 from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
-from tests.builders import telemetry_object
 from tests.extender.hall import Hall
 
 
@@ -50,15 +49,13 @@ def test_with_too_few_nodes_the_rules_yield_evenly_and_no_pod_waits(strict):
 
 def test_spreading_takes_no_pod_to_a_hot_node():
     hall = Hall(3)
-    hall.view.put_telemetry(telemetry_object("n02", 30))
-    hall.view.refresh()
+    hall.read(n02=30)
     assert hall.place_many(6, owner="web") == {"n00": 3, "n01": 3}
 
 
 def test_a_hall_that_is_hot_all_over_still_spreads():
     hall = Hall(inlet=33)
-    hall.view.put_telemetry(telemetry_object("n05", 28))
-    hall.view.refresh()
+    hall.read(n05=28)
     placed = hall.place_many(20, owner="web")
     assert placed["n05"] == max(placed.values()) == 2
 
@@ -96,3 +93,42 @@ def test_what_the_stock_scheduler_would_spread_is_spread(kind, selected, nodes):
     service = {"metadata": {"namespace": "default", "uid": "s"}}
     hall.view.services.put(service | {"spec": {"selector": selected and {"app": selected}}})
     assert len(hall.place_many(5, owner="web", kind=kind)) == nodes
+
+
+def test_a_room_that_is_too_hot_does_not_set_the_level():
+    hall = Hall(rooms=3)
+    hall.read(**dict.fromkeys(hall.names[20:], 30))
+    placed = hall.place_many(60, owner="web")
+    assert hall.by_room(placed) == {"room0": 30, "room1": 30}
+    assert placed["n00"] == 6
+
+
+def test_the_racks_rule_yields_before_the_nodes():
+    assert max(Hall(11).place_many(10, owner="web").values()) == 1
+
+
+def test_other_load_leaves_room_for_replicas_in_the_cheaper_room():
+    hall = Hall(20, rooms=2)
+    hall.place_many(140, cores=4, memory="16Gi")
+    assert hall.by_room(hall.place_many(6, cores=10, owner="web")) == {"room0": 3, "room1": 3}
+
+
+def test_another_pods_affinity_does_not_gather_the_replicas():
+    hall = Hall()
+    term = {
+        "labelSelector": {"matchLabels": {"app": "web"}},
+        "topologyKey": "kubernetes.io/hostname",
+    }
+    required = {"requiredDuringSchedulingIgnoredDuringExecution": [term]}
+    hall.bind(hall.pod(affinity={"podAffinity": required}), "n20")
+    placed = hall.place_many(50, owner="web")
+    assert placed["n20"] == max(placed.values()) == 5
+
+
+def test_nodes_that_are_not_laid_out_yet_come_last_and_share_the_replicas():
+    hall = Hall(2)
+    for name in ("new1", "new2"):
+        hall.places[name] = hall.places["n00"].model_copy(update={"node": name})
+        hall.change_node(name, age="new")
+    assert hall.place_many(6, owner="web") == {"n00": 3, "n01": 3}
+    assert hall.place_many(6, owner="db", nodeSelector={"age": "new"}) == {"new1": 3, "new2": 3}

@@ -7,7 +7,6 @@ import pytest
 from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
 from coldaisle_cluster.pending import PendingPod
 from coldaisle_extender import answers
-from tests.builders import telemetry_object
 from tests.extender.hall import Hall
 
 HOSTNAME = "kubernetes.io/hostname"
@@ -51,8 +50,7 @@ def test_replicas_are_spread_among_the_preferred_nodes():
 
 def test_soft_spreading_is_even_among_the_nodes_within_limits():
     hall = Hall(6, rooms=3)
-    hall.view.put_telemetry(telemetry_object("n05", 30))
-    hall.view.refresh()
+    hall.read(n05=30)
     constraints = [spread("web", AVAILABILITY_ZONE_LABEL)]
     placed = hall.place_many(30, owner="web", kind="Job", topologySpreadConstraints=constraints)
     assert placed == {"n00": 10, "n02": 10, "n04": 10}
@@ -105,6 +103,34 @@ def test_a_preference_reaches_only_its_namespaces(reach, node):
     assert hall.place(hall.pod(affinity=leaning("podAffinity", "db", **reach))) == node
 
 
+def test_soft_spreading_counts_only_pods_on_nodes_that_the_pod_could_use():
+    hall = Hall(4, rooms=2)
+    for name in ("n00", "n02", "n03"):
+        hall.change_node(name, disk="ssd")
+    for node in ("n01", "n01", "n02"):
+        hall.bind(hall.pod(owner="web", kind="Job"), node)
+    spec = {"topologySpreadConstraints": [spread("web", AVAILABILITY_ZONE_LABEL)]}
+    assert (
+        hall.place(hall.pod(owner="web", kind="Job", nodeSelector={"disk": "ssd"}, **spec)) == "n00"
+    )
+
+
+def test_soft_spreading_puts_nodes_without_the_label_last():
+    hall = Hall(4)
+    hall.change_node("n03", shelf="top")
+    constraints = [spread("web", "shelf")]
+    assert hall.place_many(3, owner="web", topologySpreadConstraints=constraints) == {"n03": 3}
+
+
+def test_a_pod_that_is_over_the_ceiling_anywhere_keeps_its_wish_and_shuns_the_hottest():
+    hall = Hall(3)
+    for node in ("n01", "n02"):
+        hall.bind(hall.pod(), node)
+    assert hall.ask(hall.pod(60, affinity=prefers("n02"))) == ["n02"]
+    hall.read(n00=40, n01=28, n02=28)
+    assert hall.ask(hall.pod(60)) == ["n01"]
+
+
 def claim(volume=None, **annotations):
     metadata = {"namespace": "default", "name": "data", "uid": "c", "annotations": annotations}
     return {"metadata": metadata, "spec": {"volumeName": volume}}
@@ -120,14 +146,32 @@ class TestLeftToTheScheduler:
     @pytest.fixture
     def hall(self):
         hall = Hall(4)
-        hall.view.put_telemetry(telemetry_object("n03", 30))
-        hall.view.refresh()
+        hall.read(n03=30)
         hall.bind(hall.pod(owner="db"), "n02")
         return hall
 
     @pytest.mark.parametrize("spec", [VOLUME, DEVICE, EPHEMERAL, RIVALS])
     def test_it_weighs_what_the_extender_cannot_among_the_nodes_within_limits(self, hall, spec):
         assert hall.ask(hall.pod(**spec)) == ["n00", "n01", "n02"]
+
+    @pytest.mark.parametrize("spec", [VOLUME, DEVICE])
+    def test_it_gets_no_node_whose_cooling_has_failed(self, hall, spec):
+        hall.places["n00"] = hall.places["n00"].model_copy(update={"zone": "failed"})
+        hall.change_node("n00")
+        condition = {"type": "CoolingIncident", "status": "True", "reason": "Rising", "message": ""}
+        status = {"conditions": [condition | {"lastTransitionTime": "2027-01-15T08:00:00Z"}]}
+        hall.view.put_zone({"metadata": {"name": "failed"}, "status": status})
+        hall.view.refresh()
+        assert hall.ask(hall.pod(**spec)) == ["n01", "n02"]
+
+    def test_a_new_volume_takes_no_replica_past_the_spreading_rules(self, hall):
+        assert hall.ask(hall.pod(owner="db", **VOLUME)) == ["n00", "n01"]
+
+    def test_many_slow_pods_do_not_lift_the_reserve(self, hall):
+        hall.bind(hall.pod(memory="224Gi"), "n02")
+        for _ in range(3):
+            hall.ask(hall.pod(20, **DEVICE))
+        assert hall.ask(hall.pod(memory="30Gi", affinity=prefers("n02"))) != ["n02"]
 
     def test_a_bound_volume_leaves_nothing_to_weigh(self, hall):
         hall.verbs.answers.put_claim(claim("disk"))

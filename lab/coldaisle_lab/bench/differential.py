@@ -20,7 +20,8 @@ _SHAPE = Shape(racks=(3, 3), slots=4, two_generations=True)
 def run(shared: Path) -> Iterator[Row]:
     need_control_plane()
     outcomes = asyncio.run(_compare_all())
-    pods, pending, stock_pending = np.sum([each[:3] for each in outcomes.values()], axis=0)
+    counts = np.sum([each[:5] for each in outcomes.values()], axis=0)
+    pods, pending, stock_pending, uneven, stock_uneven = counts.tolist()
     name = f"{len(outcomes)} mixes, {pods:,} pods"
     worse = {s: (o.pending, o.stock_pending) for s, o in outcomes.items() if o.is_worse}
     beside = f"pods Pending: {pending} against stock's {stock_pending}; by seed: {worse}"
@@ -29,6 +30,9 @@ def run(shared: Path) -> Iterator[Row]:
     by_stock = sum(len(each.stock_breaches) for each in outcomes.values())
     beside = "; ".join([f"stock {by_stock}", *broken[:3]])
     yield at_most(f"{name}: rules broken beside free room", len(broken), 0, "{}", beside)
+    yield at_most(
+        f"{name}: workloads uneven across rooms, against stock", uneven, stock_uneven, "{}"
+    )
 
 
 async def _compare_all() -> dict[int, Outcome]:

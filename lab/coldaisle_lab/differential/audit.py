@@ -25,7 +25,8 @@ def breaches(mix: Mix, placed: Sequence[Indexes]) -> Iterator[str]:
         requests = workload.requests.copy()
         requests[CORES] = requests[CORES] or _UNREQUESTED_CORES
         taken += np.outer(counts, requests)
-        if workload.kind == "DaemonSet":
+        # The scheduler offers these pods only some of the nodes.
+        if workload.kind == "DaemonSet" or workload.must_spread:
             continue
         ceiling, fullest = np.ones((2, len(requests)))
         ceiling[CORES], fullest[:GPUS] = _CEILING, _FULLEST
@@ -55,3 +56,13 @@ def _crowding(mix: Mix, workload: Workload, counts: Indexes, has_room: Flags) ->
     in_same_room = np.isin(mix.room_of, mix.room_of[(rack_of == by_rack.argmax()) & (counts > 0)])
     if by_rack.max() > in_a_rack and (has_room & in_same_room)[by_rack[rack_of] < in_a_rack].any():
         yield f"{workload.name} has {by_rack.max():.0f} of {replicas} replicas in one rack"
+
+
+def lopsided(mix: Mix, placed: Sequence[Indexes]) -> set[str]:
+    """The workloads that are not spread over the availability zones, for whatever reason."""
+    return {
+        workload.name
+        for workload, counts in zip(mix.workloads, placed, strict=True)
+        if workload.kind in ("Deployment", "StatefulSet")
+        and np.ptp(np.bincount(mix.room_of, counts)) > max(counts.sum() // 10, 1)
+    }

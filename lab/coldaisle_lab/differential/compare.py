@@ -9,7 +9,7 @@ import numpy as np
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import Lab
-from coldaisle_lab.differential.audit import breaches
+from coldaisle_lab.differential.audit import breaches, lopsided
 from coldaisle_lab.differential.mix import Mix
 from coldaisle_models.arrays import Indexes
 from coldaisle_models.policy import ZonePolicy
@@ -24,6 +24,9 @@ class Outcome(NamedTuple):
     pods: int
     pending: int
     stock_pending: int
+    lopsided: int
+    """The workloads that are uneven across availability zones, even where they had to be."""
+    stock_lopsided: int
     breaches: Sequence[str]
     stock_breaches: Sequence[str]
 
@@ -47,7 +50,16 @@ async def compare(lab: Lab, mix: Mix, *extender_args: str) -> Outcome:
             stock = await _place(lab, mix, objects.STOCK)
     pods = sum(each.pods for each in mix.workloads)
     pending, stock_pending = (pods - int(np.sum(each)) for each in (ours, stock))
-    return Outcome(pods, pending, stock_pending, [*breaches(mix, ours)], [*breaches(mix, stock)])
+    uneven, stock_uneven = (len(lopsided(mix, each)) for each in (ours, stock))
+    return Outcome(
+        pods,
+        pending,
+        stock_pending,
+        uneven,
+        stock_uneven,
+        [*breaches(mix, ours)],
+        [*breaches(mix, stock)],
+    )
 
 
 async def _place(lab: Lab, mix: Mix, scheduler: str) -> list[Indexes]:

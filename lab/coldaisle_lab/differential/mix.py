@@ -25,13 +25,18 @@ class Workload:
     kind: str
     pods: int
     requests: Floats
+    must_spread: bool = False
+    """It requires an even spread over the availability zones."""
 
     def to_object(self, scheduler: str) -> Json:
         cores, gibibytes, _, gpus = self.requests.tolist()
         memory = f"{round(gibibytes * 1024)}Mi" if gibibytes else None
-        return objects.workload(
-            self.kind, self.name, self.pods, cores, scheduler, memory=memory, gpus=int(gpus)
-        )
+        spec: Json = {"memory": memory, "gpus": int(gpus)}
+        if self.must_spread:
+            spread = {"topologyKey": AVAILABILITY_ZONE_LABEL, "whenUnsatisfiable": "DoNotSchedule"}
+            own = {"maxSkew": 1, "labelSelector": {"matchLabels": {"app": self.name}}}
+            spec["topologySpreadConstraints"] = [spread | own]
+        return objects.workload(self.kind, self.name, self.pods, cores, scheduler, **spec)
 
 
 @dataclass(frozen=True)
@@ -55,6 +60,7 @@ def draw_mix(seed: int, locations: Sequence[Location]) -> Mix:
     random, count = np.random.default_rng(seed), len(locations)
     allocatable = np.array([[each.cpus, 256, 110, 0] for each in locations], float)
     allocatable[random.random(count) < random.choice([0, 0.3]), GIBIBYTES] = 512
+    allocatable[random.random(count) < random.choice([0, 0.4]), :SLOTS] /= 2
     allocatable[random.random(count) < random.choice([0, 0.25]), GPUS] = random.choice([4, 8])
     room_of = np.arange(count) * random.integers(1, 4) // count
     workloads = list(_workloads(random, allocatable))
@@ -79,8 +85,9 @@ def _workloads(random: np.random.Generator, allocatable: Floats) -> Iterator[Wor
         fitting = int((left[requests > 0] / requests[requests > 0]).min())
         pods = nodes if kind == "DaemonSet" else min(int(random.integers(1, largest)), fitting)
         if 0 < pods <= fitting:
+            must_spread = kind == "Deployment" and not requests[GPUS] and random.random() < 0.15
             left, number = left - pods * requests, number + 1
-            yield Workload(f"w{number}", str(kind), pods, requests)
+            yield Workload(f"w{number}", str(kind), pods, requests, must_spread)
         else:
             misfits += 1
     yield Workload("last", "DaemonSet", nodes, agent)

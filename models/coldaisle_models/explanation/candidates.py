@@ -23,6 +23,8 @@ class Candidates:
         name, cost_watts = decision.nodes[index], decision.cost_watts[index]
         setback = self._setback(index, favourite)
         if name not in self._fleet.numbers:
+            # It loses by the reserve only because nothing is known of it.
+            setback = "NoReading" if setback == "Reserve" else setback
             return Candidate(
                 node=name, cost_watts=cost_watts, has_power_model=False, setback=setback
             )

@@ -12,17 +12,26 @@ from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.placement.demand import NO_DEMAND, Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.idle_requests import idle_price_watts
-from coldaisle_models.placement.judge import Judgement, Limit, harm, judge
+from coldaisle_models.placement.judge import Judgement, Limit, harms, judge
 from coldaisle_models.placement.room import room
 from coldaisle_models.placement.spreading import crowding
+from coldaisle_models.placement.state import ZoneState
 
-Rule = Literal["Reserve", "Preference", "CoolingIncident", "Replicas", "Stranding", "NoReading"]
+Rule = Literal[
+    "Reserve", "Preference", "CoolingIncident", "Replicas", "Company", "Stranding", "NoReading"
+]
 """What orders the nodes that pass before cost does, the firmest first. None makes a pod wait."""
 
 Amounts = NDArray[Any]
 
 _TRIES_PER_NODE = 2
 """One failed binding may be the API server's fault, or another pod's of the same gang."""
+
+_TRIES_WITHIN_LIMITS = 10
+"""On every node, before a pod may pass a limit. The scheduler backs off for minutes meanwhile."""
+
+_NEGLIGIBLE_HARM = (0.05, 0.01, 0.0)
+"""Differences in load, in the share of a rack's cap and in kelvin that are no reason to choose."""
 
 _LEAST_BAD_SHARE = 0.05
 """Harm within this share of the range counts as least, which leaves the user's wishes a choice."""
@@ -35,6 +44,8 @@ class Pod:
     """How many other replicas of its workload each node has, if they are to be kept apart."""
     preferences: Sequence[Amounts] = ()
     """For each soft wish that concerns the pod, the points of each offered node. More is better."""
+    company: Amounts | None = None
+    """Likewise for other pods' wish to have it near, which must not undo its spreading."""
     failures: Mapping[str, int] = field(default_factory=dict)
     """How often it was sent to each node before, and did not bind."""
     unsettled: Demand = NO_DEMAND
@@ -71,6 +82,11 @@ class Decision:
         return least(self.passes, [self.setbacks["Reserve"]])
 
     @property
+    def leading(self) -> Flags:
+        """The nodes that only cost tells apart from the best."""
+        return least(self.passes, self.setbacks.values())
+
+    @property
     def has_rival_wishes(self) -> bool:
         """No eligible node is the best by all of the pod's wishes, so they must be weighed."""
         shortfall = self.setbacks.get("Preference")
@@ -102,36 +118,28 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     facility_watts, cost_watts = _price(fleet, pod.demand, judgements, numbers, priced)
 
     broken = fleet.take((each.broken for each in judgements), numbers, 0)
-    passes, is_over_everywhere = broken == 0, False
-    failed = {
-        node: n // _TRIES_PER_NODE for node, n in pod.failures.items() if n >= _TRIES_PER_NODE
-    }
-    if failed or not passes.any():
-        strict = fleet.in_zones(lambda zone: zone.policy.strict, numbers)
-        rounds = [np.array([failed.get(node, 0) for node in nodes])] if failed else []
-        passes = least(allowed(broken, strict), [*rounds, broken])
-        is_over_everywhere = bool(broken[passes].any())
-
+    passes = _bar(fleet, pod, nodes, numbers, broken)
     takes_reserve, stranded = room(fleet, pod.demand, numbers)
-    if pod.unsettled != NO_DEMAND:
-        with_them = (judge(zone, pod.demand + pod.unsettled).broken for zone in zones)
-        takes_reserve |= fleet.take(with_them, numbers, 0) > 0
-    eligible = least(passes, [takes_reserve])
-    crowded = crowding(fleet, pod.siblings, numbers, eligible) if pod.siblings else None
-    if is_over_everywhere:
-        # Spreading comes before harm, or a hot hall would get every replica on one node.
-        passes = eligible if crowded is None else least(eligible, [crowded])
-        harms = fleet.take((harm(zone, pod.demand) for zone in zones), numbers, 0.0)
-        passes = eligible = least_harmful(passes, harms)
+    reserve = (
+        takes_reserve
+        if pod.unsettled == NO_DEMAND
+        else 2 * takes_reserve + _may_be_taken(fleet, pod, numbers)
+    )
+    eligible = least(passes, [reserve])
+    crowded = crowding(fleet, pod.siblings, nodes, numbers, eligible) if pod.siblings else None
+    if passes.any() and broken[passes.argmax()]:
+        # These come before harm, or a hot hall would get every pod on the same few nodes.
+        fair = least(eligible, [stranded > 0] if crowded is None else [crowded, stranded > 0])
+        by_limit = zip(*(harms(zone, pod.demand) for zone in zones), strict=True)
+        passes = eligible = least_harmful(fair, [fleet.take(each, numbers, 0) for each in by_limit])
 
     in_incident = any(zone.in_incident for zone in zones)
     setbacks: dict[Rule, Amounts | None] = {
-        "Reserve": takes_reserve,
+        "Reserve": reserve,
         "Preference": _shortfall(pod.preferences, eligible) if pod.preferences else None,
-        "CoolingIncident": fleet.in_zones(lambda zone: zone.in_incident, numbers)
-        if in_incident
-        else None,
+        "CoolingIncident": fleet.in_zones(_has_failed, numbers) if in_incident else None,
         "Replicas": crowded,
+        "Company": None if pod.company is None else _shortfall([pod.company], eligible),
         "Stranding": stranded,
         "NoReading": ~fresh,
     }
@@ -152,12 +160,34 @@ def allowed(broken: Indexes, strict: Flags) -> Flags:
     return ~strict | (broken == 0)
 
 
-def least_harmful(among: Flags, harms: Floats) -> Flags:
-    """The nodes must all break the same limits."""
-    if not among.any():
-        return among
-    lowest, highest = harms[among].min(), harms[among].max()
-    return among & (harms <= lowest + _LEAST_BAD_SHARE * (highest - lowest))
+def least_harmful(among: Flags, by_limit: Iterable[Floats]) -> Flags:
+    """Of nodes that all break the same limits, those that do so least. See `harms`."""
+    for harm, negligible in zip(by_limit, _NEGLIGIBLE_HARM, strict=True) if among.any() else ():
+        lowest, highest = harm[among].min(), harm[among].max()
+        among = among & (harm <= lowest + max(_LEAST_BAD_SHARE * (highest - lowest), negligible))
+    return among
+
+
+def _bar(fleet: Fleet, pod: Pod, nodes: Sequence[str], numbers: Indexes, broken: Indexes) -> Flags:
+    """The nodes that break the mildest limits, and on which the pod has failed least often."""
+    has_failed = max(pod.failures.values(), default=0) >= _TRIES_PER_NODE
+    if not has_failed and not broken.all():
+        return broken == 0
+    among = allowed(broken, fleet.in_zones(lambda zone: zone.policy.strict, numbers))
+    if not has_failed:
+        return least(among, [broken])
+    tries = np.array([pod.failures.get(node, 0) for node in nodes])
+    return least(among, [tries // _TRIES_WITHIN_LIMITS, broken, tries // _TRIES_PER_NODE])
+
+
+def _may_be_taken(fleet: Fleet, pod: Pod, numbers: Indexes) -> Flags:
+    """The nodes that have no room for the pod if the unsettled pods are all there."""
+    with_them = (judge(zone, pod.demand + pod.unsettled).broken for zone in fleet.zones)
+    return fleet.take(with_them, numbers, 0) > 0
+
+
+def _has_failed(zone: ZoneState) -> bool:
+    return zone.in_incident
 
 
 def _price(

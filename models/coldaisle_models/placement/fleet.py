@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
 from itertools import accumulate, pairwise, repeat, starmap
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
@@ -11,6 +11,24 @@ from numpy.typing import NDArray
 from coldaisle_models.arrays import Flags, Indexes
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.state import ZoneState
+
+
+class Traits(NamedTuple):
+    """What a node has that some pods may find nowhere else."""
+
+    availability_zone: str = ""
+    is_large: bool = False
+    """It is one of a few that take larger pods than the rest."""
+    has_scarce_devices: bool = False
+    """It is one of a few with some extended resource."""
+
+
+class Pools(NamedTuple):
+    """A division of the nodes by one trait. Pool 0 has those without it."""
+
+    of_node: Indexes
+    servers: NDArray[Any]
+    """How many each pool has."""
 
 
 @dataclass(frozen=True)
@@ -23,14 +41,15 @@ class Fleet:
     """A number for each node's rack, unique across zones. A node without a rack has its own."""
     availability_zone_of: Indexes
     """A number for each node's availability zone, and 0 for none."""
+    pools: tuple[Pools, ...]
+    """By availability zone and by size, where the nodes differ in those."""
+    has_scarce_devices: Flags
     spans: tuple[slice, ...]
     """The numbers of each zone's nodes."""
 
     @classmethod
-    def of(
-        cls, zones: Iterable[ZoneState], availability_zones: Mapping[str, str] | None = None
-    ) -> "Fleet":
-        """`availability_zones` is by node."""
+    def of(cls, zones: Iterable[ZoneState], traits: Mapping[str, Traits] | None = None) -> "Fleet":
+        """`traits` is by node."""
         states = tuple(zones)
         locations = [location for zone in states for location in zone.response.locations]
         racks: dict[object, int] = {}
@@ -38,14 +57,22 @@ class Fleet:
             racks.setdefault((where.zone, where.rack) if where.rack else where.node, len(racks))
             for where in locations
         ]
-        names = [(availability_zones or {}).get(where.node, "") for where in locations]
+        of_nodes = [(traits or {}).get(where.node) or Traits() for where in locations]
+        names = [each.availability_zone for each in of_nodes]
+        rooms = np.unique(["", *names], return_inverse=True)[1][1:]
         edges = accumulate((len(zone.fresh) for zone in states), initial=0)
         return cls(
             zones=states,
             numbers={location.node: number for number, location in enumerate(locations)},
             zone_of=np.array([n for n, zone in enumerate(states) for _ in zone.fresh], np.intp),
             rack_of=np.array(rack_of, np.intp),
-            availability_zone_of=np.unique(["", *names], return_inverse=True)[1][1:],
+            availability_zone_of=rooms,
+            pools=tuple(
+                Pools(each, np.bincount(each, [bool(where.cpus) for where in locations]))
+                for each in (rooms, np.array([each.is_large for each in of_nodes], np.intp))
+                if len(np.unique(each)) > 1
+            ),
+            has_scarce_devices=np.array([each.has_scarce_devices for each in of_nodes], bool),
             spans=tuple(starmap(slice, pairwise(edges))),
         )
 

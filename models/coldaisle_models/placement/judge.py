@@ -51,19 +51,20 @@ def prepare(state: ZoneState) -> None:
     state.remember(_redlines)
 
 
-def harm(state: ZoneState, demand: Demand) -> Floats:
-    """How badly the pod would break the firmest limit that it breaks on each node.
+def harms(state: ZoneState, demand: Demand) -> Floats:
+    """How badly the pod would break each limit, the firmest first, [limit, node].
 
-    It compares only nodes on which that is the same limit.
+    They are the load, the share of the rack's cap and the kelvin, or 0 where it keeps that limit.
     """
     judgement = judge(state, demand)
     # Its own hot inlet makes a node a bad place even if it heats nothing.
     over_kelvin = np.maximum(state.inlet_celsius - state.redline_celsius, 0.0) + state.held
-    return np.select(
-        [judgement.broken >= _CEILING, judgement.broken >= _RACK_CAP],
-        [state.load_with(demand), _share_of_cap(state, judgement.added_watts)],
-        judgement.peak_rise_kelvin + over_kelvin,
-    )
+    by_limit = {
+        _CEILING: state.load_with(demand),
+        _RACK_CAP: _share_of_cap(state, judgement.added_watts),
+        _REDLINE: judgement.peak_rise_kelvin + over_kelvin,
+    }
+    return np.array([np.where(judgement.broken & bit, each, 0) for bit, each in by_limit.items()])
 
 
 def _judge(state: ZoneState, demand: Demand) -> Judgement:

@@ -9,19 +9,19 @@ from coldaisle_models.placement.decide import allowed, least, least_harmful
 from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.hysteresis import released
-from coldaisle_models.placement.judge import harm, judge
+from coldaisle_models.placement.judge import Limit, harms, judge
 
 
 def worth_preempting(fleet: Fleet, demand: Demand, victims: Mapping[str, Demand]) -> list[str]:
     """Only one node's victims will go, so each node is judged with all others as they are."""
-    broken, harms = np.zeros(len(victims), np.intp), np.zeros(len(victims))
+    broken, harm = np.zeros(len(victims), np.intp), np.zeros((len(Limit), len(victims)))
     strict = np.zeros(len(victims), bool)
     for number, (node, leaving) in enumerate(victims.items()):
         if node in fleet.numbers:
             zone, index = fleet.locate(node)
             after = released(zone.with_pod(index, -leaving))
             broken[number] = judge(after, demand).broken[index]
-            harms[number] = harm(after, demand)[index] if broken[number] else 0.0
+            harm[:, number] = harms(after, demand)[:, index] if broken[number] else 0.0
             strict[number] = zone.policy.strict
     passes = least(allowed(broken, strict), [broken])
-    return list(compress(victims, least_harmful(passes, harms) if broken.all() else passes))
+    return list(compress(victims, least_harmful(passes, harm) if broken.all() else passes))

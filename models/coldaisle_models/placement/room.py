@@ -2,9 +2,12 @@
 
 Only CPUs and GPUs make heat, so the objective alone would use up a node's memory or pod slots and
 strand the rest of it. A node may therefore fill a resource up to a level, and past that level only
-in step with the resource that would be stranded. All amounts are shares of what is allocatable.
+in step with the resource that would be stranded. Nor may the objective fill a whole availability
+zone, or all of a few large nodes, since some pods can run nowhere else. All amounts are shares of
+what is allocatable.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -47,14 +50,34 @@ def room(fleet: Fleet, demand: Demand, numbers: Indexes) -> Room:
     means = np.zeros(len(RESOURCES))
     for zone, span in zip(fleet.zones, fleet.spans, strict=True):
         means += zone.allocated @ is_offered[span]
-    rooms = [_room_in(zone, demand, means) for zone in fleet.zones]
-    return Room(
-        fleet.take((each.takes_reserve for each in rooms), numbers, False),
-        fleet.take((each.stranded for each in rooms), numbers, 0.0),
-    )
+    rooms = [
+        _room_in(zone, demand, means, fleet.has_scarce_devices[span])
+        for zone, span in zip(fleet.zones, fleet.spans, strict=True)
+    ]
+    stranded = fleet.take((each.stranded for each in rooms), numbers, 0.0)
+    for overfull in _overfull_pools(fleet):
+        stranded += fleet.take([overfull], numbers, 0.0)
+    # Of a node that the fleet does not know yet, the room is unknown too.
+    return Room(fleet.take((each.takes_reserve for each in rooms), numbers, True), stranded)
 
 
-def _room_in(state: ZoneState, demand: Demand, means: Floats) -> Room:
+def _overfull_pools(fleet: Fleet) -> Iterator[Floats]:
+    """For each node, how far its availability zone, and its class of size, are over their level."""
+    for resource in (_CPU, _MEMORY):
+        by_zone = [zone.allocated[resource] for zone in fleet.zones]
+        if max((each.max() for each in by_zone), default=0) <= _HARMLESS_LEVEL:
+            continue
+        allocated = np.concatenate(by_zone)
+        for pools in fleet.pools:
+            totals = np.bincount(pools.of_node, allocated)
+            level = max(totals.sum() / pools.servers.sum() + _SLACK, _HARMLESS_LEVEL)
+            # Pool 0 is that of the ordinary nodes.
+            over = np.append(0, totals[1:] / np.maximum(pools.servers[1:], 1) - level)
+            if over.max() > 0:
+                yield over.clip(min=0)[pools.of_node]
+
+
+def _room_in(state: ZoneState, demand: Demand, means: Floats, has_devices: Flags) -> Room:
     requests = demand.requests
     wanted = [resource for resource, amount in enumerate(requests) if amount]
     after = list(state.allocated)
@@ -68,18 +91,20 @@ def _room_in(state: ZoneState, demand: Demand, means: Floats) -> Room:
         # What small pods use is least known, and gathering them gains next to nothing.
         levels[_PODS] = means[_PODS] + _SLACK
 
-    has_gpus = state.response.gpus > 0
-    is_gpu_zone = has_gpus.any()
-    takes_reserve, stranded = np.zeros(len(has_gpus), bool), np.zeros(len(has_gpus))
+    has_devices = has_devices | (state.response.gpus > 0)
+    is_equipped = has_devices.any()
+    takes_reserve, stranded = np.zeros(len(has_devices), bool), np.zeros(len(has_devices))
     for resource in wanted:
         takes_reserve |= after[resource] > 1 - RESERVE_SHARE + _TOLERANCE
         other = after[_MEMORY if resource == _CPU else _CPU]
         stranded = np.maximum(stranded, _out_of_step(after[resource], other, levels[resource]))
-        if is_gpu_zone and resource in (_CPU, _MEMORY):
-            # GPUs are dear and few nodes have any, so these are kept emptier than the rest.
+        if is_equipped and resource in (_CPU, _MEMORY):
+            # Devices are dear and few nodes have any, so these are kept emptier than the rest.
             gpus = 1 - (state.free_gpus - demand.requested_gpus) * state.response.per_gpu
-            ahead = _out_of_step(after[resource], gpus, means[resource] / 2 + _SLACK)
-            stranded = np.maximum(stranded, has_gpus * ahead)
+            ahead = _out_of_step(
+                after[resource], gpus * (state.response.gpus > 0), means[resource] / 2 + _SLACK
+            )
+            stranded = np.maximum(stranded, has_devices * ahead)
     return Room(takes_reserve, stranded)
 
 

@@ -24,7 +24,11 @@ def scores(decision: Decision, best: int | None) -> list[int]:
     if decision.fresh[best]:
         score = np.where(decision.fresh, score, np.minimum(score, _UNREAD_SCORE))
     # The scheduler weighs the wishes itself.
-    firm = [each for rule, each in setbacks.items() if rule not in ("Preference", "NoReading")]
+    firm = [
+        each
+        for rule, each in setbacks.items()
+        if rule not in ("Preference", "Company", "NoReading")
+    ]
     score *= least(passes, firm)
     score[best] = TOP_SCORE
     return score.astype(int).tolist()

@@ -6,7 +6,7 @@ replicas that there are with it, so the rules hold all through a burst and need 
 """
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -17,10 +17,12 @@ _NODES_PER_WORKLOAD = 10
 _RACKS_PER_WORKLOAD = 2
 
 
-def crowding(fleet: Fleet, siblings: Mapping[str, int], numbers: Indexes, among: Flags) -> Indexes:
+def crowding(
+    fleet: Fleet, siblings: Mapping[str, int], nodes: Sequence[str], numbers: Indexes, among: Flags
+) -> Indexes:
     """How far one more replica would break the rules on each node. 0 where it keeps them all.
 
-    `siblings` counts the other replicas by node, and `numbers` are the nodes in question. Only the
+    `siblings` counts the other replicas by node, and `numbers` are those of `nodes`. Only the
     availability zones of those in `among` can take the pod, so only they set the level. Where a
     rule must yield, the rack's goes first, and the node's last.
     """
@@ -28,7 +30,6 @@ def crowding(fleet: Fleet, siblings: Mapping[str, int], numbers: Indexes, among:
     # The last place is that of any node which the fleet does not know.
     on_node = np.zeros(len(fleet.numbers) + 1, np.intp)
     on_node[fleet.numbers_of(list(siblings))] = list(siblings.values())
-    on_node[-1] = 0
 
     def sharing(domain_of: Indexes) -> Indexes:
         counts = np.bincount(domain_of, on_node[:-1]).astype(np.intp)
@@ -37,7 +38,10 @@ def crowding(fleet: Fleet, siblings: Mapping[str, int], numbers: Indexes, among:
     def over(counts: Indexes, most: int) -> Indexes:
         return np.maximum(counts + 1 - most, 0)
 
-    by_node = over(on_node.take(numbers), math.ceil(replicas / _NODES_PER_WORKLOAD))
+    on_offered = on_node.take(numbers)
+    for index in np.flatnonzero(numbers < 0).tolist():
+        on_offered[index] = siblings.get(nodes[index], 0)
+    by_node = over(on_offered, math.ceil(replicas / _NODES_PER_WORKLOAD))
     by_rack = over(sharing(fleet.rack_of), math.ceil(replicas / _RACKS_PER_WORKLOAD))
     by_zone = np.zeros(len(numbers), np.intp)
     is_zoned = np.append(fleet.availability_zone_of, 0).take(numbers) > 0

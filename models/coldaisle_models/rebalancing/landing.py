@@ -26,7 +26,7 @@ def is_acceptable(fleet: Fleet, demand: Demand, offer: Offer, source: str, node:
 
 
 def _decide(fleet: Fleet, demand: Demand, offer: Offer) -> Decision:
-    return decide(fleet, Pod(demand, offer.siblings, offer.preferences), offer.nodes)
+    return decide(fleet, Pod(demand, offer.siblings, offer.preferences, offer.company), offer.nodes)
 
 
 def _is_acceptable(fleet: Fleet, decision: Decision, offer: Offer, source: str, at: int) -> bool:
@@ -40,6 +40,6 @@ def _is_acceptable(fleet: Fleet, decision: Decision, offer: Offer, source: str, 
     if not offer.siblings:
         return True
     # Where a workload cannot keep the spreading rules, as in one rack, it must get no worse.
-    numbers = fleet.numbers_of([*offer.nodes, source])
-    crowded = crowding(fleet, offer.siblings, numbers, np.append(decision.eligible, True))
+    nodes, among = [*offer.nodes, source], np.append(decision.eligible, True)
+    crowded = crowding(fleet, offer.siblings, nodes, fleet.numbers_of(nodes), among)
     return bool(crowded[at] <= crowded[-1])

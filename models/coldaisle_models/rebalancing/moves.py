@@ -63,6 +63,8 @@ class Offer(NamedTuple):
     """For each of its soft wishes, the points of those nodes."""
     siblings: Mapping[str, int] = {}
     """By node, the pods that it is to be kept apart from."""
+    company: Amounts | None = None
+    """The points of those nodes by other pods' wish to have it near."""
 
 
 class Rules:

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 import numpy as np
 
 from coldaisle_cluster.needs import PodTerm, Spread
-from coldaisle_cluster.preferences import preference_points, spread_nodes
+from coldaisle_cluster.preferences import Counted, company_points, preference_points, spread_nodes
 from coldaisle_cluster.selectors import selects
 from coldaisle_models.arrays import Flags, Floats, Indexes
 from coldaisle_models.rebalancing.moves import Move, Offer
@@ -36,18 +36,19 @@ class Replacement:
         own = [(term, self._census.selected_by(term)) for term in self._needs.pod_terms]
         others = list(self._census.terms_about(self._pod))
         feasible = np.logical_and.reduce([self._room(), *self._filters(own + others)])
-        # The preferred terms both ways, and others' required affinity for this pod.
-        company = [
-            *((term, pods) for term, pods in own if not term.is_required),
-            *((term, pods) for term, pods in others if term.is_scored),
-        ]
-        by_node = [(term, self._table.count(self._nodes_of(pods))) for term, pods in company]
-        wishes = preference_points(self._table, self._needs, by_node, self._spread_pods)
+        preferred = self._counted(each for each in own if not each[0].is_required)
+        held = self._counted(each for each in others if each[0].is_scored)
+        wishes = preference_points(self._table, self._needs, preferred, held, self._spread_pods)
+        company = company_points(self._table, held)
         return Offer(
             self._table.names(feasible),
             [points[feasible] for points in wishes],
             Counter(self._nodes_of(self._census.siblings(self._pod), live=True)),
+            None if company is None else company[feasible],
         )
+
+    def _counted(self, terms: Iterable[TermWithPods]) -> Counted:
+        return [(term, self._table.count(self._nodes_of(pods))) for term, pods in terms]
 
     def _room(self) -> Flags:
         """What each node alone decides: whether it takes the pod, and has its resources free."""

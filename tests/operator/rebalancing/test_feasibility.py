@@ -133,7 +133,13 @@ FAVOURED = {
 def test_its_preferences_favour_some_of_them(case):
     expected, *arguments = FAVOURED[case]
     found = offer(*arguments)
-    best = (all(each[n] == each.max() for each in found.preferences) for n in range(4))
+    best = (
+        all(
+            each[n] == each.max()
+            for each in filter(lambda each: each is not None, [*found.preferences, found.company])
+        )
+        for n in range(4)
+    )
     assert ("".join(found.nodes), "".join(compress(found.nodes, best))) == ("abcd", expected)
 
 

@@ -17,6 +17,7 @@ _SETBACKS = {
     "Preference": "not preferred",
     "CoolingIncident": "cooling failed",
     "Replicas": "too many replicas",
+    "Company": "wanted elsewhere",
     "Stranding": "would strand room",
     "NoReading": "no reading",
     "Tie": "ties",
