@@ -183,6 +183,15 @@ def test_a_load_average_is_no_share_and_is_left_out(read):
     assert "no share: cpu_utilization" in notes[0]
 
 
+@pytest.mark.parametrize("heading", ["node_load1", "Load Average", "cpu_load_15", "ldavg-5"])
+@pytest.mark.parametrize("loads", [(0.2, 0.6), (12, 40)])
+def test_a_load_average_is_known_by_its_name_however_it_looks(read, heading, loads):
+    notes = []
+    found = read(column(heading, *loads), f"cpu_utilization={heading}", note=notes.append)
+    assert found.frame["cpu_utilization"].to_list() == [None, None]
+    assert notes == [f"Left out, as a load average is no share: '{heading}'"]
+
+
 def test_no_power_is_kept_without_work_and_is_impossible_with_it(read):
     found = read("time,node,cpu_utilization,power_watts\n0,a,,0\n1,a,0,0\n2,a,0.5,0\n3,a,1,90\n")
     assert found.frame["power_watts"].to_list() == [0, 0, None, 90]

@@ -63,9 +63,12 @@ class Table:
         _, heading, unit = self._column(field)
         return unit or ("%" if "%" in heading else re.split(r"[\s_(\[]", heading.strip(" )]"))[-1])
 
+    def heading(self, field: str) -> str:
+        return self._column(field).heading
+
     def option_for(self, field: str, unit: str) -> str:
         """The option that states a column's unit."""
-        return as_options({f"{field}[{unit}]": self._column(field).heading})
+        return as_options({f"{field}[{unit}]": self.heading(field)})
 
     def batches(self) -> Iterator[pl.DataFrame]:
         """The rows, with `line`, `cells` (a list of all that the row has, as written) and each

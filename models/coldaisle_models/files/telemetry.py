@@ -21,6 +21,7 @@ from coldaisle_models.files.units import (
     in_own_unit,
     in_percent,
     is_load_average,
+    is_named_load_average,
     refuse_wrong_unit,
     without_fahrenheit,
 )
@@ -73,6 +74,9 @@ def read_telemetry(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Teleme
     rows = join_times(table, rows, options.timezone)
     _refuse_twins(table, rows)
     for field in fields_of(rows):
+        if is_named_load_average(table, field):
+            options.note(f"Left out, as a load average is no share: {quoted(table.heading(field))}")
+            rows = rows.with_columns(pl.lit(None, pl.Float64).alias(field))
         refuse_wrong_unit(table, rows, field)
         if is_load_average(rows, field):
             options.note(f"Left out, as it often passes 1 and so is no share: {field}")

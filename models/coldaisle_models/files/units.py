@@ -21,6 +21,7 @@ _LIKE_PERCENT = (1.5, 100.0)
 """A share can overshoot 1 a little, and a broken counter by far, but rarely lands in between."""
 _FAR_PAST_A_SHARE = 10.0
 """A load average for each CPU passes 1 on overloaded nodes, but stays below this."""
+_LOAD_AVERAGE = re.compile(r"(?i)(load|ld)[\W_]*(av|(1|5|15|one|five|fifteen)(?!\d))")
 _RARELY = 0.1
 _LIKE_KILOWATTS = (0.01, 2.0)
 _AIR = ("inlet_celsius", "supply_celsius")
@@ -99,6 +100,11 @@ def refuse_wrong_unit(table: Table, rows: pl.DataFrame, field: str) -> None:
         option = table.option_for(field, unit)
         problem = f"looks like {looks}, as does much of the column. If it is, say so: {option}"
         table.refuse(rows, field, rows.select(suspect).to_series(), problem)
+
+
+def is_named_load_average(table: Table, field: str) -> bool:
+    """A quiet node's load average stays under 1, so only its name tells it from a share."""
+    return field == "cpu_utilization" and bool(_LOAD_AVERAGE.search(table.heading(field)))
 
 
 def is_load_average(rows: pl.DataFrame, field: str) -> bool:
