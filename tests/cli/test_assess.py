@@ -79,6 +79,14 @@ def test_measured_servers_that_are_often_off_draw_what_their_meters_add_up_to(ca
     assert zone["coverage"]["glitch_count"] == 0
 
 
+@pytest.mark.skipif(not SEDUCE.exists(), reason="the public data are absent")
+def test_a_measured_cooler_that_answers_load_does_not_pass_for_a_gain(capsys):
+    columns = ["time=timestamp", "inlet_celsius=inlet_c", "power_watts=power_w", "slot=position"]
+    assess(SEDUCE, topology=SEDUCE, column=columns, as_json=True)
+    (zone,) = json.loads(capsys.readouterr().out)["zones"]
+    assert zone["placement_verdict"] == "unclear"
+
+
 def test_the_answer_is_printed_in_any_locale(tmp_path):
     (tmp_path / "t.csv").write_text("time,node,inlet_celsius\n0,a,20\n")
     command = [sys.executable, "-m", "coldaisle", "assess", tmp_path / "t.csv"]
@@ -97,7 +105,7 @@ def test_the_limits_can_be_set(assessed):
     ("inlet", "answer"),
     [
         ("21.5", "Too early to say"),
-        ("25", "as warm as it can be"),
+        ("25", "Too early to say"),
         ("26", "Keeping the margin needs it 1.0 K colder"),
         ("31", "1 of its inlets went over the redline of 27 °C"),
         ("", "nothing can be said, as no node reports inlet_celsius"),
@@ -105,6 +113,11 @@ def test_the_limits_can_be_set(assessed):
 )
 def test_the_answer_is_the_first_line(assessed, inlet, answer):
     assert answer in assessed(f"0,a,{inlet}\n").splitlines()[0]
+
+
+def test_a_whole_day_at_the_limit_is_as_warm_as_it_can_be(assessed):
+    day = "".join(f"{3600 * hour},a,{25 - hour % 2}\n" for hour in range(25))
+    assert "as warm as it can be" in assessed(day).splitlines()[0]
 
 
 @pytest.mark.parametrize(

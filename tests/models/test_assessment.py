@@ -96,6 +96,24 @@ def test_a_contained_hall_has_nothing_to_gain():
     )
 
 
+def test_heat_too_faint_for_the_model_is_not_called_nothing_to_gain():
+    hall = generate_hall(302, Shape(racks=(4,), recirculation_kelvin=1.2))
+    zone = assessed(frame(simulate_history(hall, 24, 302, step_seconds=300)), hall.locations)
+    even, best = (hall.rise_kelvin(f(hall, zone.mean_load)).max() for f in (even_spread, optimum))
+
+    assert zone.placement_verdict == "unclear"
+    assert zone.placement_gain_range_kelvin[1] > even - best > 0.3
+
+
+def test_cooling_that_answers_load_lowers_the_range_but_hides_no_real_gain():
+    colder = 6 * HISTORY.columns["cpu_utilization"].mean(axis=1, keepdims=True)
+    cooled = HISTORY.with_column("inlet_celsius", HISTORY.columns["inlet_celsius"] - colder)
+    plain, found = (assessed(frame(each).drop("supply_celsius")) for each in (HISTORY, cooled))
+
+    assert found.placement_verdict == "gain"
+    assert found.placement_gain_range_kelvin[0] < plain.placement_gain_range_kelvin[0] - 0.2
+
+
 @pytest.mark.parametrize("missing", ["cpu_utilization", "power_watts"])
 def test_one_kind_of_load_is_enough_without_a_topology_given_three_days(missing):
     rows = frame(simulate_history(HALL, 72, seed=11, step_seconds=300))

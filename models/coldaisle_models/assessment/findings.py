@@ -223,11 +223,11 @@ class ZoneAssessment(Finding):
             return "unknown"
         if self.inlets_over_redline and headroom < 0:
             return "over-redline"
-        if abs(headroom) < _VISIBLE_KELVIN:
-            return "at-limit"
-        if headroom < 0:
+        if headroom <= -_VISIBLE_KELVIN:
             return "in-margin"
-        return "has-headroom" if self.coverage.has_whole_day else "too-early"
+        if not self.coverage.has_whole_day:
+            return "too-early"
+        return "at-limit" if headroom < _VISIBLE_KELVIN else "has-headroom"
 
 
 class Assessment(Finding):

@@ -15,6 +15,7 @@ from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.assessment.findings import Inlet, ModelError, Verdict
 from coldaisle_models.assessment.load import Load, movable_load
 from coldaisle_models.assessment.what_if import WhatIf
+from coldaisle_models.assessment.zone_rise import zone_rise
 from coldaisle_models.errors import TooLittleDataError
 from coldaisle_models.history import History
 from coldaisle_models.meters import generic_watts
@@ -34,6 +35,11 @@ _UNSEEN_KELVIN = 0.4
 _UNSEEN_SHARE = 0.6
 """On little data a model claims little, which is not the same as finding nothing. So the range
 reaches higher by up to this much, in proportion to the hours that are lacking."""
+_GAIN_PER_MISSED_KELVIN = 0.6
+"""The gain on generated halls, for each kelvin that full load adds to the mean inlet."""
+_UNEVEN_COOLING_SHARE = 0.25
+"""Where the cooling answers load with colder air, some inlets get this much less of it than the
+others, which a model takes for exhaust."""
 _ORDINARY_EXCESS_KELVIN = 1.0
 """How far rounding, noise and the model's error can lift one of many inlets' highest readings."""
 
@@ -92,6 +98,8 @@ def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy
     low, high = min(figures) - doubt, max(figures) + doubt
     lacking = max(1 - len(history.times) * history.step_seconds / 3600 / _ENOUGH_HOURS, 0)
     high += lacking * (_UNSEEN_KELVIN + _UNSEEN_SHARE * max(kelvin, 0))
+    mistaken, missed = _blind_spots_kelvin(whole, load)
+    low, high = low - mistaken, high + missed
     # Efficient nodes can be worth a hotter inlet, but a loss within the noise is none.
     reported = kelvin if high < 0 else max(kelvin, 0.0)
 
@@ -105,6 +113,19 @@ def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy
         server_share_saved=float(saved) if power else None,
         warming_kelvin=whole.warming_kelvin,
         model_error=_model_error(halves[0], Trial(history, watts, middle)),
+    )
+
+
+def _blind_spots_kelvin(model: WhatIf, load: Load) -> tuple[float, float]:
+    """How much of the gain may be the cooling's answer to load, and how much more there may be in
+    heat that is too faint for the model."""
+    measured = zone_rise(load.history, model.response.lag_seconds)
+    idle, full = (np.nanmean(model.rise_kelvin(model.even(share))) for share in (0.0, 1.0))
+    cooled = max(-measured.kelvin - 2 * measured.error_kelvin, 0)
+    faint = max(measured.kelvin + measured.error_kelvin - float(full - idle), 0)
+    return (
+        _UNEVEN_COOLING_SHARE * cooled * load.mean,
+        min(_GAIN_PER_MISSED_KELVIN * faint, _UNSEEN_KELVIN),
     )
 
 
