@@ -92,3 +92,11 @@ def test_a_few_large_nodes_keep_room_for_large_pods():
     hall.view.refresh()
     hall.place_many(120, cores=2, memory="8Gi")
     assert None not in hall.place_many(2, cores=32, memory="128Gi")
+
+
+@pytest.mark.parametrize(("strict", "node"), [(False, "n00"), (True, "n01")])
+def test_the_ceiling_yields_before_a_node_loses_its_last_room(strict, node):
+    hall = Hall(2, strict=strict)
+    hall.bind(hall.pod(57), "n00")
+    hall.bind(hall.pod(1, "224Gi"), "n01")
+    assert hall.place(hall.pod(1, "32Gi")) == node

@@ -14,6 +14,8 @@ from coldaisle_models.arrays import Flags, Indexes
 
 _CEILING = 0.9
 _FULLEST = 0.95
+_FULL = 0.99
+"""A node past this takes no DaemonSet's pod, so it is no alternative to passing the ceiling."""
 _UNREQUESTED_CORES = 0.1
 _TOLERANCE = 1e-6
 
@@ -30,7 +32,7 @@ def breaches(mix: Mix, placed: Sequence[Indexes]) -> Iterator[str]:
             continue
         ceiling, fullest = np.ones((2, len(requests)))
         ceiling[CORES], fullest[:GPUS] = _CEILING, _FULLEST
-        has_room = np.ones(len(counts), bool)
+        has_room = np.max((taken + requests)[:, :GPUS] / mix.allocatable[:, :GPUS], 1) <= _FULL
         for rule, shares in (("the ceiling", ceiling), ("the reserve", fullest)):
             left = (shares * mix.allocatable - taken)[:, requests > 0] + _TOLERANCE
             has_room &= (left >= requests[requests > 0]).all(axis=1)

@@ -13,7 +13,7 @@ from coldaisle_models.placement.demand import NO_DEMAND, Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.idle_requests import idle_price_watts
 from coldaisle_models.placement.judge import Judgement, Limit, harms, judge
-from coldaisle_models.placement.room import room
+from coldaisle_models.placement.room import LAST_RESERVE, room
 from coldaisle_models.placement.spreading import crowding
 from coldaisle_models.placement.state import ZoneState
 
@@ -118,8 +118,8 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     facility_watts, cost_watts = _price(fleet, pod.demand, judgements, numbers, priced)
 
     broken = fleet.take((each.broken for each in judgements), numbers, 0)
-    passes = _bar(fleet, pod, nodes, numbers, broken)
     takes_reserve, stranded = room(fleet, pod.demand, numbers)
+    passes = _bar(fleet, pod, nodes, numbers, broken, takes_reserve < LAST_RESERVE)
     reserve = (
         takes_reserve
         if pod.unsettled == NO_DEMAND
@@ -168,16 +168,24 @@ def least_harmful(among: Flags, by_limit: Iterable[Floats]) -> Flags:
     return among
 
 
-def _bar(fleet: Fleet, pod: Pod, nodes: Sequence[str], numbers: Indexes, broken: Indexes) -> Flags:
-    """The nodes that break the mildest limits, and on which the pod has failed least often."""
+def _bar(
+    fleet: Fleet, pod: Pod, nodes: Sequence[str], numbers: Indexes, broken: Indexes, roomy: Flags
+) -> Flags:
+    """The nodes that break the mildest limits, and on which the pod has failed least often.
+
+    A node that is not `roomy` would be left with nothing for a DaemonSet, whose pod would then
+    wait. Passing the ceiling on another node is the lesser harm.
+    """
+    within = broken == 0
     has_failed = max(pod.failures.values(), default=0) >= _TRIES_PER_NODE
-    if not has_failed and not broken.all():
-        return broken == 0
+    if not has_failed and (within & roomy).any():
+        return within
     among = allowed(broken, fleet.in_zones(lambda zone: zone.policy.strict, numbers))
-    if not has_failed:
-        return least(among, [broken])
-    tries = np.array([pod.failures.get(node, 0) for node in nodes])
-    return least(among, [tries // _TRIES_WITHIN_LIMITS, broken, tries // _TRIES_PER_NODE])
+    if has_failed:
+        tries = np.array([pod.failures.get(node, 0) for node in nodes])
+        return least(among, [tries // _TRIES_WITHIN_LIMITS, broken, tries // _TRIES_PER_NODE])
+    only_over_ceiling = among & roomy & (broken == Limit.CEILING)
+    return only_over_ceiling if within.any() and only_over_ceiling.any() else least(among, [broken])
 
 
 def _may_be_taken(fleet: Fleet, pod: Pod, numbers: Indexes) -> Flags:

@@ -17,11 +17,18 @@ from coldaisle_models.placement.demand import RESOURCES, Demand
 from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.state import ZoneState
 
-RESERVE_SHARE = 0.05
-"""Every node keeps this much of each resource free, for the pod of a new DaemonSet."""
+_TOLERANCE = 1e-9
+
+_RESERVES = 1 - np.array([0.05, 0.01]) + _TOLERANCE
+"""Every node keeps 5% of each resource free for the pod of a new DaemonSet, or failing that 1%."""
+
+LAST_RESERVE = len(_RESERVES)
 
 _SLACK = 0.1
 """A level is at least this far above the mean, so that load can still gather."""
+
+_POOL_SLACK = 0.02
+"""The same for many nodes together, among which load can gather anyway."""
 
 _HARMLESS_LEVEL = 0.6
 """A node that is no fuller than this in any one resource still takes most shapes of pod."""
@@ -29,13 +36,12 @@ _HARMLESS_LEVEL = 0.6
 _CPU, _MEMORY, _STORAGE, _PODS = range(4)
 """The rows of `ZoneState.allocated`."""
 
-_TOLERANCE = 1e-9
-
 
 class Room(NamedTuple):
     """One value for each node in question."""
 
-    takes_reserve: Flags
+    takes_reserve: Indexes
+    """How many of the two reserves the pod would take."""
     stranded: Floats
     """How far the pod would put a resource out of step with the others. 0 where it would not."""
 
@@ -58,7 +64,7 @@ def room(fleet: Fleet, demand: Demand, numbers: Indexes) -> Room:
     for overfull in _overfull_pools(fleet):
         stranded += fleet.take([overfull], numbers, 0.0)
     # Of a node that the fleet does not know yet, the room is unknown too.
-    return Room(fleet.take((each.takes_reserve for each in rooms), numbers, True), stranded)
+    return Room(fleet.take((each.takes_reserve for each in rooms), numbers, 1), stranded)
 
 
 def _overfull_pools(fleet: Fleet) -> Iterator[Floats]:
@@ -70,7 +76,7 @@ def _overfull_pools(fleet: Fleet) -> Iterator[Floats]:
         allocated = np.concatenate(by_zone)
         for pools in fleet.pools:
             totals = np.bincount(pools.of_node, allocated)
-            level = max(totals.sum() / pools.servers.sum() + _SLACK, _HARMLESS_LEVEL)
+            level = max(totals.sum() / pools.servers.sum() + _POOL_SLACK, _HARMLESS_LEVEL)
             # Pool 0 is that of the ordinary nodes.
             over = np.append(0, totals[1:] / np.maximum(pools.servers[1:], 1) - level)
             if over.max() > 0:
@@ -78,37 +84,40 @@ def _overfull_pools(fleet: Fleet) -> Iterator[Floats]:
 
 
 def _room_in(state: ZoneState, demand: Demand, means: Floats, has_devices: Flags) -> Room:
-    requests = demand.requests
+    requests, ceiling = demand.requests, state.policy.utilization_ceiling
     wanted = [resource for resource, amount in enumerate(requests) if amount]
-    after = list(state.allocated)
+    after, fullest = list(state.allocated), np.zeros(len(has_devices))
     for resource in wanted:
         after[resource] = after[resource] + requests[resource] * state.per_allocatable[resource]
+        fullest = np.maximum(fullest, after[resource])
 
-    levels = [max(mean + _SLACK, _HARMLESS_LEVEL) for mean in means.tolist()]
+    levels = [min(max(mean + _SLACK, _HARMLESS_LEVEL), 1.0) for mean in means.tolist()]
     # Full CPUs strand memory only as far as pods ask for any.
     levels[_CPU] = max(levels[_CPU], 1 - means[_MEMORY])
     if not state.policy.consolidate:
         # What small pods use is least known, and gathering them gains next to nothing.
-        levels[_PODS] = means[_PODS] + _SLACK
+        levels[_PODS] = min(means[_PODS] + _SLACK, 1.0)
 
-    has_devices = has_devices | (state.response.gpus > 0)
-    is_equipped = has_devices.any()
-    takes_reserve, stranded = np.zeros(len(has_devices), bool), np.zeros(len(has_devices))
+    stranded = np.zeros(len(has_devices))
     for resource in wanted:
-        takes_reserve |= after[resource] > 1 - RESERVE_SHARE + _TOLERANCE
-        other = after[_MEMORY if resource == _CPU else _CPU]
-        stranded = np.maximum(stranded, _out_of_step(after[resource], other, levels[resource]))
-        if is_equipped and resource in (_CPU, _MEMORY):
-            # Devices are dear and few nodes have any, so these are kept emptier than the rest.
-            gpus = 1 - (state.free_gpus - demand.requested_gpus) * state.response.per_gpu
-            ahead = _out_of_step(
-                after[resource], gpus * (state.response.gpus > 0), means[resource] / 2 + _SLACK
-            )
-            stranded = np.maximum(stranded, has_devices * ahead)
-    return Room(takes_reserve, stranded)
+        # CPUs run out at the ceiling.
+        other, end = (_MEMORY, ceiling) if resource == _CPU else (_CPU, 1.0)
+        ahead = _out_of_step(after[resource], after[other], levels[resource], end)
+        stranded = np.maximum(stranded, ahead)
+
+    has_gpus = state.response.gpus > 0
+    if (is_equipped := has_devices | has_gpus).any():
+        # Devices are dear and few nodes have any, so these are kept emptier than the rest.
+        gpus: Floats = has_gpus - (state.free_gpus - demand.requested_gpus) * state.response.per_gpu
+        for resource in {_CPU, _MEMORY}.intersection(wanted):
+            ahead = _out_of_step(after[resource], gpus, means[resource] / 2 + _SLACK)
+            stranded = np.maximum(stranded, is_equipped * ahead)
+    return Room(_RESERVES.searchsorted(fullest), stranded)
 
 
-def _out_of_step(taken: Floats, other: Floats, level: float) -> Floats:
-    """From the level on, both resources must run out together. Negative where they would."""
-    level = min(level, 1.0)
-    return taken - (level + _TOLERANCE) - (1 - level) * other
+def _out_of_step(taken: Floats, other: Floats, level: float, end: float = 1.0) -> Floats:
+    """From the level on, both resources must run out together. Negative where they would.
+
+    The first runs out at `end`, of which `level` is a share.
+    """
+    return taken - (level * end + _TOLERANCE) - (1 - level) * other
