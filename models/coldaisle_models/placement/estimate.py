@@ -202,7 +202,7 @@ def _fill_from_neighbours(response: Response, inlet: Floats, felt_watts: Floats)
         members = response.rack == rack
         filled[members & np.isnan(inlet)] = trimmed_mean(inlet[members])
     filled = np.nan_to_num(filled, nan=trimmed_mean(inlet))
-    caution_kelvin = CAUTION / (1 + CAUTION) * felt_watts @ response.heat.to_inlets(near)
+    caution_kelvin = CAUTION / (1 + CAUTION) * response.heat.warming_kelvin(felt_watts)[near]
     guess = response.neighbours.estimate(filled) + caution_kelvin
     filled[near] = np.where(np.isnan(inlet[near]), guess, inlet[near])
     return filled
