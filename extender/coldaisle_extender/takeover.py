@@ -11,18 +11,46 @@ Only a standby that is well does this. While there is none, the leader goes on b
 import logging
 import math
 from contextlib import suppress
+from typing import Literal
 
 import aiohttp
 
 from coldaisle_cluster.api import Api, Json
 from coldaisle_cluster.heartbeat import Role, Roll, leader_of, leases_path, pod_of, roll_of
+from coldaisle_cluster.resources.base import GROUP
 from coldaisle_cluster.timing import Timing
+from coldaisle_models.schema import Schema
 
 logger = logging.getLogger(__name__)
 
 _PROBE_TIMEOUT = aiohttp.ClientTimeout(total=2)
 _FIRST_PAUSE_LEASES = 4
-_MEMORY_SECONDS = 3600.0
+_LONGEST_PAUSE_SECONDS = 3600.0
+_ANNOTATION = f"{GROUP}/takeovers"
+
+
+class Pause(Schema):
+    """The wait after a takeover. No pod binds during an election, so takeovers that do not help
+    become ever rarer. It is kept on the scheduler's Lease, for all replicas and past restarts."""
+
+    format_version: Literal[1] = 1
+    since: float = 0.0
+    seconds: float = 0.0
+
+    @classmethod
+    def of(cls, lease: Json) -> "Pause":
+        with suppress(KeyError, ValueError):
+            return cls.model_validate_json(lease["metadata"]["annotations"][_ANNOTATION])
+        return cls()
+
+    def holds(self, now: float) -> bool:
+        return abs(now - self.since) < min(self.seconds, _LONGEST_PAUSE_SECONDS)
+
+    def renewed(self, now: float, timing: Timing) -> "Pause":
+        """Twice as long, unless an hour has passed without a takeover since this one ended."""
+        is_recent = now - self.since < self.seconds + _LONGEST_PAUSE_SECONDS
+        seconds = max(_FIRST_PAUSE_LEASES * timing.lease_seconds, 2 * self.seconds * is_recent)
+        return Pause(since=now, seconds=min(seconds, _LONGEST_PAUSE_SECONDS))
 
 
 class LeaderHealth:
@@ -33,7 +61,6 @@ class LeaderHealth:
         self._leader = ""
         self._heard_at = self._well_at = -math.inf
         self._bypassed_since: float | None = None
-        self._takeovers: list[float] = []
 
     def has_failed(self, leader: str, roll: Roll, now: float) -> bool:
         """Take in the latest reports. `leader` is the identity that holds the scheduler's Lease."""
@@ -55,10 +82,7 @@ class LeaderHealth:
         ]
         self._well_at = max(self._well_at, *signs)
         is_silent = now - self._well_at > self._patience_seconds
-        return (self._is_bypassed(roll) or is_silent) and not self._is_pausing(now)
-
-    def note_takeover(self, now: float) -> None:
-        self._takeovers = [at for at in self._takeovers if now - at < _MEMORY_SECONDS] + [now]
+        return self._is_bypassed(roll) or is_silent
 
     def _is_bypassed(self, roll: Roll) -> bool:
         """Pods keep binding without an answer, as when the extender is ready but too slow."""
@@ -68,13 +92,6 @@ class LeaderHealth:
             return False
         self._bypassed_since = self._bypassed_since or verdict.last_bypassed_at
         return verdict.last_bypassed_at - self._bypassed_since > self._patience_seconds
-
-    def _is_pausing(self, now: float) -> bool:
-        """No pod binds during an election, so takeovers that do not help become ever rarer."""
-        if not self._takeovers:
-            return False
-        pause_leases = _FIRST_PAUSE_LEASES * 2 ** (len(self._takeovers) - 1)
-        return now - self._takeovers[-1] < pause_leases * self._patience_seconds
 
 
 class Takeover:
@@ -89,14 +106,14 @@ class Takeover:
         leases = await self._api.items(leases_path(self._namespace))
         now = self._api.clock()
         lease = next((each for each in leases if each["metadata"]["name"] == self._lease), {})
-        leader, roll = leader_of(lease, now), roll_of(leases, now)
+        leader, roll, pause = leader_of(lease, now), roll_of(leases, now), Pause.of(lease)
         if (
             self._health.has_failed(leader, roll, now)
+            and not pause.holds(now)
             and await self._is_a_replica(pod_of(leader), roll)
             and await self._can_lead()
         ):
-            await self._revoke(lease)
-            self._health.note_takeover(now)
+            await self._revoke(lease, pause.renewed(now, self._api.timing))
             logger.warning("Taking over from %s, whose extender has failed", pod_of(leader))
 
     async def _is_a_replica(self, host: str, roll: Roll) -> bool:
@@ -117,10 +134,13 @@ class Takeover:
                 return reply.ok
         return False
 
-    async def _revoke(self, lease: Json) -> None:
+    async def _revoke(self, lease: Json, pause: Pause) -> None:
         """Fails with a conflict if the Lease has changed since it was read."""
         change = {
-            "metadata": {"resourceVersion": lease["metadata"]["resourceVersion"]},
+            "metadata": {
+                "resourceVersion": lease["metadata"]["resourceVersion"],
+                "annotations": {_ANNOTATION: pause.model_dump_json()},
+            },
             "spec": {"holderIdentity": f"revoked by {self._name}"},
         }
         await self._api.patch(f"{leases_path(self._namespace)}/{self._lease}", change)

@@ -1,8 +1,10 @@
+from itertools import pairwise
+
 import pytest
 
 from coldaisle_cluster.heartbeat import Heartbeat, Role, Roll, Verdict
 from coldaisle_cluster.timing import DEFAULT_TIMING
-from coldaisle_extender.takeover import LeaderHealth
+from coldaisle_extender.takeover import LeaderHealth, Pause
 
 
 def takeovers(
@@ -14,7 +16,7 @@ def takeovers(
     times=range(0, 1000, 5),
 ):
     """When the standby takes over, if that never helps."""
-    health, found = LeaderHealth("standby", DEFAULT_TIMING), []
+    health, pause, found = LeaderHealth("standby", DEFAULT_TIMING), Pause(), []
     for now in times:
         both = {"started_at": 0, "renewed_at": now}
         extenders = (
@@ -23,8 +25,8 @@ def takeovers(
         )
         at = bypassed_at(now)
         roll = Roll(extenders, Verdict(is_bypassed=at is not None, last_bypassed_at=at))
-        if health.has_failed(leader(now), roll, now):
-            health.note_takeover(now)
+        if health.has_failed(leader(now), roll, now) and not pause.holds(now):
+            pause = pause.renewed(now, DEFAULT_TIMING)
             found.append(now)
     return found
 
@@ -36,6 +38,18 @@ def down(_):
 @pytest.mark.parametrize("role", [Role.DOWN, Role.UNREADY])
 def test_a_takeover_follows_a_lease_after_the_failure_and_then_ever_more_rarely(role):
     assert takeovers(lambda now: Role.SERVING if now <= 100 else role) == [120, 180, 300, 540]
+
+
+def test_takeovers_that_never_help_end_at_one_an_hour():
+    found = takeovers(down, times=range(0, 6 * 3600, 5))
+    assert [later - at for at, later in pairwise(found)][6:] == [3600] * 4
+
+
+def test_after_a_quiet_hour_the_pause_is_short_again():
+    found = takeovers(
+        lambda now: Role.SERVING if 600 < now <= 5000 else Role.DOWN, times=range(0, 5100, 5)
+    )
+    assert found[-2:] == [5020, 5080]
 
 
 def test_a_ready_extender_whose_pods_keep_binding_without_it_has_failed():

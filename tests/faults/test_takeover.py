@@ -7,6 +7,7 @@ from contextlib import ExitStack
 import pytest
 
 from coldaisle_cluster.heartbeat import Role, leases_path, read_roll
+from coldaisle_extender.takeover import Pause
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from tests.faults.site import BRISK, FAVOURED
@@ -59,6 +60,8 @@ async def test_the_standby_takes_over_when_the_leaders_extender(site, fault):
         assert [await site.place() for _ in range(8)] == [FAVOURED] * 8
     assert scheduler.process.restarts == 1
     assert spare.process.log().count("Taking over") == 1
+    # The new leader's writes keep the pause, for the replica that now stands by.
+    assert Pause.of(await lab.find(f"{leases_path(NAMESPACE)}/coldaisle-scheduler")).seconds > 0
 
 
 async def test_the_standby_takes_over_from_a_pod_whose_extender_never_starts(site):
