@@ -5,12 +5,13 @@ A dry run would tell this exactly, but takes the right to create pods in every n
 
 import math
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
 from coldaisle_cluster.api import Api, Json
+from coldaisle_cluster.needs import pod_terms
 from coldaisle_cluster.quantities import parse_amount, requested_resources
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_cluster.selectors import Labels, Requirement, selects
@@ -28,6 +29,10 @@ class Charge(NamedTuple):
     """The namespace, the quota and the resource."""
     amount: float
     left: float
+
+    def fits(self, earlier: Iterable["Charge"] = ()) -> bool:
+        spent = sum(each.amount for each in earlier if each.account == self.account)
+        return not _exceeds(self.amount + spent, self.left)
 
 
 @dataclass(frozen=True)
@@ -176,15 +181,20 @@ def _limits_of(pod: Json) -> dict[str, float]:
     return requested_resources({"spec": swapped(spec) | lists})
 
 
+def _exceeds(amount: float, most: float) -> bool:
+    """Kubernetes counts in whole thousandths, which floats do not add up exactly."""
+    return amount - most > 0.0005
+
+
 def _breaks(limit: Json, requests: Mapping[str, float], limits: Mapping[str, float]) -> bool:
     def bounds(key: str) -> Iterator[tuple[str, float]]:
         return ((name, parse_amount(each)) for name, each in limit.get(key, {}).items())
 
     return (
-        any(requests.get(name, 0.0) < least for name, least in bounds("min"))
-        or any(limits.get(name, math.inf) > most for name, most in bounds("max"))
+        any(_exceeds(least, requests.get(name, 0.0)) for name, least in bounds("min"))
+        or any(_exceeds(limits.get(name, math.inf), most) for name, most in bounds("max"))
         or any(
-            limits.get(name, math.inf) > ratio * requests.get(name, 0.0)
+            _exceeds(limits.get(name, math.inf), ratio * requests.get(name, 0.0))
             for name, ratio in bounds("maxLimitRequestRatio")
         )
     )
@@ -214,7 +224,8 @@ def _is_in_scope(quota: Json, pod: Json) -> bool:
     }
     if spec.get("priorityClassName"):
         scopes["PriorityClass"] = spec["priorityClassName"]
-    if (spec.get("affinity") or {}).keys() & {"podAffinity", "podAntiAffinity"}:
+    own = {pod["metadata"]["namespace"]}
+    if any(e.namespace_selector is not None or e.namespaces != own for e in pod_terms(pod)):
         scopes["CrossNamespacePodAffinity"] = ""
     wanted = [Requirement(each, "Exists", frozenset()) for each in quota.get("scopes") or ()]
     wanted += [

@@ -98,9 +98,8 @@ class ClusterRules(Rules):
         if any(move.pod.owner == pod.owner for move in batch):
             return False
         charged = [each for move in batch for each in census.pods[move.pod.uid].charges]
-        for account, amount, left in census.pods[pod.uid].charges:
-            if amount + sum(each.amount for each in charged if each.account == account) > left:
-                return False
+        if not all(each.fits(charged) for each in census.pods[pod.uid].charges):
+            return False
         spent = [each for move in batch for each in census.budgets_of(census.pods[move.pod.uid])]
         budgets = census.budgets_of(census.pods[pod.uid])
         return all(spent.count(budget) < budget.allowed for budget in budgets)

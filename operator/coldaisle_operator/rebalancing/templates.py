@@ -12,6 +12,7 @@ from typing import Any
 from coldaisle_cluster.api import Api, Json
 from coldaisle_cluster.pods import controller
 from coldaisle_cluster.quantities import parse_amount
+from coldaisle_cluster.watch import BAD_VALUE
 from coldaisle_operator.rebalancing.admission import Admission, containers_of, read_admission
 from coldaisle_operator.rebalancing.owners import Owner, is_readable, list_owners
 from coldaisle_operator.rebalancing.records import PodRecord
@@ -30,8 +31,15 @@ class Templates:
     def record(self, item: Json, now: float, shared: dict[Hashable, Any]) -> PodRecord:
         """The pod with its replacement, and with the reasons why none could be relied on."""
         pod = PodRecord.of(item, now, shared)
-        if pod.objections:
-            return pod
+        try:
+            return pod if pod.objections else self._with_replacement(pod, item, now, shared)
+        except BAD_VALUE:
+            # One namespace's odd LimitRange or quota must not hold back the others.
+            return replace(pod, objections=("NotAdmitted",))
+
+    def _with_replacement(
+        self, pod: PodRecord, item: Json, now: float, shared: dict[Hashable, Any]
+    ) -> PodRecord:
         owner = self.owners.get(pod.facts.owner or "")
         if owner is None and is_readable(controller(item)):
             return replace(pod, objections=("NoReplacement",))
@@ -46,7 +54,7 @@ class Templates:
             "NamesItsNode": owner and owner.template["spec"].get("nodeName"),
             "UnknownConstraint": new["spec"].get("schedulingGates") or _KUEUE_LABEL in pod.labels,
             "NotAdmitted": self.admission.refuses(new),
-            "Quota": any(each.amount > each.left for each in charges),
+            "Quota": not all(each.fits() for each in charges),
         }
         objections = (
             *successor.objections,
@@ -66,7 +74,9 @@ class Templates:
         for key in ("labels", "annotations"):
             metadata[key] = _both(key, metadata, owner.template.get("metadata") or {})
         old, new = pod["spec"], owner.template["spec"]
-        volumes = _named(old, "volumes") | _named(new, "volumes")
+        # A StatefulSet's claim takes the place of its template's volume of the same name.
+        first, last = (new, old) if owner.is_as_made else (old, new)
+        volumes = _named(first, "volumes") | _named(last, "volumes")
         spec = old | new | {"volumes": list(volumes.values())}
         spec |= self._sizes(namespace, old, new) | self._constraints(pod, owner)
         if priority := self.admission.priority_classes.get(new.get("priorityClassName", "")):

@@ -7,7 +7,13 @@ from coldaisle_operator.rebalancing.owners import Owner, index_owners
 from coldaisle_operator.rebalancing.templates import Templates
 from tests.builders import NOW, timestamp
 from tests.operator.rebalancing.builders import Cluster, nodes, owner_of, pair, pod, requesting
-from tests.operator.rebalancing.test_feasibility import PREFERRED, apart, expression, on_nodes
+from tests.operator.rebalancing.test_feasibility import (
+    PREFERRED,
+    REQUIRED,
+    apart,
+    expression,
+    on_nodes,
+)
 
 RESIZED = {"metadata": {"managedFields": [{"subresource": "resize"}]}}
 TOLERANT = {"tolerations": [{"key": "team", "operator": "Exists"}]}
@@ -81,6 +87,10 @@ SEVEN_FREE = [pod(f"other{node}", node, 3, kind=None) for node in "bcd"]
 IGNORE = {"action": "Ignore", "onPodConditions": [{"type": "DisruptionTarget"}]}
 EDITED = {"managedFields": [{"fieldsV1": {"f:spec": {"f:tolerations": {}}}}]}
 PREFERS_WEST = {"weight": 1, "preference": expression("number", "In", str(ord("a")))}
+THRICE = {"maxLimitRequestRatio": {"memory": "3"}}
+NO_CROSSING = quota({"pods": "0"}, {"pods": "0"}, scopes=["CrossNamespacePodAffinity"])
+ANYWHERE = {"labelSelector": {"matchLabels": {"app": "db"}}, "namespaceSelector": {}}
+CROSSING = {"affinity": {"podAntiAffinity": {REQUIRED: [ANYWHERE | {"topologyKey": "half"}]}}}
 
 CASES = {
     "nothing differs": ("b", {}),
@@ -191,6 +201,11 @@ CASES = {
     "under a minimum": ("NotAdmitted", limit_range(min={"cpu": "2"})),
     "no limit under a maximum": ("NotAdmitted", limit_range("Pod", max={"memory": "1Gi"})),
     "within a range": ("b", limit_range(max={"cpu": "2"}, default={"cpu": "2"})),
+    "at the very ratio": (
+        "b",
+        limit_range(default={"memory": "900m"}, defaultRequest={"memory": "300m"}, **THRICE),
+    ),
+    "a range that is no quantity": ("NotAdmitted", limit_range(min={"cpu": "-1"})),
     "its account is gone": ("NotAdmitted", {"running": {"serviceAccountName": "web"}}),
     "its priority class is gone": ("NotAdmitted", {"running": {"priorityClassName": "high"}}),
     "its runtime class is gone": ("NotAdmitted", {"running": {"runtimeClassName": "kata"}}),
@@ -213,6 +228,9 @@ CASES = {
     "a quota with room": ("b", quota({"cpu": "3"}, {"cpu": "2"})),
     "a full quota": ("Quota", quota({"requests.cpu": "2"}, {"requests.cpu": "2"})),
     "a full count of pods": ("Quota", quota({"pods": "2"}, {"pods": "2"})),
+    "a quota with just enough room": ("b", quota({"cpu": "2300m"}, {"cpu": "1300m"})),
+    "a ban on affinity across namespaces": ("b", {"running": apart("db")} | NO_CROSSING),
+    "affinity that it bans": ("Quota", {"running": CROSSING} | NO_CROSSING),
     "a quota that is not counted yet": ("Quota", quota({"pods": "9"}, {})),
     "a quota that demands limits": ("Quota", quota({"limits.cpu": "9"}, {"limits.cpu": "0"})),
     "a full quota for others": ("b", quota({"pods": "0"}, {"pods": "0"}, scopes=["BestEffort"])),
@@ -251,6 +269,17 @@ def test_without_a_template_a_pod_stands_for_itself_only_if_it_opts_in(
     assert outcome(Cluster(pods).plan(Templates({}, Admission()).record)) == expected
 
 
+@pytest.mark.parametrize(
+    "unused", [{"emptyDir": {}}, {"persistentVolumeClaim": {"claimName": "v"}}]
+)
+def test_a_stateful_sets_claim_takes_the_place_of_its_templates_volume(unused):
+    claim = {"name": "v", "persistentVolumeClaim": {"claimName": "v-web-1"}}
+    running = pod("web-1", kind="StatefulSet", volumes=[claim])
+    owner = Owner.of("StatefulSet", owner_of(running, volumes=[{"name": "v"} | unused]))
+    record = Templates({"web": owner}, Admission()).record(running, NOW, {})
+    assert (record.replacement.claims, record.objections) == (("v-web-1",), ())
+
+
 def test_a_batch_does_not_spend_a_quota_or_a_place_twice():
     pods = [*pair("web"), *pair("api")]
 
@@ -264,6 +293,7 @@ def test_a_batch_does_not_spend_a_quota_or_a_place_twice():
 
     assert len(batch({}, **quota({"pods": "6"}, {"pods": "4"}))) == 2
     assert len(batch({}, **quota({"pods": "5"}, {"pods": "4"}))) == 1
+    assert len(batch({}, **quota({"cpu": "6100m"}, {"cpu": "4100m"}))) == 2
     only_b = nodes(**{name: {"allocatable": {"memory": "1Gi"}} for name in "acd"})
     for memory, moves in (("400Gi", 2), ("600Gi", 1)):
         assert len(batch(requesting({"memory": memory}, name="work"), only_b)) == moves
