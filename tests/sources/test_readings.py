@@ -123,6 +123,13 @@ CASES = {
     "supplies from 0": (watts(("PSU0_PIN", 200), ("PSU1_PIN", 100), ("PSU1_POUT", 9)), POWER, 300),
     "HP G7": (watts(("Power Supply 1", 160), ("Power Supply 2", 140)), POWER, 300),
     "HPE": (watts(("Power Supply 1", 160), ("Power Meter", 300)), POWER, 300),
+    "DCMI before a guess": (watts(("Input Power", 150)) + dcmi(300), POWER, 300),
+    "another exporter's inlet before a guess": (
+        air(("Board Inlet", 29)) + ipmi("idrac_sensors_temperature", [("Inlet Temp", 21)]),
+        INLET,
+        21,
+    ),
+    "accelerators": (controls(("Accelerator Power", 90), ("Chassis Power", 300)), POWER, 300),
     "DCMI alone": (dcmi(300), POWER, 300),
     "DCMI for a failed meter": (watts(("Pwr Consumption", 0)) + dcmi(300), POWER, 300),
     "idrac_exporter's inlet": (

@@ -77,7 +77,7 @@ class PresetFeed:
             elif preset.sensor_label:
                 yield rank, named(name, self.field)
         if not chosen:
-            yield from ((len(self.preferred), rule) for rule in preset.sensors)
+            yield from ((len(self.preferred) + rule.is_guess, rule) for rule in preset.sensors)
 
     def latest(self) -> str:
         return self._promql("")

@@ -36,6 +36,8 @@ class Rule(NamedTuple):
     """What it was made from, if it is for one name."""
     is_each_supply: bool = False
     """Every name that fits is a power supply, and they are summed."""
+    is_guess: bool = False
+    """It goes by a name's words, so it yields to what any other exporter is known to give."""
 
 
 @lru_cache(maxsize=4096)
@@ -54,7 +56,7 @@ def named(name: str, field: str = "") -> Rule:
 def _worded(needed: str, optional: str, numbers: str = "0-9") -> Rule:
     """For names with one of the `needed` words, and else only `optional` ones and numbers."""
     rest = rf"(?:[\W_{numbers}]|{optional})*"
-    return Rule((Sensor(f"{rest}(?:{needed}){rest}"),))
+    return Rule((Sensor(f"{rest}(?:{needed}){rest}"),), is_guess=True)
 
 
 ANY_NAME = Rule((Sensor(".*"),))
@@ -109,7 +111,10 @@ METERS = (
     Rule((Sensor(f"power{_GAP}supply{_GAP}[0-9]+"),), is_each_supply=True),
 )
 
-_PARTS = "cpu|proc|mem|dimm|gpu|fan|ps[u0-9]|suppl|stor|drive|disk|pci|sub.?sys|encl|rack"
+_PARTS = (
+    "cpu|proc|mem|dimm|gpu|accel|fpga|fan|ps[u0-9]|suppl|stor|drive|disk|hdd|ssd|nvme|pci"
+    "|sub.?sys|encl|rack"
+)
 POWER_CONTROLS = (
     named("System Power Control"),
     named("Server Power Control"),
