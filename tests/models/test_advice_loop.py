@@ -61,6 +61,8 @@ class Hall:
     states_fixed: bool = True
     has_controller: bool = True
     restarts_every: int = 10**9
+    stopped_in: range = range(0)
+    """The minutes without an operator, which withdraws its advice as it stops."""
     response: Response = RESPONSE
     step: int = 2
     seed: int = 0
@@ -93,11 +95,16 @@ class Hall:
                 stored = Memory.model_validate_json(standing.memory.model_dump_json())
                 standing = Standing(standing.advice, stored)
             before, state = standing, estimate(self.response, policy, nodes, now)
-            standing = advise(
-                state, before, now, is_placing=True, has_controller=self.has_controller
-            )
+            if minute in self.stopped_in:
+                standing = before.withdrawn(Reason.OPERATOR_STOPPED).following(before, now)
+            else:
+                standing = advise(
+                    state, before, now, is_placing=True, has_controller=self.has_controller
+                )
             for message in messages("default", before, standing, now):
                 thermostat.receive(encode(message))
+            if minute in self.stopped_in:
+                standing = Standing(memory=standing.memory)
             if standing.memory.open_incident and self.noticed is None:
                 self.noticed, self.hottest_when_noticed = minute, inlets.max()
                 self.set_point_when_noticed = thermostat.set_point_celsius(now)
@@ -151,6 +158,23 @@ def test_a_sensor_that_is_off_costs_neither_the_margin_nor_the_raise(offset):
     hall = Hall(sensor_offset=constant(offset), step=4).live(300)
 
     assert hall.hottest.max() < MARGIN + 0.3
+    assert hall.set_point[-1] > FIXED + 2
+
+
+def test_a_set_point_taken_from_a_low_sensor_does_not_hold_the_air_cold():
+    hall = Hall(sensor_offset=constant(-2), states_fixed=False, step=4).live(300)
+
+    assert hall.hottest.max() < MARGIN + 0.3
+    assert hall.set_point[-1] > FIXED + 2
+
+
+@pytest.mark.parametrize("minutes", [2, 10, 60])
+@pytest.mark.parametrize("sensor", [None, constant(0.0)])
+def test_the_raise_comes_back_after_an_upgrade(sensor, minutes):
+    hall = Hall(sensor_offset=sensor, stopped_in=range(120, 120 + minutes)).live(280 + minutes)
+
+    assert hall.set_point[hall.minute == 122] == FIXED
+    assert (hall.minutes_harmed, hall.alerts) == (0, [])
     assert hall.set_point[-1] > FIXED + 2
 
 

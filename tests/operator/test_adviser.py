@@ -1,9 +1,12 @@
 """What is stored and what is sent, and in which order."""
 
+from types import SimpleNamespace
+
 import pytest
 
 from coldaisle_cluster.api import ApiError
-from coldaisle_operator.advice import adviser
+from coldaisle_models.advice.records import Memory, Peak
+from coldaisle_operator.advice import adviser, archive
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
 from tests import builders
@@ -73,6 +76,30 @@ async def test_a_steady_zone_is_written_only_to_renew_its_advice(operator):
     assert (operator.writes, operator.sent) == (4, [18.5] * 4)
 
 
+async def test_racks_that_waver_add_no_writes(operator):
+    for inlet in [19, 17] * 15:
+        operator.read(a=inlet, b=inlet)
+        await operator.run(10)
+
+    assert operator.writes == 5, "the first, one new peak and three renewals"
+
+
+async def test_new_peaks_wait_for_the_archive_but_a_new_set_point_does_not(monkeypatch):
+    kept, written = archive.Archive(), []
+
+    async def write(api, *_):
+        written.append(api.clock() - NOW)
+
+    monkeypatch.setattr(archive, "write_config_map", write)
+    for minute in range(15):
+        hour = builders.timestamp(NOW)
+        peak = Peak(hour=hour, cpu_load=minute / 100, gpu_load=0, rise_kelvin=5, inlet="a")
+        kept.keep("default", Memory(peaks=(peak,)), 18 if minute < 12 else 19)
+        await kept.save(SimpleNamespace(clock=lambda now=NOW + 60 * minute: now), "system")
+
+    assert written == [0, 600, 720]
+
+
 async def test_without_the_api_server_advice_is_lowered_but_not_renewed(operator):
     operator.is_api_up = False
     await operator.run(200)
@@ -121,6 +148,7 @@ async def test_a_zone_made_again_does_not_take_raised_air_for_its_fixed_set_poin
     await operator.run(10)
 
     assert zones.items["default"].status.advice_memory.first_supply_celsius == 18
+    assert zones.items["default"].status.advice_memory.withdrawn_advice.supply_celsius == 18.5
 
 
 async def test_a_zone_made_again_takes_colder_air_for_its_fixed_set_point(operator):

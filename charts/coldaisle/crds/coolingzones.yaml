@@ -725,6 +725,40 @@ spec:
                     format: date-time
                     type: string
                     description: When the advice last went up.
+                  withdrawnAdvice:
+                    description: The last advice that was withdrawn, which expired at that moment. The
+                      air lags behind it.
+                    properties:
+                      supplyCelsius:
+                        description: The set point.
+                        type: number
+                      expiresAt:
+                        description: From then on the advice is void, even if it still stands here.
+                        format: date-time
+                        type: string
+                      limitingInlet:
+                        description: The inlet that would be the first to lose its margin in warmer air.
+                        type: string
+                      safeSupplyCelsius:
+                        description: The warmest set point that is safe now. The advice climbs toward
+                          it in steps.
+                        type: number
+                      furtherGainKelvin:
+                        description: How much warmer the air can be under the recent placement than under
+                          an even spread. It is part of the advice only with spec.advice.countOnPlacement.
+                        type: number
+                      estimatedSavingWatts:
+                        description: An estimate from the cooling curve of what obeying saves, against
+                          the fixed set point.
+                        type: number
+                    required:
+                    - supplyCelsius
+                    - expiresAt
+                    - limitingInlet
+                    - safeSupplyCelsius
+                    - furtherGainKelvin
+                    - estimatedSavingWatts
+                    type: object
                   firstSupplyCelsius:
                     type: number
                     description: The supply air when the zone was first seen. It stands in for spec.fixedSupplyCelsius.
@@ -735,7 +769,8 @@ spec:
                     type: boolean
                   supplyOffsetKelvin:
                     type: number
-                    description: What the supply sensor read over the fixed set point, before any advice.
+                    description: What the supply sensor read over the set point, before any advice or
+                      at the first.
                   inferredSupplyCelsius:
                     type: number
                     description: The supply air as last measured, moved on by the inlets' drift for want

@@ -17,13 +17,10 @@ from coldaisle_models.advice.limits import Limits, limits, with_peak, without_on
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
 from coldaisle_models.advice.standing import Standing, fixed_celsius, settling_seconds
-from coldaisle_models.advice.supply import observe, shown_set_point_celsius
+from coldaisle_models.advice.supply import STEP_KELVIN, observe, shown_set_point_celsius
 from coldaisle_models.arrays import Flags
 from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.schema import moment
-
-STEP_KELVIN = 0.5
-"""The largest raise in one settling time."""
 
 LEAD_KELVIN = 1.0
 """How far a raise may run ahead of the air. Less would stall on a sensor of whole degrees."""
@@ -49,7 +46,7 @@ def advise(
     a cooling controller. No reading is expected of `down_nodes`.
     """
     if state is None:
-        return Standing(memory=before.memory, reason=Reason.NO_ZONE)
+        return Standing(memory=before.memory, reason=Reason.NO_ZONE).following(before, now)
     is_down = np.array([each.node in down_nodes for each in state.response.locations])
     standing = observe(state, is_down, before, now)
     air, fixed = standing.air, fixed_celsius(state, standing.memory)
@@ -77,7 +74,7 @@ def advise(
     if bar and (has_no_say or ends_raise or not _stays_colder(standing, in_force, fixed)):
         standing = standing.remembering(raised_at=before.memory.raised_at).withdrawn(bar)
     advice = standing.advice and _dated(state, standing.advice, in_force, now)
-    return replace(standing, advice=advice, reason=bar or standing.reason)
+    return replace(standing, advice=advice, reason=bar or standing.reason).following(before, now)
 
 
 def _judge_first_supply(

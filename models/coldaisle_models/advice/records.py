@@ -73,12 +73,14 @@ class Memory(Schema):
 
     raised_at: AwareDatetime | None = None
     """When the advice last went up."""
+    withdrawn_advice: Advice | None = None
+    """The last advice that was withdrawn, which expired at that moment. The air lags behind it."""
     first_supply_celsius: float | None = None
     """The supply air when the zone was first seen. It stands in for spec.fixedSupplyCelsius."""
     is_first_supply_refuted: bool = False
     """The air leapt when the first advice was obeyed, so that reading was not the set point."""
     supply_offset_kelvin: float | None = None
-    """What the supply sensor read over the fixed set point, before any advice."""
+    """What the supply sensor read over the set point, before any advice or at the first."""
     inferred_supply_celsius: float | None = None
     """The supply air as last measured, moved on by the inlets' drift for want of a sensor."""
     hottest_inlets: tuple[str, ...] = ()

@@ -7,6 +7,7 @@ from coldaisle_models.advice.baseline import Baseline
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice, Memory
 from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.schema import moment
 
 _SETTLING_LAGS = 3
 
@@ -38,6 +39,14 @@ class Standing:
 
     def withdrawn(self, reason: Reason) -> "Standing":
         return replace(self, advice=None, reason=reason)
+
+    def following(self, before: "Standing", now: float) -> "Standing":
+        """With the earlier advice remembered, if this step ended it."""
+        if self.advice or not before.advice:
+            return self
+        ended_at = min(before.advice.expires_at, moment(now))
+        ended = before.advice.model_copy(update={"expires_at": ended_at})
+        return self.remembering(withdrawn_advice=ended)
 
     def in_force(self, now: float) -> Advice | None:
         return self.advice if self.advice and self.advice.is_valid(now) else None

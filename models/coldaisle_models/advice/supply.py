@@ -11,6 +11,9 @@ from coldaisle_models.advice.standing import Standing, fixed_celsius
 from coldaisle_models.arrays import Flags
 from coldaisle_models.placement.state import ZoneState
 
+STEP_KELVIN = 0.5
+"""The largest raise in one settling time."""
+
 _ARRIVED_KELVIN = 0.05
 
 
@@ -28,10 +31,11 @@ def observe(state: ZoneState, is_down: Flags, before: Standing, now: float) -> S
         if inferred is not None:
             inferred += air.drift_kelvin - before.air.drift_kelvin
     else:
-        air = Air.begin(state, is_down, _expected_celsius(state, before, set_point, now), now)
+        then, left = _last_known(state, before, now)
+        air = Air.begin(state, is_down, set_point + left * (then - set_point), now)
         standing = replace(standing, baseline=None)
         if inferred is not None:
-            inferred = min(inferred, max(air.expected_celsius, fixed))
+            inferred = set_point + left * (inferred - set_point)
 
     has_fallen_back = not in_force and abs(air.expected_celsius - fixed) < _ARRIVED_KELVIN
     offset = before.memory.supply_offset_kelvin
@@ -41,8 +45,10 @@ def observe(state: ZoneState, is_down: Flags, before: Standing, now: float) -> S
             offset = round(inferred - fixed, 1) if has_fallen_back else 0.0
         # Warm air that has since cooled was no offset of the sensor.
         offset = min(offset, max(round(inferred - min(air.expected_celsius, fixed), 1), 0.0))
+        if in_force and state.policy.fixed_supply_celsius is None:
+            offset = min(offset, _fall_kelvin(state, air, set_point, fixed))
     elif inferred is None or (has_fallen_back and before.air):
-        inferred = state.policy.fixed_supply_celsius
+        inferred = air.expected_celsius if state.policy.fixed_supply_celsius else None
     standing = standing.remembering(inferred_supply_celsius=inferred, supply_offset_kelvin=offset)
     return replace(standing, air=air)
 
@@ -66,6 +72,17 @@ def shown_set_point_celsius(
     return min(supply - max(offset, 0.0), max(standing.air.expected_celsius, fixed))
 
 
+def _fall_kelvin(state: ZoneState, air: Air, set_point: float, first_celsius: float) -> float:
+    """How far the air fell, as a negative number, when asked to stay as it was first read.
+
+    The sensor reads low by that much. The inlets must have fallen too, or the reading is false.
+    """
+    moved = max(state.supply_celsius - first_celsius, air.drift_kelvin)
+    if set_point > first_celsius + STEP_KELVIN or moved > -STEP_KELVIN:
+        return 0.0
+    return round(moved - (air.expected_celsius - first_celsius), 1)
+
+
 def _may_be_heating(state: ZoneState, supply_celsius: float, fixed_celsius: float) -> bool:
     """Whether the advice itself may be why an inlet is hot.
 
@@ -77,13 +94,12 @@ def _may_be_heating(state: ZoneState, supply_celsius: float, fixed_celsius: floa
     return state.policy.fixed_supply_celsius is None and is_warmer and is_hot
 
 
-def _expected_celsius(state: ZoneState, before: Standing, set_point: float, now: float) -> float:
-    """Where the air is taken up anew. Advice that expired a moment ago is still in the air."""
+def _last_known(state: ZoneState, before: Standing, now: float) -> tuple[float, float]:
+    """The set point that was last known to be in the air, and the share of it that still is."""
     if before.air and not math.isnan(before.air.expected_celsius):
-        since, then = before.air.at, before.air.expected_celsius
-    elif before.advice:
-        since, then = before.advice.expires_at.timestamp(), before.advice.supply_celsius
+        since, celsius = before.air.at, before.air.expected_celsius
+    elif advice := before.advice or before.memory.withdrawn_advice:
+        since, celsius = advice.expires_at.timestamp(), advice.supply_celsius
     else:
-        return set_point
-    left = math.exp(min(since - now, 0.0) / state.policy.advice.cooling_lag_seconds)
-    return set_point + left * (then - set_point)
+        return 0.0, 0.0
+    return celsius, math.exp(min(since - now, 0.0) / state.policy.advice.cooling_lag_seconds)

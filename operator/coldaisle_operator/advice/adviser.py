@@ -36,6 +36,7 @@ class Adviser:
         self._errors = metrics.errors.labels("advice")
         self._standings: dict[str, Standing] = {}
         self._uids: dict[str, str | None] = {}
+        self._written_at: dict[str, float] = {}
         self.archive = Archive()
         zones, clock = inventory.cooling_zones, inventory.view.clock
         metrics.registry.on_scrape(
@@ -51,7 +52,9 @@ class Adviser:
             if name not in zones or zones[name].metadata.uid != uid:
                 del self._uids[name]
                 before = self._standings.pop(name)
-                self._tell(messages(name, before, advise(None, before, now, is_placing=False), now))
+                after = advise(None, before, now, is_placing=False)
+                self._tell(messages(name, before, after, now))
+                self.archive.keep_withdrawn(name, after.memory)
         states = view.states() if zones else {}
         # A node that is not ready and reports all the same is cut off, and still gives heat.
         down = {node for node in self._inventory.down_nodes if not self._reports_fully(node, now)}
@@ -65,7 +68,8 @@ class Adviser:
         ended = {}
         for name, before in self._standings.items():
             if before.advice:
-                ended[name] = after = before.withdrawn(Reason.OPERATOR_STOPPED)
+                after = before.withdrawn(Reason.OPERATOR_STOPPED).following(before, now)
+                ended[name] = after
                 self._tell(messages(name, before, after, now))
         self._standings |= ended
         await asyncio.gather(*(self._store(zones[n], ended[n], now) for n in ended.keys() & zones))
@@ -128,11 +132,13 @@ class Adviser:
 
     async def _store(self, zone: CoolingZone, standing: Standing, now: float) -> bool:
         status = with_standing(zone.status, standing, now)
-        if not is_worth_writing(zone.status, status):
+        seconds = now - self._written_at.get(zone.metadata.name, 0.0)
+        if not is_worth_writing(zone.status, status, seconds):
             return True
         try:
             async with asyncio.timeout(_WRITE_SECONDS):
                 await write_status(self._api, zone, status)
+                self._written_at[zone.metadata.name] = now
                 if status.in_incident != zone.status.in_incident:
                     await self._announce(zone, standing, now)
         except (ApiError, TimeoutError) as error:

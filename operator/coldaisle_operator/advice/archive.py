@@ -12,7 +12,7 @@ from pydantic import Field, ValidationError
 
 from coldaisle_cluster.api import Api, ApiError
 from coldaisle_cluster.config_maps import config_map_path, write_config_map
-from coldaisle_models.advice.records import Memory, Peak
+from coldaisle_models.advice.records import Advice, Memory, Peak
 from coldaisle_models.schema import Schema
 
 logger = logging.getLogger(__name__)
@@ -21,12 +21,15 @@ CONFIG_MAP = "coldaisle-advice"
 
 _KEY = "zones.json"
 _MAX_CHARACTERS = 900_000
+_PEAKS_PAUSE_SECONDS = 600.0
+"""How long new peaks wait. Each write holds every zone's, and some zone always has one."""
 
 
 class _Zone(Schema):
     fixed_supply_celsius: float | None = None
     is_refuted: bool = False
     peaks: tuple[Peak, ...] = ()
+    withdrawn_advice: Advice | None = None
 
 
 class _Contents(Schema):
@@ -38,6 +41,7 @@ class Archive:
     def __init__(self) -> None:
         self._zones: dict[str, _Zone] = {}
         self._stored: dict[str, _Zone] = {}
+        self._stored_at = 0.0
 
     def keep(self, zone: str, memory: Memory, fixed_celsius: float | None) -> None:
         self._zones[zone] = _Zone(
@@ -46,6 +50,11 @@ class Archive:
             peaks=memory.peaks,
         )
 
+    def keep_withdrawn(self, zone: str, memory: Memory) -> None:
+        """For a CoolingZone that is gone. One that is made again at once finds that air."""
+        kept = self._zones.get(zone) or _Zone()
+        self._zones[zone] = kept.model_copy(update={"withdrawn_advice": memory.withdrawn_advice})
+
     def recall(self, zone: str) -> Memory:
         """The memory with which a new CoolingZone of that name starts."""
         kept = self._zones.get(zone) or _Zone()
@@ -53,6 +62,7 @@ class Archive:
             first_supply_celsius=kept.fixed_supply_celsius,
             is_first_supply_refuted=kept.is_refuted,
             peaks=kept.peaks,
+            withdrawn_advice=kept.withdrawn_advice,
         )
 
     async def load(self, api: Api, namespace: str) -> None:
@@ -68,13 +78,17 @@ class Archive:
         self._zones = dict(self._stored)
 
     async def save(self, api: Api, namespace: str) -> None:
-        if self._zones == self._stored:
+        zones, now = dict(self._zones), api.clock()
+        is_early = now - self._stored_at < _PEAKS_PAUSE_SECONDS
+        if zones == self._stored or (is_early and _lean(zones) == _lean(self._stored)):
             return
-        zones = dict(self._zones)
         text = _Contents(zones=zones).model_dump_json(exclude_none=True)
         if len(text) > _MAX_CHARACTERS:
             # Hundreds of zones' peaks do not fit. Each CoolingZone still has its own.
-            lean = {name: each.model_copy(update={"peaks": ()}) for name, each in zones.items()}
-            text = _Contents(zones=lean).model_dump_json(exclude_none=True)
+            text = _Contents(zones=_lean(zones)).model_dump_json(exclude_none=True)
         await write_config_map(api, namespace, CONFIG_MAP, {_KEY: text})
-        self._stored = zones
+        self._stored, self._stored_at = zones, now
+
+
+def _lean(zones: dict[str, _Zone]) -> dict[str, _Zone]:
+    return {name: each.model_copy(update={"peaks": ()}) for name, each in zones.items()}

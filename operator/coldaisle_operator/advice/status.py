@@ -14,6 +14,8 @@ _RESTLESS = {"inferred_supply_celsius", "hottest_inlets", "racks"}
 
 _REAL_RISE_KELVIN = 0.75
 """A rack's rise is stored by itself once it has changed by more than noise does."""
+_RACKS_PAUSE_SECONDS = 120.0
+"""Among hundreds of racks, one always has."""
 
 
 def with_standing(status: CoolingZoneStatus, standing: Standing, now: float) -> CoolingZoneStatus:
@@ -44,10 +46,13 @@ def incident_condition(standing: Standing, now: float) -> Condition:
     return condition(COOLING_INCIDENT, None, Reason.TOO_FEW_INLETS, message, now)
 
 
-def is_worth_writing(before: CoolingZoneStatus, after: CoolingZoneStatus) -> bool:
+def is_worth_writing(before: CoolingZoneStatus, after: CoolingZoneStatus, seconds: float) -> bool:
+    """`seconds` is the time since the last write."""
     ignored = {"advice_memory": _RESTLESS}
     if before.model_dump(exclude=ignored) != after.model_dump(exclude=ignored):
         return True
+    if seconds < _RACKS_PAUSE_SECONDS:
+        return False
     then, now = ((each.advice_memory or Memory()).racks for each in (before, after))
     return then.keys() != now.keys() or any(
         abs(each.rise_kelvin - then[rack].rise_kelvin) >= _REAL_RISE_KELVIN
