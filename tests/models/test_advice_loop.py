@@ -244,6 +244,21 @@ def test_slow_failure_is_alerted_before_the_redline(kelvin_per_minute, racks, re
     assert hall.standing.memory.open_incident.racks == tuple(racks)
 
 
+@pytest.mark.parametrize("racks", [RACKS, "ef"])
+@pytest.mark.parametrize("response", [RESPONSE, Response(PLACES, None)], ids=["model", "none"])
+def test_cooling_that_failed_while_the_operator_was_down_is_noticed_at_once(response, racks):
+    hall = Hall(drift=ramp(20, 1, 10), drifting=racks, stopped_in=range(20, 40), response=response)
+
+    assert hall.live(44).noticed == 40
+
+
+@pytest.mark.parametrize("response", [RESPONSE, Response(PLACES, None)], ids=["model", "none"])
+def test_load_that_came_while_the_operator_was_down_is_no_incident(response):
+    hall = Hall(load=ramp(20, 1, 1), drift=constant(1), stopped_in=range(20, 40), response=response)
+
+    assert hall.live(60).alerts == []
+
+
 @pytest.mark.parametrize("response", [RESPONSE, Response(PLACES, None)], ids=["model", "none"])
 def test_racks_that_fail_at_once_are_named_and_hold_the_incident_open(response):
     hall = Hall(drift=ramp(10, 6, 9), drifting="ab", response=response, step=1).live(70)

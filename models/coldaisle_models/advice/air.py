@@ -99,6 +99,14 @@ class Air:
         )
 
 
+def most_from_load_kelvin(state: ZoneState) -> Floats:
+    """What today's load adds to each inlet, and so the most that a change in it can have added."""
+    response, watts = state.response, np.maximum(state.running_watts - state.curves[:, 0], 0.0)
+    if response.inlet:
+        return response.heat.warming_kelvin(watts)
+    return _unmodelled_kelvin(state, watts)
+
+
 def _unmodelled_kelvin(state: ZoneState, more_watts: Floats) -> Floats:
     """A generous guess at what that adds to each inlet: half from its zone, half from its rack."""
     rack, span_watts = state.response.rack, np.maximum(state.span_watts, 1.0)

@@ -12,7 +12,7 @@ from datetime import datetime
 
 import numpy as np
 
-from coldaisle_models.advice.air import LEAST_INLETS, Air
+from coldaisle_models.advice.air import LEAST_INLETS, Air, most_from_load_kelvin
 from coldaisle_models.advice.baseline import Baseline
 from coldaisle_models.advice.records import Incident, Memory, RackRise
 from coldaisle_models.advice.standing import Standing, fixed_celsius, settling_seconds
@@ -63,7 +63,7 @@ def watch_for_failure(
     baseline = standing.baseline or Baseline.begin(air)
     set_point = float(np.fmin(set_point_celsius or np.nan, air.expected_celsius))
     if baseline.lacks_a_start(air):
-        baseline = baseline.seeded(air, set_point, _remembered_rise(state, memory))
+        baseline = baseline.seeded(air, set_point, _remembered_rise(state, standing, air))
     rise = baseline.rise_kelvin(air)
     by_rack = _shared_rise(rise, state.response.rack)
     standing = replace(standing, baseline=baseline.including(air, seconds))
@@ -215,14 +215,19 @@ def _rack_rises(
     return rises
 
 
-def _remembered_rise(state: ZoneState, memory: Memory) -> Floats:
-    """For each inlet. A larger change since it was stored may well have come from load."""
+def _remembered_rise(state: ZoneState, standing: Standing, air: Air) -> Floats:
+    """For each inlet. The load of that time is unknown, so all of today's may have come since."""
+    memory, racks = standing.memory, state.response.rack
     kelvin, inlets = np.zeros(len(state.response.rack_names)), _rack_inlets_celsius(state)
+    explained = np.bincount(racks, most_from_load_kelvin(state)) / np.bincount(racks)
+    if advice := standing.advice or memory.withdrawn_advice:
+        explained += np.fmax(air.expected_celsius - advice.supply_celsius, 0.0)
     for number, rack in enumerate(state.response.rack_names):
         if then := memory.racks.get(rack or ""):
-            change = min(inlets[number] - then.inlet_celsius, _NOISE_KELVIN)
+            change = inlets[number] - then.inlet_celsius
+            change = min(change, max(change - explained[number] - _NOISE_KELVIN, _NOISE_KELVIN))
             kelvin[number] = max(then.rise_kelvin + change, -_NOISE_KELVIN)
-    return kelvin[state.response.rack]
+    return kelvin[racks]
 
 
 def _warming_since(memory: Memory, racks: frozenset[str]) -> datetime | None:
