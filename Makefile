@@ -6,6 +6,8 @@ SHARED ?= ../shared
 KIND_IMAGE := localhost/coldaisle:kind
 
 export ORT_DISABLE_TELEMETRY := 1
+# The development tools are not installed with the rest.
+DEV := PYTHONPATH=dev
 
 .PHONY: demo test lint bench generate lock kind-up kind-smoke kind-down
 
@@ -19,15 +21,15 @@ lint: $(VENV)/.installed
 	$(BIN)/ruff check
 	$(BIN)/ruff format --check
 	$(BIN)/mypy
-	$(BIN)/lint-imports --no-logo
+	$(DEV) $(BIN)/lint-imports --no-logo
 
 bench: $(VENV)/.installed
 	$(BIN)/python -m coldaisle_lab.bench --shared $(SHARED) $(ONLY)
 
 generate: $(VENV)/.installed
-	$(BIN)/python -m coldaisle_cluster.crds charts/coldaisle/crds
-	$(BIN)/python -m coldaisle_cluster.values_schema charts/coldaisle/values.schema.json
-	$(BIN)/python -m coldaisle.reference charts/coldaisle docs/reference
+	$(DEV) $(BIN)/python -m coldaisle_dev.crds charts/coldaisle/crds
+	$(DEV) $(BIN)/python -m coldaisle_dev.values_schema charts/coldaisle/values.schema.json
+	$(DEV) $(BIN)/python -m coldaisle_dev.reference charts/coldaisle docs/reference
 
 kind-up:
 	docker build --tag $(KIND_IMAGE) .

@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 import numpy as np
 from onnx import TensorProto, helper, numpy_helper
 
-from coldaisle_models.bundle import Bundle
-from coldaisle_models.manifest import Contest, InletManifest, Manifest, PowerManifest
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_models.topology import Location
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.manifest import Contest, InletManifest, Manifest, PowerManifest
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.topology import Location
 
 NOW = 1_800_000_000.0
 CPUS = 10

@@ -6,7 +6,7 @@ import sys
 import typer
 
 from coldaisle.console import stderr
-from coldaisle_models.errors import InputError
+from coldaisle_models.support.errors import InputError
 
 
 def new_app() -> typer.Typer:

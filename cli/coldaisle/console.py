@@ -7,7 +7,7 @@ from typing import Any
 from rich.console import Console
 from rich.text import Text
 
-from coldaisle_models.text import printable, some_of
+from coldaisle_models.support.text import printable, some_of
 
 
 class _TextConsole(Console):

@@ -6,14 +6,14 @@ from typing import Annotated
 import typer
 
 from coldaisle.app import new_app, run
-from coldaisle.assess import assess
-from coldaisle.demo import demo
-from coldaisle.export import export
-from coldaisle.extender import extender
-from coldaisle.operator import operator
-from coldaisle.place import place
-from coldaisle.predict import predict
-from coldaisle.train import train
+from coldaisle.commands.assess import assess
+from coldaisle.commands.demo import demo
+from coldaisle.commands.export import export
+from coldaisle.commands.extender import extender
+from coldaisle.commands.operator import operator
+from coldaisle.commands.place import place
+from coldaisle.commands.predict import predict
+from coldaisle.commands.train import train
 
 app = new_app()
 for command in (demo, assess, export, train, predict, place, extender, operator):

@@ -1,7 +1,11 @@
 """Where this version's Helm chart is."""
 
 import importlib.resources
+from functools import cache
 from pathlib import Path
+from typing import Any
+
+import yaml
 
 
 def chart_folder() -> Path:
@@ -10,3 +14,10 @@ def chart_folder() -> Path:
     if in_checkout.is_dir():
         return in_checkout
     return Path(str(importlib.resources.files("coldaisle_chart") / "Chart.yaml")).parent
+
+
+@cache
+def chart_crd(plural: str) -> dict[str, Any]:
+    """The definition of one of the custom resources. Callers must not change it."""
+    file = chart_folder() / "crds" / f"{plural}.yaml"
+    return yaml.load(file.read_text(encoding="utf-8"), yaml.CSafeLoader)

@@ -1,1 +1,1 @@
-"""The scheduler extender: filters and scores nodes by predicted heat and power."""
+"""The scheduler extender: chooses each pod's node by predicted heat and power."""

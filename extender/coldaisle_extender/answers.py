@@ -10,12 +10,12 @@ from collections.abc import Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.occupancy import ASSUMPTION_SECONDS
-from coldaisle_cluster.pending import PendingPod
-from coldaisle_cluster.view import ClusterView
-from coldaisle_cluster.watch import Watch
-from coldaisle_models.placement.demand import Demand
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.state.occupancy import ASSUMPTION_SECONDS
+from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.state.view import ClusterView
+from coldaisle_models.state.demand import Demand
 
 BINDING_WAIT_SECONDS = 0.25
 """How long after an open answer the next pod waits to learn its outcome. The scheduler gives up on

@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from http import HTTPStatus
 
-from coldaisle_cluster.api import Api, ApiError, Json
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_models.schema import moment
+from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_models.support.schema import moment
 
 MAX_WAITING = 100
 

@@ -3,7 +3,7 @@
 It asks about every pod, and these have not opted in to waiting for a cooler hall.
 """
 
-from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodFacts
 
 
 def keeps_the_cluster_up(pod: PodFacts, own_namespace: str) -> bool:

@@ -11,17 +11,17 @@ import logging
 from collections import Counter
 from dataclasses import dataclass
 
-from coldaisle_cluster.api import Api, Json
-from coldaisle_cluster.decisions import EVENT_PREFIX, EVENT_REASON, RECORD_ANNOTATION
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.resources.decisions import EVENT_PREFIX, EVENT_REASON, RECORD_ANNOTATION
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.events import MAX_WAITING, Outbox, pod_event
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.pod import explain_decision
 from coldaisle_models.explanation.records import Placement
 from coldaisle_models.placement.decide import Decision
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.fleet import Fleet
 
 logger = logging.getLogger(__name__)
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Sequence
 
-from coldaisle_cluster.health import HealthMetrics
-from coldaisle_cluster.metrics import Registry, show, start_at_zero
-from coldaisle_cluster.model_loader import ModelLoader
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.bundles.loader import ModelLoader
+from coldaisle_cluster.process.health import HealthMetrics
+from coldaisle_cluster.process.metrics import Registry, show, start_at_zero
+from coldaisle_cluster.state.view import ClusterView
 
 _OUTCOMES = ("within_limits", "least_bad", "refused", "not_ready")
 SHADOW_OUTCOMES = ("same_node", "other_node", "refused_node", "not_comparable", "skipped")

@@ -8,30 +8,30 @@ from contextlib import AsyncExitStack, suppress
 from dataclasses import dataclass
 from functools import partial
 
-from coldaisle_cluster.annotations import annotation_key
-from coldaisle_cluster.api import Api, connect
-from coldaisle_cluster.health import Address, health_routes, serving, stalls
-from coldaisle_cluster.heartbeat import Role
-from coldaisle_cluster.interpreter import tune_interpreter
-from coldaisle_cluster.loops import Loop
-from coldaisle_cluster.model_loader import ModelLoader
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
-from coldaisle_cluster.view import ClusterView
-from coldaisle_cluster.watch import Watch
-from coldaisle_extender.bodies import MAX_BODY_BYTES
+from coldaisle_cluster.api.client import Api, connect
+from coldaisle_cluster.api.timing import DEFAULT_TIMING, Timing
+from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.bundles.loader import ModelLoader
+from coldaisle_cluster.objects.annotations import annotation_key
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.process.health import Address, health_routes, serving, stalls
+from coldaisle_cluster.process.heartbeat import Role
+from coldaisle_cluster.process.interpreter import tune_interpreter
+from coldaisle_cluster.process.loops import Loop
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.exemptions import keeps_the_cluster_up
+from coldaisle_extender.failover.answered_pods import Tally
+from coldaisle_extender.failover.heartbeat import Pulse
+from coldaisle_extender.failover.takeover import Takeover
 from coldaisle_extender.journal import PAUSE_SECONDS
 from coldaisle_extender.metrics import Metrics
-from coldaisle_extender.pulse import Pulse
-from coldaisle_extender.routes import SchedulerRoutes
+from coldaisle_extender.server.bodies import MAX_BODY_BYTES
+from coldaisle_extender.server.routes import SchedulerRoutes
+from coldaisle_extender.server.tls import RELOAD_SECONDS, MutualTls
 from coldaisle_extender.shadow.recorder import EVENT_PAUSE_SECONDS, Shadow
-from coldaisle_extender.takeover import Takeover
-from coldaisle_extender.tally import Tally
-from coldaisle_extender.tls import RELOAD_SECONDS, MutualTls
 from coldaisle_extender.verbs import Verbs
-from coldaisle_extender.waiting import WaitingRoom
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_extender.waking.refused import WaitingRoom
+from coldaisle_models.bundle.runtime import ZoneModel
 
 logger = logging.getLogger(__name__)
 

@@ -12,20 +12,20 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_cluster.pending import PendingPod
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.answers import Answers
 from coldaisle_extender.journal import Journal
 from coldaisle_extender.metrics import Metrics
-from coldaisle_extender.preemptors import Preemptors
-from coldaisle_extender.waiting import WaitingRoom
-from coldaisle_models.arrays import Flags
+from coldaisle_extender.waking.preemptors import Preemptors
+from coldaisle_extender.waking.refused import WaitingRoom
 from coldaisle_models.placement.decide import Decision, decide, least
-from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.explore import explore
 from coldaisle_models.placement.judge import Limit, judge, prepare
 from coldaisle_models.placement.preemption import worth_preempting
 from coldaisle_models.placement.scores import scores
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.support.arrays import Flags
 
 # The scheduler counts nodes by distinct reason, so these hold no numbers.
 REASONS = {

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import polars as pl
 
-from coldaisle_models.arrays import Flags
-from coldaisle_models.history import History
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Flags
 
 _TRAINING_SHARE = 0.7
 _QUANAH_CPUS = 72

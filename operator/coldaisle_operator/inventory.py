@@ -4,23 +4,23 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
-from coldaisle_cluster.annotations import Annotated, is_annotated, read_annotations
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.model_loader import ModelLoader
-from coldaisle_cluster.nodes import is_down
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.api.watch import Feed
+from coldaisle_cluster.bundles.loader import ModelLoader
+from coldaisle_cluster.objects.annotations import Annotated, is_annotated, read_annotations
+from coldaisle_cluster.objects.nodes import is_down
 from coldaisle_cluster.resources import (
     CoolingZone,
     NodeTelemetry,
     NodeTelemetryStatus,
     ThermalModel,
 )
-from coldaisle_cluster.view import ClusterView
-from coldaisle_cluster.watch import Feed
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_models.advice.records import Incident
-from coldaisle_models.readings import Reading
-from coldaisle_models.topology import Location, by_zone
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location, by_zone
 from coldaisle_operator.rebalancing.records import NodeRecord
-from coldaisle_operator.sources.names import Machine
+from coldaisle_operator.sources.matching.names import Machine
 
 T = TypeVar("T")
 

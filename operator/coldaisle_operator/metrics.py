@@ -2,13 +2,13 @@
 
 import math
 
-from coldaisle_cluster.health import HealthMetrics
-from coldaisle_cluster.metrics import Registry, start_at_zero
+from coldaisle_cluster.process.health import HealthMetrics
+from coldaisle_cluster.process.metrics import Registry, start_at_zero
 from coldaisle_operator.advice.metrics import AdviceMetrics
 from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.model_status import Outcome
 from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
-from coldaisle_operator.zone_metrics import ZoneMetrics
+from coldaisle_operator.training.model_status import Outcome
+from coldaisle_operator.zones.metrics import ZoneMetrics
 
 
 class Metrics:

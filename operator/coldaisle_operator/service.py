@@ -8,26 +8,26 @@ import time
 from collections.abc import Sequence
 from contextlib import AsyncExitStack
 
-from coldaisle_cluster.api import Api, ApiError, connect
-from coldaisle_cluster.health import Address, health_routes, serving, stalls
-from coldaisle_cluster.interpreter import tune_interpreter
-from coldaisle_cluster.loops import Loop
-from coldaisle_models.errors import InputError
+from coldaisle_cluster.api.client import Api, ApiError, connect
+from coldaisle_cluster.process.health import Address, health_routes, serving, stalls
+from coldaisle_cluster.process.interpreter import tune_interpreter
+from coldaisle_cluster.process.loops import Loop
+from coldaisle_models.support.errors import InputError
 from coldaisle_operator.advice.adviser import INTERVAL_SECONDS, Adviser
 from coldaisle_operator.advice.webhook import Webhook
-from coldaisle_operator.bypass import Audit, BypassWatch
-from coldaisle_operator.collector import Collector
-from coldaisle_operator.drift_watch import DriftWatch
-from coldaisle_operator.history_store import HistoryStore
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.rebalancing.rebalancer import Rebalancer
-from coldaisle_operator.recorder import Recorder
+from coldaisle_operator.reporting.bypass import Audit, BypassWatch
 from coldaisle_operator.settings import Settings
-from coldaisle_operator.trainer import Trainer
+from coldaisle_operator.telemetry.collector import Collector
+from coldaisle_operator.telemetry.history_store import HistoryStore
+from coldaisle_operator.telemetry.recorder import Recorder
+from coldaisle_operator.training.drift_watch import DriftWatch
+from coldaisle_operator.training.trainer import Trainer
 from coldaisle_operator.usage.learner import UsageLearner
 from coldaisle_operator.watching import relist, watch
-from coldaisle_operator.zone_reporter import report_zones
+from coldaisle_operator.zones.reporter import report_zones
 
 logger = logging.getLogger(__name__)
 

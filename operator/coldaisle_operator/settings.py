@@ -4,10 +4,10 @@ import math
 from dataclasses import dataclass, fields
 from pathlib import Path
 
-from coldaisle_cluster.timing import DEFAULT_TIMING, Timing
-from coldaisle_models.errors import InputError
-from coldaisle_models.readings import HEARTBEAT_SECONDS
-from coldaisle_operator.sources.source import STEP_SECONDS, Source
+from coldaisle_cluster.api.timing import DEFAULT_TIMING, Timing
+from coldaisle_models.hall.readings import HEARTBEAT_SECONDS
+from coldaisle_models.support.errors import InputError
+from coldaisle_operator.sources.queries.source import STEP_SECONDS, Source
 from coldaisle_operator.usage.queries import CPU_QUERY, GPU_QUERY
 
 SCHEDULER_NAME = "coldaisle"

@@ -11,11 +11,11 @@ from typing import Any, cast
 import aiohttp
 import kopf
 
-from coldaisle_cluster.api import PAGE_SIZE, Api, Json
+from coldaisle_cluster.api.client import PAGE_SIZE, Api, Json
+from coldaisle_cluster.api.timing import Timing
+from coldaisle_cluster.api.watch import PROBE_SECONDS
 from coldaisle_cluster.resources.base import GROUP, VERSION
-from coldaisle_cluster.timing import Timing
-from coldaisle_cluster.watch import PROBE_SECONDS
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 from coldaisle_operator.inventory import Cache, Inventory
 
 _RETRY_SECONDS = 2.0

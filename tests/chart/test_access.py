@@ -2,8 +2,8 @@
 
 from http import HTTPStatus
 
-from coldaisle_cluster.api import ApiError, connect
-from coldaisle_extender.waiting import ROOM_ANNOTATION
+from coldaisle_cluster.api.client import ApiError, connect
+from coldaisle_extender.waking.refused import ROOM_ANNOTATION
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from tests.builders import locations

@@ -11,18 +11,18 @@ import pytest
 import trustme
 from aiohttp import web
 
-from coldaisle.extender import extender
-from coldaisle_cluster.health import Address, serving
-from coldaisle_cluster.pods import PodFacts
+from coldaisle.commands.extender import extender
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.process.health import Address, serving
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_extender.exemptions import keeps_the_cluster_up
-from coldaisle_extender.tls import MutualTls
+from coldaisle_extender.server.tls import MutualTls
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_lab.cluster.workspace import open_workspace
-from coldaisle_models.errors import InputError
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.errors import InputError
 from tests.builders import locations
 
 HOST = f"coldaisle-extender.{NAMESPACE}.svc"

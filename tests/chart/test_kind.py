@@ -12,7 +12,7 @@ from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import ACCESS_KINDS, NAMESPACE, Chart, path_of
 from coldaisle_lab.cluster.simulator import hall_around
 from coldaisle_lab.errors import LabError
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
 from tests.chart.support import ROOT, Shell
 
 CONFIG = yaml.safe_load((ROOT / "kind-config.yaml").read_text())

@@ -7,8 +7,8 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from coldaisle_cluster.api import connect
-from coldaisle_cluster.model_store import fetch_bundle, store_bundle
+from coldaisle_cluster.api.client import connect
+from coldaisle_cluster.bundles.store import fetch_bundle, store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart, chart_folder, path_of

@@ -12,7 +12,7 @@ import yaml
 from coldaisle.main import app
 from coldaisle_lab.cluster.chart import Chart, chart_folder
 from coldaisle_lab.errors import LabError
-from coldaisle_operator.sources.source import parse_queries
+from coldaisle_operator.sources.queries.source import parse_queries
 
 PROMETHEUS = {"prometheus": {"url": "http://prometheus.monitoring:9090"}}
 

@@ -7,7 +7,7 @@ from urllib.parse import urlsplit
 import pytest
 from kubernetes.aio.config import incluster_config
 
-from coldaisle_cluster.api import ApiError, connect
+from coldaisle_cluster.api.client import ApiError, connect
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_lab.cluster.chart import Chart
 from tests.e2e.operator_support import QUICK, has_reason, wait_for_object

@@ -5,10 +5,10 @@ import json
 import pytest
 import yaml
 
-from coldaisle_cluster.values_schema import with_zone_definitions
+from coldaisle_dev.values_schema import with_zone_definitions
 from coldaisle_lab.cluster.chart import Chart, chart_folder
 from coldaisle_lab.errors import LabError
-from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.policy.zone import ZonePolicy
 
 SCHEMA = json.loads((chart_folder() / "values.schema.json").read_bytes())
 ATTACH = {"enabled": True, "clusterIP": "10.96.0.80", "tlsSecret": "tls"}

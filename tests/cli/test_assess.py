@@ -8,9 +8,9 @@ from pathlib import Path
 import polars as pl
 import pytest
 
-from coldaisle.assess import assess
+from coldaisle.commands.assess import assess
 from coldaisle_lab.halls import Shape, generate_hall, simulate_history, write_telemetry
-from coldaisle_models.errors import InputError
+from coldaisle_models.support.errors import InputError
 
 SEDUCE = Path(__file__).parents[3] / "shared/data/seduce-ecotype/servers.csv.gz"
 SMALL = Shape(racks=(2,), slots=4)

@@ -14,7 +14,7 @@ import numpy as np
 import polars as pl
 import pytest
 
-from coldaisle.assess import assess
+from coldaisle.commands.assess import assess
 from coldaisle_lab.halls import (
     Shape,
     generate_hall,
@@ -22,7 +22,7 @@ from coldaisle_lab.halls import (
     write_telemetry,
     write_topology,
 )
-from coldaisle_models.errors import InputError
+from coldaisle_models.support.errors import InputError
 
 MARKUP = "\"'></title></style><img src=x onerror=alert(1)>{{7*7}}&amp;"
 PHONE_PIXELS = 360

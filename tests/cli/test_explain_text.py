@@ -10,7 +10,7 @@ from coldaisle.plugin.explain.node import NodeExplanation
 from coldaisle.plugin.explain.pod import PodExplanation
 from coldaisle_cluster.resources import NodeTelemetryStatus
 from coldaisle_models.explanation.node import explain_node
-from coldaisle_models.schema import moment
+from coldaisle_models.support.schema import moment
 from tests.builders import NOW, node_object, telemetry_object
 from tests.models.test_explanation import explained, fleet_of, view_of
 

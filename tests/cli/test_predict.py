@@ -3,10 +3,10 @@ import os
 import numpy as np
 import pytest
 
-from coldaisle.predict import predict
-from coldaisle.train import train
-from coldaisle_models.errors import InputError
+from coldaisle.commands.predict import predict
+from coldaisle.commands.train import train
 from coldaisle_models.files.model_dir import write_model_dir
+from coldaisle_models.support.errors import InputError
 from tests.builders import bundle, locations
 
 HEADER = "time,node,cpu_utilization,inlet_celsius,power_watts\n"

@@ -3,7 +3,7 @@ from pathlib import Path
 
 import pytest
 
-from coldaisle.reference import pages, values
+from coldaisle_dev.reference import pages, values
 
 ROOT = Path(__file__).parents[2]
 CHART = ROOT / "charts" / "coldaisle"

@@ -5,8 +5,8 @@ import pytest
 
 from coldaisle.plugin.annotate import export_topology, import_topology
 from coldaisle.plugin.output import serialized
-from coldaisle_models.errors import InputError
 from coldaisle_models.files.topology import topology_csv
+from coldaisle_models.support.errors import InputError
 
 
 class OneNode:

@@ -5,8 +5,8 @@ from collections import Counter
 import numpy as np
 import pytest
 
-from coldaisle.place import place
-from coldaisle.train import train
+from coldaisle.commands.place import place
+from coldaisle.commands.train import train
 from coldaisle_lab.halls import (
     Shape,
     generate_hall,
@@ -14,8 +14,8 @@ from coldaisle_lab.halls import (
     write_telemetry,
     write_topology,
 )
-from coldaisle_models.errors import InputError
 from coldaisle_models.files.model_dir import read_model_dir
+from coldaisle_models.support.errors import InputError
 
 HEADER = "time,node,cpu_utilization,inlet_celsius,power_watts,supply_celsius\n"
 TOPOLOGY = (

@@ -1,8 +1,8 @@
 import pytest
 import yaml
 
-from coldaisle_cluster.api import current_namespace
-from coldaisle_models.errors import InputError
+from coldaisle_cluster.api.client import current_namespace
+from coldaisle_models.support.errors import InputError
 
 
 @pytest.mark.parametrize(("context", "expected"), [({"namespace": "ops"}, "ops"), ({}, "default")])

@@ -1,6 +1,13 @@
 import time
 
-from coldaisle_cluster.heartbeat import Heartbeat, Role, Verdict, publish_verdict, read_roll, renew
+from coldaisle_cluster.process.heartbeat import (
+    Heartbeat,
+    Role,
+    Verdict,
+    publish_verdict,
+    read_roll,
+    renew,
+)
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 

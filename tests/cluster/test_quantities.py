@@ -1,6 +1,6 @@
 import pytest
 
-from coldaisle_cluster.quantities import (
+from coldaisle_cluster.objects.quantities import (
     MAX_CORES,
     parse_cores,
     requested_cores,

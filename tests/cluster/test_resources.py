@@ -1,10 +1,10 @@
 from pathlib import Path
 
-from coldaisle_cluster.annotations import read_annotations, to_annotations
-from coldaisle_cluster.crds import crd_files
+from coldaisle_cluster.objects.annotations import read_annotations, to_annotations
 from coldaisle_cluster.resources import NodeTelemetry
-from coldaisle_models.readings import Reading
-from coldaisle_models.topology import Location
+from coldaisle_dev.crds import crd_files
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location
 from tests.builders import NOW, node_object, telemetry_object
 
 CRDS = Path(__file__).parents[2] / "charts" / "coldaisle" / "crds"

@@ -2,12 +2,12 @@
 
 import pytest
 
-from coldaisle_cluster.annotations import read_annotations
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.quantities import requested_gpus
-from coldaisle_cluster.usage import STALE_SECONDS, UsageTable, Use
-from coldaisle_cluster.view import ClusterView
-from coldaisle_models.placement.demand import Demand
+from coldaisle_cluster.objects.annotations import read_annotations
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.quantities import requested_gpus
+from coldaisle_cluster.state.usage import STALE_SECONDS, UsageTable, Use
+from coldaisle_cluster.state.view import ClusterView
+from coldaisle_models.state.demand import Demand
 from tests.builders import NOW, node_object, owned_pod, telemetry_object
 
 LONG_AGO = NOW - 9000

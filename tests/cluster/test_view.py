@@ -1,7 +1,7 @@
 """Refreshing a large cluster piece by piece."""
 
-from coldaisle_cluster.view import ClusterView
-from coldaisle_models.readings import Reading
+from coldaisle_cluster.state.view import ClusterView
+from coldaisle_models.hall.readings import Reading
 from tests.builders import NOW, node_object
 
 ZONES, NODES = "abc", 900

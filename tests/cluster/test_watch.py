@@ -4,11 +4,11 @@ import asyncio
 
 import pytest
 
-from coldaisle_cluster.usage import usage_watch
-from coldaisle_cluster.view import ClusterView
-from coldaisle_cluster.watch import Watch
+from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.state.usage import usage_watch
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_lab.cluster import objects
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.watching import watch
 from tests.builders import NOW, locations

@@ -7,10 +7,10 @@ from dataclasses import replace
 import pytest
 import yaml
 
-from coldaisle_cluster.api import connect
-from coldaisle_cluster.heartbeat import read_roll
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.usage import CONFIG_MAP, UsageTable
+from coldaisle_cluster.api.client import connect
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.process.heartbeat import read_roll
+from coldaisle_cluster.state.usage import CONFIG_MAP, UsageTable
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart, apply, chart_folder, path_of
 from coldaisle_lab.cluster.containers import Containers

@@ -9,7 +9,7 @@ from coldaisle_lab.differential.audit import breaches
 from coldaisle_lab.differential.compare import compare
 from coldaisle_lab.differential.mix import Workload, draw_mix
 from coldaisle_models.files.model_dir import write_model_dir
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
 from tests.builders import bundle
 
 PLACES = tuple(Location(node=f"n{n:02}", rack=f"r{n // 3}", cpus=64) for n in range(12))

@@ -3,12 +3,12 @@
 import time
 from collections import Counter
 
-from coldaisle_cluster.annotations import read_annotations
+from coldaisle_cluster.objects.annotations import read_annotations
 from coldaisle_cluster.resources import NodeTelemetry
 from coldaisle_lab.cluster.lab import open_lab
 from coldaisle_lab.cluster.objects import NODES, PODS, STOCK, deployment, pod
-from coldaisle_models.readings import Reading
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location
 
 NODE = Location(node="n1", rack="a", slot=3, cpus=8)
 

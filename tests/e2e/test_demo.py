@@ -4,7 +4,7 @@ import pytest
 
 from coldaisle_lab.demo.story import on_cluster
 from coldaisle_lab.halls import generate_hall, share
-from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.policy.zone import ZonePolicy
 
 
 async def test_what_the_operator_learns_makes_the_real_scheduler_beat_the_stock_one(lab):

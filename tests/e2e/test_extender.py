@@ -9,14 +9,14 @@ from datetime import UTC, datetime
 import aiohttp
 import pytest
 
-from coldaisle_cluster.heartbeat import Role, read_roll
-from coldaisle_cluster.model_store import store_bundle
+from coldaisle_cluster.bundles.store import store_bundle
+from coldaisle_cluster.process.heartbeat import Role, read_roll
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, apply
 from coldaisle_models.files.model_dir import write_model_dir
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.policy.zone import ZonePolicy
 from tests.builders import bundle, locations
 
 PLACES = locations("abcd")

@@ -5,13 +5,13 @@ from datetime import UTC, datetime
 
 import orjson
 
-from coldaisle_cluster.heartbeat import read_roll
-from coldaisle_cluster.model_store import store_bundle
+from coldaisle_cluster.bundles.store import store_bundle
+from coldaisle_cluster.process.heartbeat import read_roll
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
 from coldaisle_lab.churn.thermostat import Thermostat
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.policy.zone import ZonePolicy
 from tests import builders
 from tests.e2e.operator_support import has_reason, metric, wait_for_metric, wait_for_object
 from tests.receiver import PATH, TOKEN, receiving

@@ -4,14 +4,14 @@ import time
 
 import numpy as np
 
-from coldaisle_cluster.model_store import fetch_bundle
+from coldaisle_cluster.bundles.store import fetch_bundle
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_lab.halls import Shape, generate_hall, simulate_history
-from coldaisle_models.readings import Reading
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_operator.history_store import HistoryStore
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.readings import Reading
+from coldaisle_operator.telemetry.history_store import HistoryStore
 from tests.e2e.operator_support import conditions, has_reason, wait_for_metric, wait_for_object
-from tests.models.changing_halls import in_rack, with_failed_tile
+from tests.models.training.changing_halls import in_rack, with_failed_tile
 
 HALL = generate_hall(shape=Shape(racks=(4,), slots=2))
 RACK = in_rack(HALL, "A02")

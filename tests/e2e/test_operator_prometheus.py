@@ -5,9 +5,9 @@ import time
 import numpy as np
 import pytest
 
-from coldaisle_cluster.model_store import fetch_bundle
+from coldaisle_cluster.bundles.store import fetch_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, NodeTelemetry, ThermalModel
-from coldaisle_cluster.source_report import read_report
+from coldaisle_cluster.resources.source_report import read_report
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC, Bmcs
 from coldaisle_lab.cluster.chart import NAMESPACE
@@ -15,13 +15,13 @@ from coldaisle_lab.cluster.fleet import mixed_fleet
 from coldaisle_lab.halls import Air
 from coldaisle_lab.halls.generate import Shape, generate_hall
 from coldaisle_lab.halls.history import simulate_history
-from coldaisle_models.readings import POSSIBLE, Reading
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_operator.collector import Collector
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.readings import POSSIBLE, Reading
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.settings import Settings
-from coldaisle_operator.sources.source import Source
+from coldaisle_operator.sources.queries.source import Source
+from coldaisle_operator.telemetry.collector import Collector
 from coldaisle_operator.watching import relist
 from tests.builders import locations
 from tests.e2e.operator_support import (

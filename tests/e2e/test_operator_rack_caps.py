@@ -5,10 +5,10 @@ from datetime import UTC, datetime
 
 import pytest
 
-from coldaisle_cluster.model_store import store_bundle
+from coldaisle_cluster.bundles.store import store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 from tests import builders
 from tests.e2e.operator_support import wait_for_object
 

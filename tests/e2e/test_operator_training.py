@@ -4,13 +4,13 @@ import time
 from dataclasses import replace
 from datetime import UTC, datetime
 
-from coldaisle_cluster.annotations import to_annotations
-from coldaisle_cluster.heartbeat import Heartbeat, Role, renew
-from coldaisle_cluster.model_store import fetch_bundle, store_bundle
+from coldaisle_cluster.bundles.store import fetch_bundle, store_bundle
+from coldaisle_cluster.objects.annotations import to_annotations
+from coldaisle_cluster.process.heartbeat import Heartbeat, Role, renew
 from coldaisle_cluster.resources import Metadata, NodeTelemetry, ThermalModel
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_models.topology import Location
-from coldaisle_operator.history_store import HistoryStore
+from coldaisle_models.hall.topology import Location
+from coldaisle_operator.telemetry.history_store import HistoryStore
 from tests import builders
 from tests.e2e.operator_support import (
     QUICK,

@@ -9,13 +9,13 @@ import pytest
 import yaml
 
 from coldaisle.plugin.home import USUAL_NAMESPACE, home_namespace
-from coldaisle_cluster.decisions import EVENT_REASON, RECORD_ANNOTATION
-from coldaisle_cluster.heartbeat import Verdict, publish_verdict
+from coldaisle_cluster.process.heartbeat import Verdict, publish_verdict
 from coldaisle_cluster.resources import CoolingZone, Metadata
+from coldaisle_cluster.resources.decisions import EVENT_REASON, RECORD_ANNOTATION
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, apply
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.policy.zone import ZonePolicy
 from tests.builders import bundle, locations
 from tests.e2e.plugin_support import kubectl, plugin, start_plugin
 from tests.e2e.test_extender import publish, read

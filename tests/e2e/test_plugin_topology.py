@@ -1,5 +1,5 @@
 from coldaisle_lab.cluster.objects import NODES
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
 from tests.e2e.plugin_support import plugin
 
 

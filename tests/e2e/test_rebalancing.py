@@ -8,13 +8,13 @@ from datetime import UTC, datetime
 import pytest
 import yaml
 
-from coldaisle_cluster.api import Api, ApiError, connect
-from coldaisle_cluster.model_store import store_bundle
+from coldaisle_cluster.api.client import Api, ApiError, connect
+from coldaisle_cluster.bundles.store import store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
 from coldaisle_cluster.resources.rebalancing import Phase, RebalancingStatus
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.rebalancing.census import take_census

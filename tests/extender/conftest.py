@@ -2,9 +2,9 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
-from coldaisle_extender.bodies import MAX_BODY_BYTES
-from coldaisle_extender.routes import SchedulerRoutes
-from coldaisle_extender.tally import Tally
+from coldaisle_extender.failover.answered_pods import Tally
+from coldaisle_extender.server.bodies import MAX_BODY_BYTES
+from coldaisle_extender.server.routes import SchedulerRoutes
 from tests.extender.rig import Rig
 
 

@@ -3,15 +3,15 @@
 from collections import Counter, defaultdict
 from itertools import count
 
-from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
-from coldaisle_cluster.pending import PendingPod
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.objects.nodes import AVAILABILITY_ZONE_LABEL
+from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.shadow.choices import Choices
 from coldaisle_extender.verbs import Verbs
-from coldaisle_extender.waiting import WaitingRoom
+from coldaisle_extender.waking.refused import WaitingRoom
 from coldaisle_lab.cluster import objects
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
 from tests.builders import NOW, model, telemetry_object
 
 

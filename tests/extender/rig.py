@@ -2,10 +2,10 @@
 
 import pytest
 
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.verbs import Verbs
-from coldaisle_extender.waiting import WaitingRoom
+from coldaisle_extender.waking.refused import WaitingRoom
 from tests.builders import NOW, node_object, pod_object, telemetry_object
 
 NODES = ["a", "b", "c"]

@@ -8,8 +8,8 @@ from contextlib import closing
 
 import pytest
 
-from coldaisle_extender.bodies import MAX_BODY_BYTES, MAX_VALUES
-from coldaisle_extender.protocol import MAX_NODES
+from coldaisle_extender.server.bodies import MAX_BODY_BYTES, MAX_VALUES
+from coldaisle_extender.server.protocol import MAX_NODES
 from tests.builders import pod_object
 
 POD = pod_object("p")
@@ -75,7 +75,7 @@ async def test_an_oversized_body_is_refused_before_it_is_sent(rig):
 
 
 async def test_bodies_that_stall_are_all_refused(rig, monkeypatch):
-    monkeypatch.setattr("coldaisle_extender.bodies._READ_SECONDS", 0.05)
+    monkeypatch.setattr("coldaisle_extender.server.bodies._READ_SECONDS", 0.05)
 
     async def stall(size):
         reader, writer = await asyncio.open_connection(rig.client.host, rig.client.port)

@@ -1,12 +1,12 @@
 import pytest
 
-from coldaisle_cluster.decisions import RECORD_ANNOTATION
-from coldaisle_cluster.pending import PendingPod
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.resources.decisions import RECORD_ANNOTATION
+from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender import journal
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.verbs import Verbs
-from coldaisle_extender.waiting import WaitingRoom
+from coldaisle_extender.waking.refused import WaitingRoom
 from coldaisle_models.explanation.records import Placement
 from tests.builders import NOW, locations, model, node_object, owned_pod, telemetry_object
 

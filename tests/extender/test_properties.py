@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coldaisle_extender.protocol import Offer, prioritize_reply
+from coldaisle_extender.server.protocol import Offer, prioritize_reply
 from tests.builders import locations, model, node_object, pod_object, telemetry_object
 from tests.extender.rig import NODES, Rig
 

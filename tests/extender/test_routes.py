@@ -4,8 +4,8 @@ from collections import Counter
 
 import pytest
 
-from coldaisle_cluster.occupancy import ASSUMPTION_SECONDS
-from coldaisle_extender.waiting import WaitingRoom
+from coldaisle_cluster.state.occupancy import ASSUMPTION_SECONDS
+from coldaisle_extender.waking.refused import WaitingRoom
 from tests.builders import NOW, locations, model, node_object, pod_object, telemetry_object
 from tests.extender.rig import NODES, Rig
 

@@ -1,6 +1,6 @@
 import pytest
 
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.shadow.recorder import MAX_COMPARISONS_PER_SECOND, Shadow
 from tests.builders import NOW, locations, model, node_object, owned_pod, telemetry_object

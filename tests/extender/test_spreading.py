@@ -5,7 +5,7 @@ from collections import Counter
 
 import pytest
 
-from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
+from coldaisle_cluster.objects.nodes import AVAILABILITY_ZONE_LABEL
 from tests.extender.hall import Hall
 
 

@@ -2,9 +2,9 @@ from itertools import pairwise
 
 import pytest
 
-from coldaisle_cluster.heartbeat import Heartbeat, Role, Roll, Verdict
-from coldaisle_cluster.timing import DEFAULT_TIMING
-from coldaisle_extender.takeover import LeaderHealth, Pause
+from coldaisle_cluster.api.timing import DEFAULT_TIMING
+from coldaisle_cluster.process.heartbeat import Heartbeat, Role, Roll, Verdict
+from coldaisle_extender.failover.takeover import LeaderHealth, Pause
 
 
 def takeovers(

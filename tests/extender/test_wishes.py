@@ -4,8 +4,8 @@ import asyncio
 
 import pytest
 
-from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
-from coldaisle_cluster.pending import PendingPod
+from coldaisle_cluster.objects.nodes import AVAILABILITY_ZONE_LABEL
+from coldaisle_cluster.state.pending import PendingPod
 from coldaisle_extender import answers
 from tests.extender.hall import Hall
 

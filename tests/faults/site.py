@@ -8,8 +8,8 @@ from datetime import UTC, datetime
 
 import aiohttp
 
-from coldaisle_cluster.api import ApiError
-from coldaisle_cluster.model_store import fetch_bundle, store_bundle
+from coldaisle_cluster.api.client import ApiError
+from coldaisle_cluster.bundles.store import fetch_bundle, store_bundle
 from coldaisle_cluster.resources import (
     CoolingZone,
     Metadata,
@@ -19,9 +19,9 @@ from coldaisle_cluster.resources import (
 )
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_models.readings import Reading
-from coldaisle_models.topology import fingerprint
-from coldaisle_operator.history_store import HistoryStore
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import fingerprint
+from coldaisle_operator.telemetry.history_store import HistoryStore
 from tests.builders import bundle, locations
 from tests.e2e.operator_support import metric, wait_for_metric, wait_for_object
 

@@ -6,9 +6,9 @@ import math
 import pytest
 from aiohttp import web
 
-from coldaisle_cluster.api import connect
+from coldaisle_cluster.api.client import connect
+from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.resources import NodeTelemetry
-from coldaisle_cluster.watch import Watch
 from coldaisle_lab.cluster import objects
 from tests.builders import locations
 from tests.e2e.operator_support import metric

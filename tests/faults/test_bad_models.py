@@ -9,11 +9,11 @@ import onnx
 from onnx import helper
 from onnx.external_data_helper import set_external_data
 
-from coldaisle_cluster.model_store import store_bundle
-from coldaisle_cluster.model_trial import try_archive
+from coldaisle_cluster.bundles.store import store_bundle
+from coldaisle_cluster.bundles.trial import try_archive
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_models.bundle import MAX_BUNDLE_BYTES
+from coldaisle_models.bundle.archive import MAX_BUNDLE_BYTES
 from tests.builders import bundle, graph, locations
 from tests.e2e.operator_support import conditions, wait_for_object
 from tests.faults.site import BRISK, CONFIG_MAPS, FAVOURED, PLACES, probe

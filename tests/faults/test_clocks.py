@@ -4,7 +4,7 @@ import time
 
 import pytest
 
-from coldaisle_cluster.clock import Clock
+from coldaisle_cluster.api.clock import Clock
 from tests.e2e.operator_support import conditions, metric
 from tests.faults.site import FAVOURED
 

@@ -1,6 +1,6 @@
 """The scheduler says nothing when it does without the extender, so the operator must."""
 
-from coldaisle_cluster.heartbeat import Role, read_roll
+from coldaisle_cluster.process.heartbeat import Role, read_roll
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from tests.e2e.operator_support import metric, wait_for_metric

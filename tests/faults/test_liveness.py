@@ -5,10 +5,10 @@ import time
 
 from prometheus_client import Counter
 
-from coldaisle_cluster.api import ApiError
-from coldaisle_cluster.health import stalls
-from coldaisle_cluster.loops import Loop
-from coldaisle_cluster.watch import Feed
+from coldaisle_cluster.api.client import ApiError
+from coldaisle_cluster.api.watch import Feed
+from coldaisle_cluster.process.health import stalls
+from coldaisle_cluster.process.loops import Loop
 
 
 async def test_a_stuck_step_and_a_watch_that_stopped_trying_are_stalls_but_an_outage_is_not():

@@ -3,11 +3,11 @@
 import asyncio
 import time
 
-from coldaisle_cluster.heartbeat import read_roll
+from coldaisle_cluster.process.heartbeat import read_roll
 from coldaisle_cluster.resources import NodeTelemetry, ThermalModel
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 from tests.e2e.operator_support import has_reason, wait_for_object
 from tests.faults.site import FAVOURED, MODEL, PLACES, probe
 

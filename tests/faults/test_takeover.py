@@ -6,8 +6,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from coldaisle_cluster.heartbeat import Role, leases_path, read_roll
-from coldaisle_extender.takeover import Pause
+from coldaisle_cluster.process.heartbeat import Role, leases_path, read_roll
+from coldaisle_extender.failover.takeover import Pause
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from tests.faults.site import BRISK, FAVOURED

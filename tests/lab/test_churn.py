@@ -10,7 +10,7 @@ from coldaisle_lab.churn.rivals import BinPacking, CoolestFirst, Stock
 from coldaisle_lab.churn.simulation import Simulation
 from coldaisle_lab.churn.workload import DAY_SECONDS, Job, alibaba_day, planetlab_usage
 from coldaisle_lab.halls import Air, Shape, generate_hall, optimum, outcome
-from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.policy.zone import ZonePolicy
 
 HALL = generate_hall(shape=Shape(racks=(1,), slots=4, cpus=10))
 DATA = Path(__file__).parents[3] / "shared" / "data"

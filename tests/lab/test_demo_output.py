@@ -8,13 +8,13 @@ from xml.etree import ElementTree
 import pytest
 from rich.console import Console
 
-from coldaisle.demo import demo
-from coldaisle_lab.demo.figure import as_svg
-from coldaisle_lab.demo.picture import draw
+from coldaisle.commands.demo import demo
+from coldaisle.views.demo import draw
+from coldaisle_dev.figure import as_svg
 from coldaisle_lab.demo.story import Result
 from coldaisle_lab.demo.summary import summarize
 from coldaisle_lab.halls import even_spread, generate_hall, optimum
-from coldaisle_models.errors import InputError
+from coldaisle_models.support.errors import InputError
 
 
 @pytest.fixture(scope="module")

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 
 from coldaisle_lab.halls import Air, Shape, generate_hall, share
+from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.placement.batch import place_in_order, settled_fleet
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.state.demand import Demand
 from coldaisle_models.training.graphs import GraphBuilder
 from tests.builders import bundle
 

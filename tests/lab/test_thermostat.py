@@ -7,7 +7,7 @@ from coldaisle_lab.churn.simulation import START
 from coldaisle_lab.churn.thermostat import Thermostat
 from coldaisle_lab.halls import Shape, generate_hall
 from coldaisle_models.advice.messages import SetPoint, encode
-from coldaisle_models.schema import moment
+from coldaisle_models.support.schema import moment
 
 HALL = generate_hall(3, Shape(racks=(2,), slots=4))
 

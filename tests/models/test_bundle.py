@@ -10,10 +10,10 @@ import onnx
 import pytest
 from onnx.external_data_helper import set_external_data
 
-from coldaisle_models import bundle as bundle_module
-from coldaisle_models.bundle import Bundle
-from coldaisle_models.errors import BundleError
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.bundle import archive as bundle_module
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.support.errors import BundleError
 from tests.builders import bundle, locations
 
 GOOD = bundle(locations("ab"), heats={("a", "b"): 2})

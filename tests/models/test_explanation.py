@@ -6,13 +6,13 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.node import explain_node
 from coldaisle_models.explanation.pod import explain_decision
 from coldaisle_models.explanation.records import Placement
 from coldaisle_models.placement.decide import Pod, decide
-from coldaisle_models.placement.demand import Demand
+from coldaisle_models.state.demand import Demand
 from tests.builders import NOW, locations, model, node_object, telemetry_object, timestamp
 
 NODES = list("abcd")

@@ -4,8 +4,8 @@ import numpy as np
 import polars as pl
 import pytest
 
+from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.prediction.rows import PREDICTED_FIELDS, predict_rows
-from coldaisle_models.runtime import ZoneModel
 from tests.builders import bundle, locations
 
 NODES = ("a", "b", "c")

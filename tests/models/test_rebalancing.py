@@ -3,14 +3,14 @@ from collections import Counter
 import numpy as np
 import pytest
 
+from coldaisle_models.hall.readings import Reading
 from coldaisle_models.placement.batch import place_in_order, settled_fleet
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
+from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.rebalancing import consolidate
 from coldaisle_models.rebalancing.idle import idle_nodes
 from coldaisle_models.rebalancing.moves import Offer, Purpose, Rules, RunningPod
 from coldaisle_models.rebalancing.plan import plan_moves
+from coldaisle_models.state.demand import Demand
 from tests.builders import CPUS, NOW, locations, model
 
 PLACES = locations("abcd")

@@ -7,11 +7,11 @@ import numpy as np
 import pytest
 
 from coldaisle_lab.halls import Shape, generate_hall, simulate_history
-from coldaisle_models.bundle import Bundle
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.files.model_dir import read_model_dir
-from coldaisle_models.placement.response import Response
-from coldaisle_models.runtime import ZoneModel
-from tests.models.changing_halls import train
+from coldaisle_models.physics.zone import Response
+from tests.models.training.changing_halls import train
 
 RELEASED = Path(__file__).with_name("released")
 PREDICTIONS = json.loads((RELEASED / "predictions.json").read_text())

@@ -7,18 +7,18 @@ from datetime import UTC, datetime
 import aiohttp
 from aiohttp import web
 
-from coldaisle_cluster.model_store import store_bundle
+from coldaisle_cluster.bundles.store import store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.metrics import Metrics as ExtenderMetrics
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
-from coldaisle_models.topology import Location, fingerprint
-from coldaisle_operator.history_store import HistoryStore
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location, fingerprint
+from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_operator.metrics import Metrics as OperatorMetrics
-from coldaisle_operator.schedule import inputs_of
+from coldaisle_operator.telemetry.history_store import HistoryStore
+from coldaisle_operator.training.schedule import inputs_of
 from tests import builders
 from tests.monitoring.support import ALERTS, dashboard_queries
 from tests.receiver import receiving

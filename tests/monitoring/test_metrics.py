@@ -8,11 +8,11 @@ from prometheus_client import generate_latest
 
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.metrics import Metrics as ExtenderMetrics
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.standing import Standing
-from coldaisle_models.readings import STALE_SECONDS
+from coldaisle_models.hall.readings import STALE_SECONDS
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
 from tests import builders

@@ -4,7 +4,7 @@ import time
 
 from coldaisle_lab.halls.generate import Shape, generate_hall
 from coldaisle_lab.halls.history import simulate_history
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 
 HALL = generate_hall(shape=Shape(racks=(1,), slots=3))
 

@@ -8,9 +8,9 @@ import pytest
 SCRIPT = """
 import asyncio, contextlib
 from kubernetes.aio.client import ApiClient
-from coldaisle_cluster.api import Api
-from coldaisle_cluster.loops import Loop
-from coldaisle_cluster.watch import Watch
+from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.process.loops import Loop
+from coldaisle_cluster.api.watch import Watch
 from coldaisle_operator import service
 from coldaisle_operator.settings import Settings
 

@@ -1,6 +1,6 @@
 import pytest
 
-from coldaisle_models.errors import InputError
+from coldaisle_models.support.errors import InputError
 from coldaisle_operator.settings import Settings
 
 REFUSED = {

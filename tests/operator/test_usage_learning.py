@@ -1,7 +1,7 @@
 import pytest
 
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.usage import RENEW_SECONDS, UsageTable
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.state.usage import RENEW_SECONDS, UsageTable
 from coldaisle_operator.usage.learning import (
     FORGOTTEN_SECONDS,
     MATURE_SECONDS,

@@ -2,16 +2,16 @@ from dataclasses import replace
 
 import pytest
 
-from coldaisle_cluster.annotations import read_annotations
+from coldaisle_cluster.objects.annotations import read_annotations
 from coldaisle_cluster.resources import CoolingZone, Metadata
-from coldaisle_models.cooling import Cooling
-from coldaisle_models.placement.estimate import estimate
-from coldaisle_models.placement.response import Response
-from coldaisle_models.placement.snapshot import NodeSnapshot
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
-from coldaisle_operator.conditions import find
-from coldaisle_operator.zone_status import Member, is_real_change, zone_status
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.physics.zone import Response
+from coldaisle_models.policy.cooling import Cooling
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.state.estimate import estimate
+from coldaisle_models.state.snapshot import NodeSnapshot
+from coldaisle_operator.reporting.conditions import find
+from coldaisle_operator.zones.status import Member, is_real_change, zone_status
 from tests.builders import NOW, node_object
 
 ZONE = CoolingZone(metadata=Metadata(name="default"))

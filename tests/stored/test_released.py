@@ -20,20 +20,20 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from coldaisle_cluster.decisions import RECORD_ANNOTATION
-from coldaisle_cluster.model_store import fetch_bundle
+from coldaisle_cluster.bundles.store import fetch_bundle
 from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
-from coldaisle_cluster.source_report import read_report
-from coldaisle_cluster.usage import Use, usage_table
+from coldaisle_cluster.resources.decisions import RECORD_ANNOTATION
+from coldaisle_cluster.resources.source_report import read_report
+from coldaisle_cluster.state.usage import Use, usage_table
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, path_of
+from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.records import Placement
-from coldaisle_models.placement.response import Response
-from coldaisle_models.readings import Reading
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_models.topology import Location, fingerprint
-from coldaisle_operator.history_store import COLUMNS, HistoryStore
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location, fingerprint
+from coldaisle_models.physics.zone import Response
+from coldaisle_operator.telemetry.history_store import COLUMNS, HistoryStore
 from tests.e2e.operator_support import QUICK, conditions, wait_for_object
 
 HERE = Path(__file__).parent

@@ -5,11 +5,12 @@ from dataclasses import dataclass
 from http import HTTPStatus
 from pathlib import Path
 
+from coldaisle.arguments.inputs import read_options, strangers
 from coldaisle.console import stderr, warn, warn_about
-from coldaisle.inputs import read_options, strangers
 from coldaisle.plugin.reader import NODES
 from coldaisle.plugin.report import Report
-from coldaisle_cluster.annotations import (
+from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.objects.annotations import (
     TOPOLOGY_FIELDS,
     Annotated,
     annotation_key,
@@ -17,17 +18,16 @@ from coldaisle_cluster.annotations import (
     read_annotations,
     to_annotations,
 )
-from coldaisle_cluster.api import Api, ApiError, Json
 from coldaisle_cluster.resources import NodeTelemetry
 from coldaisle_cluster.resources.base import GROUP, is_object_name
-from coldaisle_models.conflicts import conflicts
-from coldaisle_models.errors import InputError
 from coldaisle_models.files import netbox, topology
-from coldaisle_models.files.options import ReadOptions
-from coldaisle_models.files.source import readable_twice
-from coldaisle_models.files.table import Layout, Table, header_of
-from coldaisle_models.text import quoted
-from coldaisle_models.topology import Location, by_zone
+from coldaisle_models.files.tables.options import ReadOptions
+from coldaisle_models.files.tables.source import readable_twice
+from coldaisle_models.files.tables.table import Layout, Table, header_of
+from coldaisle_models.hall.conflicts import conflicts
+from coldaisle_models.hall.topology import Location, by_zone
+from coldaisle_models.support.errors import InputError
+from coldaisle_models.support.text import quoted
 
 Wanted = dict[str, dict[str, str | None]]
 """Annotations by node. None removes one."""

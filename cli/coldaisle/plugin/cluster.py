@@ -11,11 +11,11 @@ from typing import TYPE_CHECKING, Annotated, Any, TypeVar
 import typer
 
 from coldaisle.console import warn
-from coldaisle_models.errors import InputError
-from coldaisle_models.text import printable
+from coldaisle_models.support.errors import InputError
+from coldaisle_models.support.text import printable
 
 if TYPE_CHECKING:
-    from coldaisle_cluster.api import Api
+    from coldaisle_cluster.api.client import Api
 
 T = TypeVar("T")
 
@@ -55,7 +55,7 @@ def with_cluster(
 ) -> T:
     import asyncio
 
-    from coldaisle_cluster.api import ApiError, connect
+    from coldaisle_cluster.api.client import ApiError, connect
 
     logging.basicConfig(handlers=[_Warnings()])
 

@@ -2,8 +2,8 @@
 
 from http import HTTPStatus
 
-from coldaisle_cluster.api import Api, ApiError, Json
-from coldaisle_cluster.heartbeat import LABEL
+from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.process.heartbeat import LABEL
 from coldaisle_cluster.resources import ThermalModel
 
 USUAL_NAMESPACE = "coldaisle-system"

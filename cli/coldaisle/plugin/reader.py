@@ -5,9 +5,9 @@ from contextlib import contextmanager
 from http import HTTPStatus
 from typing import NamedTuple
 
-from coldaisle_cluster.api import Api, ApiError, Json
-from coldaisle_cluster.watch import MALFORMED
-from coldaisle_models.errors import InputError
+from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.api.watch import MALFORMED
+from coldaisle_models.support.errors import InputError
 
 NODES = "/api/v1/nodes"
 

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from coldaisle_models.schema import Schema
+from coldaisle_models.support.schema import Schema
 
 API_VERSION = "cli.coldaisle.dev/v1alpha1"
 """Within a version, fields are only added."""

@@ -7,7 +7,7 @@ from typing import Annotated, Literal
 import typer
 
 from coldaisle.app import new_app
-from coldaisle.options import Columns
+from coldaisle.arguments.options import Columns
 from coldaisle.plugin.cluster import Context, IgnoredNamespace, Kubeconfig, with_cluster
 from coldaisle.plugin.output import Output, serialized
 

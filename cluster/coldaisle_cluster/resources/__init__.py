@@ -11,7 +11,10 @@ from coldaisle_cluster.resources.thermal_model import (
     TrainingInputs,
 )
 
+RESOURCES = (CoolingZone, NodeTelemetry, ThermalModel)
+
 __all__ = [
+    "RESOURCES",
     "Condition",
     "CoolingZone",
     "CoolingZoneStatus",

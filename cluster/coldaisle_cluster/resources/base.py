@@ -5,7 +5,7 @@ from typing import Any, ClassVar, Literal, NamedTuple
 
 from pydantic import AwareDatetime, Field
 
-from coldaisle_models.schema import Schema
+from coldaisle_models.support.schema import Schema
 
 GROUP = "coldaisle.dev"
 VERSION = "v1alpha1"

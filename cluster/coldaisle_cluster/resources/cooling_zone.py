@@ -3,8 +3,8 @@
 from coldaisle_cluster.resources.base import Column, Condition, Resource, condition_status
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
 from coldaisle_models.advice.records import Advice, Memory
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.schema import Schema
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.schema import Schema
 
 COOLING_INCIDENT = "CoolingIncident"
 """The type of the condition that holds while a zone's cooling has failed."""

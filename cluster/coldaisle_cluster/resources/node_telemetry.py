@@ -5,8 +5,8 @@ from datetime import UTC, datetime
 from pydantic import AwareDatetime
 
 from coldaisle_cluster.resources.base import Column, Resource
-from coldaisle_models.readings import POSSIBLE, Reading, is_possible
-from coldaisle_models.schema import Schema
+from coldaisle_models.hall.readings import POSSIBLE, Reading, is_possible
+from coldaisle_models.support.schema import Schema
 
 
 class NodeTelemetryStatus(Schema):

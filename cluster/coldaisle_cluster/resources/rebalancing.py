@@ -5,7 +5,7 @@ from enum import StrEnum
 from pydantic import AwareDatetime
 
 from coldaisle_models.rebalancing.moves import Purpose
-from coldaisle_models.schema import Schema
+from coldaisle_models.support.schema import Schema
 
 
 class Phase(StrEnum):

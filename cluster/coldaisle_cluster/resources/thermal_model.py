@@ -3,9 +3,9 @@
 from pydantic import AwareDatetime
 
 from coldaisle_cluster.resources.base import Column, Condition, Resource, condition_status
-from coldaisle_models.history import StaleSpan
-from coldaisle_models.manifest import Contest
-from coldaisle_models.schema import Schema
+from coldaisle_models.bundle.manifest import Contest
+from coldaisle_models.hall.history import StaleSpan
+from coldaisle_models.support.schema import Schema
 
 
 class ModelVersion(Schema):

@@ -3,10 +3,10 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from coldaisle_cluster.needs import Needs, Taint
-from coldaisle_cluster.nodes import NodeFacts
-from coldaisle_cluster.pending import PendingPod
-from coldaisle_cluster.selectors import all_select
+from coldaisle_cluster.objects.needs import Needs, Taint
+from coldaisle_cluster.objects.nodes import NodeFacts
+from coldaisle_cluster.objects.selectors import all_select
+from coldaisle_cluster.state.pending import PendingPod
 
 _CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 _SLACK = 1e-6

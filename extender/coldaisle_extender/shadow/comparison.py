@@ -4,8 +4,8 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from coldaisle_models.placement.decide import Pod, decide
-from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.judge import Limit
+from coldaisle_models.state.fleet import Fleet
 
 _BREACHES = {
     Limit.REDLINE: "is too hot",

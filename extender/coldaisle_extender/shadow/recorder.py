@@ -2,10 +2,10 @@
 
 from collections.abc import Callable
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.metrics import start_at_zero
-from coldaisle_cluster.pending import PendingPod
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.process.metrics import start_at_zero
+from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.events import Outbox, pod_event
 from coldaisle_extender.metrics import SHADOW_OUTCOMES, Metrics
 from coldaisle_extender.shadow.choices import Choices, is_tied_down

@@ -22,18 +22,18 @@ from coldaisle_lab.churn.thermostat import CooledAir, Thermostat, fixed_set_poin
 from coldaisle_lab.churn.workload import daily_load
 from coldaisle_lab.halls import Hall
 from coldaisle_models.advice.advise import advise
-from coldaisle_models.advice.policy import AdvicePolicy
 from coldaisle_models.advice.records import Incident
 from coldaisle_models.advice.standing import Standing
-from coldaisle_models.arrays import Floats
-from coldaisle_models.history import History
-from coldaisle_models.manifest import GREEDY
-from coldaisle_models.placement.estimate import estimate
-from coldaisle_models.placement.response import Response
-from coldaisle_models.placement.snapshot import NodeSnapshot
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import POSSIBLE, Reading, is_possible
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.bundle.manifest import GREEDY
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import POSSIBLE, Reading, is_possible
+from coldaisle_models.physics.zone import Response
+from coldaisle_models.policy.advice import AdvicePolicy
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.state.estimate import estimate
+from coldaisle_models.state.snapshot import NodeSnapshot
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.zone import train_zone
 
 _POLICY = ZonePolicy()

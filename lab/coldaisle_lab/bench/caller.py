@@ -9,7 +9,7 @@ from http.client import HTTPConnection
 
 import orjson
 
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_lab.errors import LabError
 
 _PAUSE_SECONDS = 0.01

@@ -18,11 +18,11 @@ from coldaisle_lab.churn.rivals import BinPacking, CoolestFirst, Stock
 from coldaisle_lab.churn.simulation import STEP_SECONDS, Placer, Simulation
 from coldaisle_lab.churn.workload import DAY_SECONDS, Job, alibaba_day, planetlab_usage
 from coldaisle_lab.halls import Air, Hall, generate_hall, optimum, outcome, simulate_history
-from coldaisle_models.arrays import Floats
-from coldaisle_models.bundle import Bundle
-from coldaisle_models.manifest import GREEDY, Q_NETWORK, Contest, PolicyManifest
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.manifest import GREEDY, Q_NETWORK, Contest, PolicyManifest
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.inlet.train import NETWORK
 from coldaisle_models.training.zone import train_zone
 

@@ -13,7 +13,7 @@ import polars as pl
 from coldaisle_lab.cluster.components import COLDAISLE_COMMAND
 from coldaisle_lab.errors import LabError
 from coldaisle_lab.halls import Air, write_telemetry
-from coldaisle_models.history import History
+from coldaisle_models.hall.history import History
 
 # Linux starts a child's peak memory at its parent's, so a small process stands in between.
 _MEASURE = """

@@ -14,19 +14,19 @@ from pathlib import Path
 
 import numpy as np
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.config_maps import config_map_path
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.usage import CONFIG_MAP, UsageTable, usage_table
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.api.config_maps import config_map_path
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.state.usage import CONFIG_MAP, UsageTable, usage_table
 from coldaisle_lab.bench.row import Row, at_most, need_control_plane
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.chart import NAMESPACE, apply
 from coldaisle_lab.cluster.containers import Containers
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.halls import Air, Hall, Shape, generate_hall, outcome, simulate_history
-from coldaisle_models.arrays import Floats
 from coldaisle_models.files.model_dir import write_model_dir
-from coldaisle_models.placement.demand import Demand
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.zone import train_zone
 
 _HALLS = {"CPU hall": Shape(), "GPU hall": Shape(gpus=4), "mixed hall": Shape(two_generations=True)}

@@ -2,7 +2,7 @@
 
 from coldaisle_lab.bench.row import Row, at_least
 from coldaisle_lab.halls import Hall, coolest_inlet_first, share
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 
 POD_CORES = 2
 

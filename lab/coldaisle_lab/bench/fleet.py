@@ -25,7 +25,7 @@ from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.cluster.programs import install_programs
 from coldaisle_lab.cluster.workspace import open_workspace
 from coldaisle_lab.halls import Air, Hall, share
-from coldaisle_models.history import History
+from coldaisle_models.hall.history import History
 
 _TOLERANCES = {
     "inlet_celsius": 0.0,

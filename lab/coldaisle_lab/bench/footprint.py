@@ -9,7 +9,7 @@ from pathlib import Path
 
 import orjson
 
-from coldaisle_cluster.model_store import store_bundle
+from coldaisle_cluster.bundles.store import store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
 from coldaisle_lab.bench.large_halls import TrainedZone, trained_zones
 from coldaisle_lab.bench.meters import Ages, Probe, api_writes, cpu_seconds, peak_mebibytes, total
@@ -21,13 +21,13 @@ from coldaisle_lab.cluster.components import Component
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.cluster.resting import STEP_SECONDS, RestingCluster
 from coldaisle_lab.cluster.restore import restore
-from coldaisle_models.placement.ledger import CPU_CATCH_UP_SECONDS
-from coldaisle_models.readings import HEARTBEAT_SECONDS, STALE_SECONDS
-from coldaisle_models.schema import moment
-from coldaisle_operator import model_status
-from coldaisle_operator.history_store import HistoryStore
-from coldaisle_operator.schedule import Cause, inputs_of
+from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, STALE_SECONDS
+from coldaisle_models.state.ledger import CPU_CATCH_UP_SECONDS
+from coldaisle_models.support.schema import moment
 from coldaisle_operator.settings import Settings
+from coldaisle_operator.telemetry.history_store import HistoryStore
+from coldaisle_operator.training import model_status
+from coldaisle_operator.training.schedule import Cause, inputs_of
 
 _ZONES = 5
 _PODS_PER_NODE = 10

@@ -8,10 +8,10 @@ import numpy as np
 
 from coldaisle_lab import datasets
 from coldaisle_lab.bench.row import Row, at_most, need
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.forecast import earlier, forecast_inlets
-from coldaisle_models.history import History
-from coldaisle_models.series import held
+from coldaisle_models.hall.history import History
+from coldaisle_models.physics.forecast import earlier, forecast_inlets
+from coldaisle_models.support.arrays import Flags, Floats
+from coldaisle_models.support.series import held
 from coldaisle_models.training.inlet.score import AHEAD_SECONDS, cools_the_room, load_changed
 from coldaisle_models.training.inlet.train import train_inlet
 

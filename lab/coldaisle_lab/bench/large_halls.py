@@ -9,13 +9,13 @@ from pathlib import Path
 import numpy as np
 from platformdirs import user_cache_path
 
-from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
+from coldaisle_cluster.objects.nodes import AVAILABILITY_ZONE_LABEL
 from coldaisle_lab import halls
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.lab import Lab
 from coldaisle_lab.halls import Air, Hall, Shape, even_spread, generate_hall, simulate_history
 from coldaisle_models import training
-from coldaisle_models.bundle import Bundle
+from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.files.model_dir import write_model_dir
 from coldaisle_models.training.zone import train_zone
 

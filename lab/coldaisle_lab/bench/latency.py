@@ -29,7 +29,7 @@ from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.cluster.workspace import LOOPBACK
 from coldaisle_lab.halls import Air, even_spread
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 
 _LOAD = 0.4
 _PODS_FOR_A_MEAN = 500

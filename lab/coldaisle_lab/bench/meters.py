@@ -11,9 +11,9 @@ from pathlib import Path
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
-from coldaisle_cluster.api import Json, connect
+from coldaisle_cluster.api.client import Json, connect
+from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.resources import NodeTelemetry
-from coldaisle_cluster.watch import Watch
 from coldaisle_lab.cluster.components import Component
 from coldaisle_lab.cluster.control_plane import ControlPlane
 

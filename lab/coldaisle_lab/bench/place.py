@@ -25,7 +25,7 @@ from coldaisle_lab.halls import (
     share,
     simulate_history,
 )
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 
 _GENERATED = {
     "2 rows of 5 racks": Shape(),

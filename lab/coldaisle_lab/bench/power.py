@@ -9,9 +9,9 @@ from coldaisle_lab import datasets
 from coldaisle_lab.bench.row import Row, at_most, need
 from coldaisle_lab.datasets import held_out
 from coldaisle_lab.errors import LabError
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.history import History
-from coldaisle_models.runtime import Graph, PowerModel
+from coldaisle_models.bundle.runtime import Graph, PowerModel
+from coldaisle_models.hall.history import History
+from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.training.power import METHODS, TrainedPower, train_counters, train_power
 
 Trainer = Callable[[History, str | None], TrainedPower | None]

@@ -13,22 +13,22 @@ from tempfile import TemporaryDirectory
 import numpy as np
 import polars as pl
 
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_lab import datasets
 from coldaisle_lab.bench.commands import train_on
 from coldaisle_lab.bench.row import Row, at_least, need, need_control_plane
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import open_control_plane, open_lab
 from coldaisle_lab.errors import LabError
-from coldaisle_models.arrays import Floats
+from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.files.model_dir import read_model_dir
-from coldaisle_models.history import History
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location
 from coldaisle_models.placement.batch import settled_fleet
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_models.topology import Location
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.support.arrays import Floats
 
 _PODS = 200
 _MEBIBYTES = datasets.QUANAH_MEMORY_GB * 1024

@@ -23,9 +23,9 @@ from coldaisle_lab.halls import (
     share,
     simulate_history,
 )
-from coldaisle_models.arrays import Floats
+from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.files.model_dir import read_model_dir
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.support.arrays import Floats
 
 _SEED = 7101
 _SHARE_TARGET = 0.68

@@ -8,7 +8,7 @@ from coldaisle_lab.bench.large_halls import trained_zones
 from coldaisle_lab.bench.row import Row, need_control_plane
 from coldaisle_lab.bench.throughput import OURS, STOCK, race
 from coldaisle_lab.halls import share
-from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.policy.zone import ZonePolicy
 
 _ADAPTIVE = 0
 """kube-scheduler's default, which is 42% of 1,000 nodes."""

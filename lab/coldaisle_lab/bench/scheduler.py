@@ -8,7 +8,7 @@ from pathlib import Path
 import numpy as np
 from scipy.optimize import brentq
 
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_lab.bench.fill import POD_CORES, pod_count, share_row
 from coldaisle_lab.bench.row import (
@@ -22,9 +22,9 @@ from coldaisle_lab.bench.shared_halls import load_with_history
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.halls import Air, Hall, coolest_inlet_first, even_spread, optimum
-from coldaisle_models.arrays import Floats
-from coldaisle_models.history import History
-from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.hall.history import History
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Floats
 
 Experiment = Callable[[Lab, Hall, History], Awaitable[list[Row]]]
 

@@ -3,9 +3,9 @@
 from pathlib import Path
 
 from coldaisle_lab.halls import Hall, load_hall
-from coldaisle_models.files.grid import to_history
-from coldaisle_models.files.telemetry import read_telemetry
-from coldaisle_models.history import History
+from coldaisle_models.files.telemetry.file import read_telemetry
+from coldaisle_models.files.telemetry.grid import to_history
+from coldaisle_models.hall.history import History
 
 HALLS = ("reference", "bladecenter", "mixed", "tall", "contained")
 

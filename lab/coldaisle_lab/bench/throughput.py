@@ -16,16 +16,16 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.nodes import AVAILABILITY_ZONE_LABEL
 from coldaisle_lab.bench.idle_extender import start_idle_extender
 from coldaisle_lab.bench.large_halls import TrainedZone, build_zones, mixed_cores, trained_zones
 from coldaisle_lab.bench.row import Row, at_least, at_most, need_control_plane
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.halls import Air, share
-from coldaisle_models.arrays import Floats
-from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Floats
 
 _BURSTS = 5
 _LOAD = 0.5

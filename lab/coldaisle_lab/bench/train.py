@@ -15,17 +15,17 @@ from coldaisle_lab.bench.commands import Finished, measured, train_on
 from coldaisle_lab.bench.row import Row, at_most
 from coldaisle_lab.errors import LabError
 from coldaisle_lab.halls import Shape, generate_hall, simulate_history
-from coldaisle_models.bundle import Bundle
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.files.model_dir import read_model_dir
-from coldaisle_models.history import History
-from coldaisle_models.placement.response import Response
-from coldaisle_models.readings import USAGE_FIELDS, Reading
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import USAGE_FIELDS, Reading
+from coldaisle_models.physics.zone import Response
 from coldaisle_models.training.online import Kept
-from coldaisle_operator.history_store import HistoryStore
-from coldaisle_operator.job import Job
-from coldaisle_operator.model_status import Outcome
 from coldaisle_operator.settings import Settings
+from coldaisle_operator.telemetry.history_store import HistoryStore
+from coldaisle_operator.training.job import Job
+from coldaisle_operator.training.model_status import Outcome
 
 _SMALL = Shape(racks=(5,) * 3, slots=20)
 _TEN_TIMES = Shape(racks=(15,) * 10, slots=20)
@@ -40,7 +40,7 @@ _STEPS_PER_WRITE = 3
 
 _RUN_JOB = """
 import asyncio, pathlib, pickle, sys
-from coldaisle_operator.job import run_job
+from coldaisle_operator.training.job import run_job
 result = asyncio.run(run_job(pickle.loads(pathlib.Path(sys.argv[1]).read_bytes())))
 print(result.outcome, result.message)
 """

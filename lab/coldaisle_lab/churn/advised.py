@@ -8,11 +8,11 @@ from coldaisle_lab.churn.workload import Job
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.messages import encode, messages
 from coldaisle_models.advice.standing import Standing
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_models.topology import Location
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Flags, Floats
 
 
 class Advised(Coldaisle):

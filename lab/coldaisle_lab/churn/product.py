@@ -4,19 +4,19 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
-from coldaisle_cluster.pending import PendingPod
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.verbs import Verbs
-from coldaisle_extender.waiting import WaitingRoom
+from coldaisle_extender.waking.refused import WaitingRoom
 from coldaisle_lab.churn.simulation import START, Placer
 from coldaisle_lab.churn.workload import Job
 from coldaisle_lab.cluster import objects
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_models.topology import Location
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Flags, Floats
 
 
 class Coldaisle(Placer):

@@ -12,10 +12,10 @@ import numpy as np
 from sklearn.neural_network import MLPRegressor
 
 from coldaisle_lab.churn.rivals import Rule
-from coldaisle_models.arrays import Floats
-from coldaisle_models.placement.response import Response, watts_at
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.physics.zone import Response, watts_at
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.policy.episodes import STEPS, draw_episodes
 
 _HIDDEN_UNITS = 20

@@ -6,21 +6,21 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_cluster.pending import PendingPod
 from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus, Metadata
 from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase, RebalancingStatus
+from coldaisle_cluster.state.pending import PendingPod
 from coldaisle_lab.churn.product import Coldaisle
 from coldaisle_lab.churn.simulation import START, Simulation
 from coldaisle_lab.churn.workload import Job
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.halls import Air, Hall, even_spread
 from coldaisle_models.advice.standing import settling_seconds
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.readings import Reading
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_models.schema import moment
-from coldaisle_operator.rebalancing import progress
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.support.arrays import Flags, Floats
+from coldaisle_models.support.schema import moment
 from coldaisle_operator.rebalancing.census import Census
+from coldaisle_operator.rebalancing.eviction import progress
 from coldaisle_operator.rebalancing.holds import Scene, hold_on_leaving
 from coldaisle_operator.rebalancing.recommend import recommend, running_pods
 from coldaisle_operator.rebalancing.records import NodeRecord, PodRecord

@@ -7,10 +7,10 @@ import numpy as np
 
 from coldaisle_lab.churn.simulation import Placer
 from coldaisle_lab.churn.workload import Job
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Flags, Floats
 
 _CEILING = ZonePolicy().utilization_ceiling
 

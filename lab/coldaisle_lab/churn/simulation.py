@@ -8,8 +8,8 @@ import numpy as np
 
 from coldaisle_lab.churn.workload import Job
 from coldaisle_lab.halls import Air
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.support.arrays import Flags, Floats
 
 START = 1_800_000_000.0
 """The Unix time at which every simulation starts."""

@@ -8,9 +8,9 @@ import numpy as np
 import orjson
 
 from coldaisle_lab.halls import Air, Hall
-from coldaisle_models.arrays import Floats
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Floats
 
 LAG_SECONDS = 300.0
 

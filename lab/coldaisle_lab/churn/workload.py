@@ -7,7 +7,7 @@ import numpy as np
 import polars as pl
 from scipy.optimize import brentq
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 
 DAY_SECONDS = 86_400.0
 

@@ -9,8 +9,8 @@ import numpy as np
 
 from coldaisle_lab.cluster.exporters import Exporters
 from coldaisle_lab.halls import Air
-from coldaisle_models.arrays import Floats
-from coldaisle_models.history import History
+from coldaisle_models.hall.history import History
+from coldaisle_models.support.arrays import Floats
 
 SUPPLY_METRIC = "cooling_supply_celsius"
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import orjson
 import yaml
 
-from coldaisle_cluster.api import Api, Json
+from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.chart import chart_folder
 from coldaisle_lab.cluster.programs import KUBERNETES_VERSION
 from coldaisle_lab.errors import LabError

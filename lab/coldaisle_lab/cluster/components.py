@@ -8,7 +8,7 @@ from pathlib import Path
 
 import yaml
 
-from coldaisle_cluster.api import Api, Json
+from coldaisle_cluster.api.client import Api, Json
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart
 from coldaisle_lab.cluster.control_plane import ControlPlane
 from coldaisle_lab.cluster.workspace import LOOPBACK, WAIT_SECONDS, Process, Workspace

@@ -5,10 +5,10 @@ import time
 from collections.abc import Callable, Iterator
 from datetime import datetime
 
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_lab.cluster.kubelets import Kubelets
 from coldaisle_lab.cluster.prometheus import PrometheusServer
-from coldaisle_models.placement.demand import Demand
+from coldaisle_models.state.demand import Demand
 
 _PAST_SECONDS = range(300, 0, -15)
 

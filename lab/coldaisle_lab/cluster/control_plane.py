@@ -9,8 +9,8 @@ from pathlib import Path
 
 import yaml
 
-from coldaisle_cluster.api import Api, ApiError, connect
-from coldaisle_cluster.config_maps import config_map_path
+from coldaisle_cluster.api.client import Api, ApiError, connect
+from coldaisle_cluster.api.config_maps import config_map_path
 from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart, apply
 from coldaisle_lab.cluster.objects import CORE, DEPLOYMENTS, NODES, PODS, WORKLOAD_NAMESPACE

@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coldaisle_lab.halls import Hall
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 
 _BAD_VALUES = {
     "inlet_celsius": (np.inf, 0, 4, 121, 127, -128, -47, 255, 65535),

@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_cluster.annotations import BMC_ANNOTATION
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.annotations import BMC_ANNOTATION
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.exporters import Exporters, Gauge
 from coldaisle_lab.halls import Hall

@@ -8,8 +8,8 @@ from contextlib import contextmanager, suppress
 from datetime import UTC, datetime, timedelta
 from http import HTTPStatus
 
-from coldaisle_cluster.api import Api, ApiError, Json
-from coldaisle_cluster.quantities import requested_cores
+from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.objects.quantities import requested_cores
 from coldaisle_lab.cluster.objects import PODS
 
 _WORKERS = 4

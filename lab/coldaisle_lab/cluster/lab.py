@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator, Awaitable, Callable, Iterable, Mappin
 from contextlib import AsyncExitStack, asynccontextmanager, suppress
 from typing import TypeVar
 
-from coldaisle_cluster.api import Api, ApiError, Json, connect
+from coldaisle_cluster.api.client import Api, ApiError, Json, connect
 from coldaisle_cluster.resources import Metadata, NodeTelemetry, NodeTelemetryStatus
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import apply, path_of
@@ -15,8 +15,8 @@ from coldaisle_lab.cluster.kubelets import Kubelets
 from coldaisle_lab.cluster.programs import install_programs
 from coldaisle_lab.cluster.prometheus import PrometheusServer
 from coldaisle_lab.cluster.workspace import Workspace, open_workspace
-from coldaisle_models.readings import Reading
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import Location
 
 T = TypeVar("T")
 

@@ -9,9 +9,9 @@ from typing import Any
 
 import numpy as np
 
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_lab.cluster import objects
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
 
 NAMESPACES = tuple(f"team-{number:02}" for number in range(50))
 

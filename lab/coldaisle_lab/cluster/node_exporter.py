@@ -10,8 +10,8 @@ import numpy as np
 from coldaisle_lab.cluster.prometheus import PrometheusServer
 from coldaisle_lab.cluster.workspace import LOOPBACK, Workspace
 from coldaisle_operator.sources.latest import LatestReader
-from coldaisle_operator.sources.names import Machine
-from coldaisle_operator.sources.source import Source
+from coldaisle_operator.sources.matching.names import Machine
+from coldaisle_operator.sources.queries.source import Source
 
 _SCRAPES = 3
 _COLLECTORS = ("cpu", "meminfo", "hwmon", "diskstats", "netdev", "uname")

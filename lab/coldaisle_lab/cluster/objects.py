@@ -3,9 +3,9 @@
 from collections.abc import Mapping
 from typing import Any
 
-from coldaisle_cluster.annotations import to_annotations
-from coldaisle_cluster.api import Json
-from coldaisle_models.topology import Location
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.annotations import to_annotations
+from coldaisle_models.hall.topology import Location
 
 COLDAISLE = "coldaisle"
 STOCK = "default-scheduler"

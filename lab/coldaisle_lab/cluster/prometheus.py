@@ -8,8 +8,8 @@ import aiohttp
 import yaml
 from aiohttp import web
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.health import Address, serving
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.process.health import Address, serving
 from coldaisle_lab.cluster.workspace import LOOPBACK, Workspace
 from coldaisle_lab.errors import LabError
 

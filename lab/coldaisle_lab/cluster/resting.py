@@ -10,7 +10,7 @@ from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC
 from coldaisle_lab.cluster.lifelike import Workload
 from coldaisle_lab.halls import Air, Hall
 from coldaisle_lab.halls.air import SUPPLY_CELSIUS
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 
 STEP_SECONDS = 30.0
 

@@ -11,7 +11,7 @@ from itertools import islice
 import aiohttp
 import orjson
 
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_lab.cluster.control_plane import ControlPlane
 
 _FOLDERS = {"Node": "minions", "Pod": "pods", "PodDisruptionBudget": "poddisruptionbudgets"}

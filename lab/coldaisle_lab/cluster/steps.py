@@ -6,16 +6,16 @@ from contextlib import asynccontextmanager
 import aiohttp
 import numpy as np
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.quantities import requested_cores
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.quantities import requested_cores
 from coldaisle_cluster.resources import ModelVersion, NodeTelemetry, ThermalModel
 from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC, Bmcs
 from coldaisle_lab.cluster.lab import Lab
 from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS
 from coldaisle_lab.halls import Air
-from coldaisle_models.arrays import Floats
-from coldaisle_models.history import History
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Floats
 
 
 async def build_hall(lab: Lab, air: Air, history: History) -> Bmcs:

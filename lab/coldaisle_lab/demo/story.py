@@ -8,17 +8,17 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.cluster.programs import KUBERNETES_VERSION, install_programs
 from coldaisle_lab.errors import LabError
 from coldaisle_lab.halls import Air, Hall, generate_hall, simulate_history
-from coldaisle_models.arrays import Floats
+from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.placement.batch import place_in_order, settled_fleet
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.zone import train_zone
 
 Say = Callable[[str], None]

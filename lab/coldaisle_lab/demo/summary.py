@@ -2,10 +2,10 @@
 
 import numpy as np
 
-from coldaisle_cluster.api import Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_lab.demo.story import POD_CORES, Result
 from coldaisle_lab.halls import Hall, optimum, outcome, share
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 
 _FORMAT_VERSION = 1
 

@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 import numpy as np
 
 from coldaisle_lab.differential.mix import CORES, GPUS, Mix, Workload
-from coldaisle_models.arrays import Flags, Indexes
+from coldaisle_models.support.arrays import Flags, Indexes
 
 _CEILING = 0.9
 _FULLEST = 0.95

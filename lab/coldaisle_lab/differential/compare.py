@@ -11,9 +11,9 @@ from coldaisle_lab.cluster import objects, steps
 from coldaisle_lab.cluster.lab import Lab
 from coldaisle_lab.differential.audit import breaches, lopsided
 from coldaisle_lab.differential.mix import Mix
-from coldaisle_models.arrays import Indexes
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Indexes
 
 _INLET_CELSIUS = 18.0
 _FAR_REDLINE_CELSIUS = 60.0

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.nodes import AVAILABILITY_ZONE_LABEL
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.nodes import AVAILABILITY_ZONE_LABEL
 from coldaisle_lab.cluster import objects
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Floats, Indexes
 
 CORES, GIBIBYTES, SLOTS, GPUS = range(4)
 """The columns of requests and of what is allocatable."""

@@ -3,8 +3,8 @@
 import numpy as np
 
 from coldaisle_lab.halls.hall import Hall
-from coldaisle_models.arrays import Floats
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.support.arrays import Floats
 
 SUPPLY_CELSIUS = 18.0
 LAG_SECONDS = 300.0

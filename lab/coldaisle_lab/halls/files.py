@@ -6,8 +6,8 @@ import numpy as np
 import polars as pl
 
 from coldaisle_lab.halls.hall import Hall
-from coldaisle_models.history import History
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.topology import Location
 
 
 def load_hall(folder: Path) -> Hall:

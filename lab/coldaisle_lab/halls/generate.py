@@ -7,8 +7,8 @@ import numpy as np
 from scipy.spatial.distance import cdist
 
 from coldaisle_lab.halls.hall import Hall
-from coldaisle_models.arrays import Floats
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Floats
 
 _IDLE_WATTS = 160.0
 _EXTRA_WATTS = 520.0

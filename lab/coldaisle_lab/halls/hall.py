@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

@@ -4,8 +4,8 @@ import numpy as np
 
 from coldaisle_lab.halls.air import LAG_SECONDS, SUPPLY_CELSIUS, Air
 from coldaisle_lab.halls.hall import Hall
-from coldaisle_models.arrays import Floats
-from coldaisle_models.history import History
+from coldaisle_models.hall.history import History
+from coldaisle_models.support.arrays import Floats
 
 _DEFAULT_END = 1_750_000_020.0
 _DAY_SECONDS = 86_400.0

@@ -7,8 +7,8 @@ import numpy as np
 from scipy.optimize import linprog, minimize_scalar
 
 from coldaisle_lab.halls.hall import Hall
-from coldaisle_models.arrays import Floats
-from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Floats
 
 _POLICY = ZonePolicy()
 

@@ -18,9 +18,9 @@ from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
 from coldaisle_models.advice.standing import Standing, fixed_celsius, settling_seconds
 from coldaisle_models.advice.supply import STEP_KELVIN, observe, shown_set_point_celsius
-from coldaisle_models.arrays import Flags
-from coldaisle_models.placement.state import ZoneState
-from coldaisle_models.schema import moment
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Flags
+from coldaisle_models.support.schema import moment
 
 LEAD_KELVIN = 1.0
 """How far a raise may run ahead of the air. Less would stall on a sensor of whole degrees."""

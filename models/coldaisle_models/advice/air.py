@@ -5,9 +5,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.placement.state import ZoneState
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Flags, Floats
 
 LEAST_INLETS = 3
 

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from coldaisle_models.advice.air import Air
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 
 _SPANS_SECONDS = np.array([900.0, 2 * 3600.0, 24 * 3600.0])
 _FIRST_SPAN_SECONDS = 300.0

@@ -16,11 +16,11 @@ from coldaisle_models.advice.air import LEAST_INLETS, Air, most_from_load_kelvin
 from coldaisle_models.advice.baseline import Baseline
 from coldaisle_models.advice.records import Incident, Memory, RackRise
 from coldaisle_models.advice.standing import Standing, fixed_celsius, settling_seconds
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.errors import TooLittleDataError
-from coldaisle_models.history import History
-from coldaisle_models.placement.state import ZoneState
-from coldaisle_models.schema import moment
+from coldaisle_models.hall.history import History
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.errors import TooLittleDataError
+from coldaisle_models.support.schema import moment
 
 SUDDEN_KELVIN = 2.0
 _SUDDEN_RACK_KELVIN = 3.0

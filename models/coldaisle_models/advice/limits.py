@@ -9,10 +9,10 @@ import numpy as np
 
 from coldaisle_models.advice.incident import LONGEST_ONSET_SECONDS, onset
 from coldaisle_models.advice.records import Incident, Peak
-from coldaisle_models.arrays import Floats
-from coldaisle_models.placement.response import watts_at
-from coldaisle_models.placement.state import ZoneState
-from coldaisle_models.schema import moment
+from coldaisle_models.physics.zone import watts_at
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.schema import moment
 
 _HOTTEST_INLETS = 3
 

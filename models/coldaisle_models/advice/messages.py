@@ -7,7 +7,7 @@ from pydantic import AwareDatetime
 
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.standing import Standing
-from coldaisle_models.schema import Schema, moment
+from coldaisle_models.support.schema import Schema, moment
 
 
 class _Message(Schema):

@@ -2,7 +2,7 @@
 
 from pydantic import AwareDatetime, Field
 
-from coldaisle_models.schema import Schema
+from coldaisle_models.support.schema import Schema
 
 
 class Advice(Schema):

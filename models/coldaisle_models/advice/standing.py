@@ -6,8 +6,8 @@ from coldaisle_models.advice.air import Air
 from coldaisle_models.advice.baseline import Baseline
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice, Memory
-from coldaisle_models.placement.state import ZoneState
-from coldaisle_models.schema import moment
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.schema import moment
 
 _SETTLING_LAGS = 3
 

@@ -8,8 +8,8 @@ from dataclasses import replace
 
 from coldaisle_models.advice.air import Air
 from coldaisle_models.advice.standing import Standing, fixed_celsius
-from coldaisle_models.arrays import Flags
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Flags
 
 STEP_KELVIN = 0.5
 """The largest raise in one settling time."""

@@ -4,8 +4,8 @@ from typing import Annotated
 
 from pydantic import BaseModel, ConfigDict, Field
 
-from coldaisle_models.cooling import Cooling
-from coldaisle_models.readings import POSSIBLE
+from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.policy.cooling import Cooling
 
 _USUAL = Cooling()
 _WARMEST_CELSIUS = 45.0

@@ -6,12 +6,12 @@ from collections.abc import Callable, Sequence
 import numpy as np
 import polars as pl
 
-from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.assessment.findings import HeatedInlet, HeatTable, Inlet, Period
-from coldaisle_models.groups import grouped
-from coldaisle_models.history import History
-from coldaisle_models.readings import POSSIBLE
-from coldaisle_models.topology import Location, natural_key
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.hall.topology import Location, natural_key
+from coldaisle_models.support.arrays import Floats, Indexes
+from coldaisle_models.support.groups import grouped
 
 _MOST_PERIODS = 300
 _MOST_GROUPS = 12

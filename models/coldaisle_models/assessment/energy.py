@@ -6,7 +6,7 @@ Each case is worked out whole, from its own supply air, so no two savings are ev
 import numpy as np
 
 from coldaisle_models.assessment.assumptions import Assumptions
-from coldaisle_models.assessment.doubles import unjoined
+from coldaisle_models.assessment.corrections.doubles import unjoined
 from coldaisle_models.assessment.findings import (
     MATERIAL_SHARE,
     Savings,
@@ -15,10 +15,10 @@ from coldaisle_models.assessment.findings import (
     YearlyEnergy,
 )
 from coldaisle_models.assessment.gain import PlacementGain
-from coldaisle_models.history import History
-from coldaisle_models.meters import generic_watts
-from coldaisle_models.readings import is_possible
-from coldaisle_models.series import known_mean
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.meters import generic_watts
+from coldaisle_models.hall.readings import is_possible
+from coldaisle_models.support.series import known_mean
 from coldaisle_models.training.power.metering import working_meters
 
 HOURS_PER_YEAR = 8760

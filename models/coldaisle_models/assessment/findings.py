@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, computed_field
 
 from coldaisle_models.assessment.assumptions import Assumptions
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
 
 FORMAT_VERSION: Literal[1] = 1
 

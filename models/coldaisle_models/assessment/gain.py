@@ -11,16 +11,16 @@ from itertools import permutations
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats, Indexes
 from coldaisle_models.assessment.findings import Inlet, ModelError, Verdict
 from coldaisle_models.assessment.load import Load, movable_load
 from coldaisle_models.assessment.what_if import WhatIf
 from coldaisle_models.assessment.zone_rise import zone_rise
-from coldaisle_models.errors import TooLittleDataError
-from coldaisle_models.history import History
-from coldaisle_models.meters import generic_watts
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.series import held, lagged
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.meters import generic_watts
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Floats, Indexes
+from coldaisle_models.support.errors import TooLittleDataError
+from coldaisle_models.support.series import held, lagged
 from coldaisle_models.training.inlet.score import AHEAD_SECONDS, Trial
 from coldaisle_models.training.power import train_power
 from coldaisle_models.training.power.methods import LINEAR

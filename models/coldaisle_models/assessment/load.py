@@ -4,11 +4,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.errors import TooLittleDataError
-from coldaisle_models.history import History
-from coldaisle_models.meters import GENERIC_CPUS
-from coldaisle_models.series import held, known_mean
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.meters import GENERIC_CPUS
+from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.errors import TooLittleDataError
+from coldaisle_models.support.series import held, known_mean
 
 _CPU = "cpu_utilization"
 

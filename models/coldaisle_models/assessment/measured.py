@@ -6,13 +6,13 @@ from collections.abc import Sequence
 import numpy as np
 import polars as pl
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.assessment.doubles import unjoined
+from coldaisle_models.assessment.corrections.doubles import unjoined
 from coldaisle_models.assessment.findings import Coverage, Glitch, Inlet, SupplySource
-from coldaisle_models.files.grid import TICK_SECONDS
-from coldaisle_models.frozen_inlets import FrozenRun
-from coldaisle_models.history import History
-from coldaisle_models.readings import POSSIBLE
+from coldaisle_models.files.telemetry.grid import TICK_SECONDS
+from coldaisle_models.hall.frozen_inlets import FrozenRun
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.support.arrays import Floats
 
 _GLITCHES_LISTED = 20
 _LONGEST_STEP_HOURS = 3

@@ -4,16 +4,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.bundle import Bundle
-from coldaisle_models.history import History
-from coldaisle_models.manifest import Manifest
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.manifest import Manifest
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.physics.zone import watts_at
 from coldaisle_models.placement.batch import place_in_order, settled_fleet
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.response import watts_at
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.training.inlet.train import PHYSICAL, fit_inlet
 from coldaisle_models.training.power import TrainedPower
 

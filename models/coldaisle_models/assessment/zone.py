@@ -5,6 +5,9 @@ from collections.abc import Sequence
 import polars as pl
 
 from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.assessment.corrections.glitches import without_glitches
+from coldaisle_models.assessment.corrections.supply_change import supply_change_kelvin
+from coldaisle_models.assessment.corrections.switched_off import with_switched_off
 from coldaisle_models.assessment.detail import period_seconds, periods, who_heats_whom
 from coldaisle_models.assessment.energy import (
     savings,
@@ -14,20 +17,17 @@ from coldaisle_models.assessment.energy import (
 )
 from coldaisle_models.assessment.findings import Detail, Savings, ZoneAssessment
 from coldaisle_models.assessment.gain import placement_gain
-from coldaisle_models.assessment.glitches import without_glitches
 from coldaisle_models.assessment.measured import (
     coverage,
     hottest_inlets,
     usual_supply,
     without_frozen_rows,
 )
-from coldaisle_models.assessment.supply_change import supply_change_kelvin
-from coldaisle_models.assessment.switched_off import with_switched_off
-from coldaisle_models.errors import TooLittleDataError
-from coldaisle_models.files.grid import to_history
-from coldaisle_models.frozen_inlets import runs_in, without_frozen_inlets
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.topology import Location
+from coldaisle_models.files.telemetry.grid import to_history
+from coldaisle_models.hall.frozen_inlets import runs_in, without_frozen_inlets
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.errors import TooLittleDataError
 
 _LIMITING_INLETS = 5
 

@@ -9,9 +9,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.stats import linregress
 
-from coldaisle_models.forecast import supply_celsius
-from coldaisle_models.history import History
-from coldaisle_models.series import known_mean, lagged
+from coldaisle_models.hall.history import History
+from coldaisle_models.physics.forecast import supply_celsius
+from coldaisle_models.support.series import known_mean, lagged
 
 _LEAST_BLOCKS = 12
 _BLOCK_SECONDS = 3600

@@ -2,16 +2,16 @@
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
 from coldaisle_models.explanation.records import (
     CeilingBreach,
     InletCause,
     RackCapBreach,
     RedlineBreach,
 )
-from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.judge import MATERIAL_KELVIN
-from coldaisle_models.placement.state import ZoneState, rack_watts
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.zone import ZoneState, rack_watts
+from coldaisle_models.support.arrays import Floats
 
 
 def redline_breach(state: ZoneState, node: int, added_kelvin: Floats) -> RedlineBreach:

@@ -3,10 +3,10 @@
 from coldaisle_models.explanation.breaches import ceiling_breach, rack_cap_breach, redline_breach
 from coldaisle_models.explanation.records import Candidate, Setback
 from coldaisle_models.placement.decide import Decision
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.judge import Limit, judge
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState
 
 _SAME_WATTS = 1e-6
 

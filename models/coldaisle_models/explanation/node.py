@@ -4,16 +4,16 @@ from typing import Literal
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
 from coldaisle_models.explanation.pod import describe_alone
 from coldaisle_models.explanation.records import Candidate, Figure
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.physics.zone import watts_at
 from coldaisle_models.placement.decide import Pod, decide
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.response import watts_at
-from coldaisle_models.placement.state import ZoneState, rack_watts
-from coldaisle_models.schema import Schema
-from coldaisle_models.topology import Location
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState, rack_watts
+from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.schema import Schema
 
 SHOWN = 8
 _ONE_CORE = Demand.requesting(1.0)

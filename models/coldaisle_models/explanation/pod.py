@@ -2,15 +2,15 @@
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
 from coldaisle_models.explanation.candidates import Candidates
 from coldaisle_models.explanation.records import BarredCounts, Basis, Candidate, Placement
 from coldaisle_models.placement.decide import Decision, Pod, decide
-from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.explore import explore
-from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.judge import Limit
-from coldaisle_models.schema import moment
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.support.arrays import Flags, Floats
+from coldaisle_models.support.schema import moment
 
 SHOWN = 3
 """Runners-up, and barred nodes under each limit."""

@@ -5,7 +5,7 @@ from typing import Annotated, Literal
 from pydantic import AfterValidator, AwareDatetime
 
 from coldaisle_models.placement.decide import Rule
-from coldaisle_models.schema import Schema
+from coldaisle_models.support.schema import Schema
 
 Figure = Annotated[float, AfterValidator(lambda value: round(value, 4) + 0.0)]
 

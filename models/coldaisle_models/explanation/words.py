@@ -8,7 +8,7 @@ from coldaisle_models.explanation.records import (
     RackCapBreach,
     RedlineBreach,
 )
-from coldaisle_models.text import counted
+from coldaisle_models.support.text import counted
 
 
 def choice(placement: Placement) -> str:

@@ -14,10 +14,10 @@ from typing import Annotated
 
 from pydantic import Field, ValidationError
 
-from coldaisle_models.bundle import GRAPHS, MANIFEST_FILE, Bundle, check_size
-from coldaisle_models.errors import BundleError, InputError
+from coldaisle_models.bundle.archive import GRAPHS, MANIFEST_FILE, Bundle, check_size
 from coldaisle_models.files.draft import drafted
-from coldaisle_models.schema import Schema
+from coldaisle_models.support.errors import BundleError, InputError
+from coldaisle_models.support.schema import Schema
 
 INDEX_FILE = "coldaisle-model.json"
 _INDEX_VERSION = 1

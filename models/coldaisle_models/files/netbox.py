@@ -9,13 +9,13 @@ from typing import Any, Literal
 
 from pydantic import ValidationError
 
-from coldaisle_models.errors import InputError
-from coldaisle_models.files.numbers import Numbers
-from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
-from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
-from coldaisle_models.groups import grouped
-from coldaisle_models.text import quoted
-from coldaisle_models.topology import Location
+from coldaisle_models.files.tables.numbers import Numbers
+from coldaisle_models.files.tables.options import DEFAULT_OPTIONS, ReadOptions
+from coldaisle_models.files.tables.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.errors import InputError
+from coldaisle_models.support.groups import grouped
+from coldaisle_models.support.text import quoted
 
 LAYOUT = Layout(
     required=("name", "rack"),

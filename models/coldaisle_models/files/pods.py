@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 import polars as pl
 
-from coldaisle_models.files.numbers import Numbers
-from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
-from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
-from coldaisle_models.placement.demand import Demand
+from coldaisle_models.files.tables.numbers import Numbers
+from coldaisle_models.files.tables.options import DEFAULT_OPTIONS, ReadOptions
+from coldaisle_models.files.tables.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
+from coldaisle_models.state.demand import Demand
 
 LAYOUT = Layout(required=("pod", "cpu"), optional=("node", "gpu"), limit=INVENTORY_LIMIT)
 

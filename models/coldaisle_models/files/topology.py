@@ -7,13 +7,13 @@ from typing import Any
 import polars as pl
 from pydantic import ValidationError
 
-from coldaisle_models.files.cells import KEPT_AS_TEXT, as_csv
-from coldaisle_models.files.numbers import Numbers
-from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
-from coldaisle_models.files.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
-from coldaisle_models.groups import grouped
-from coldaisle_models.text import quoted
-from coldaisle_models.topology import Location, spelling_key
+from coldaisle_models.files.tables.cells import KEPT_AS_TEXT, as_csv
+from coldaisle_models.files.tables.numbers import Numbers
+from coldaisle_models.files.tables.options import DEFAULT_OPTIONS, ReadOptions
+from coldaisle_models.files.tables.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
+from coldaisle_models.hall.topology import Location, spelling_key
+from coldaisle_models.support.groups import grouped
+from coldaisle_models.support.text import quoted
 
 _PLACE = ("zone", "row", "position", "slot", "chassis", "hardware")
 _SIZES = ("cpus", "gpus", "shares_per_gpu")

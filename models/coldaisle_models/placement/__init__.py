@@ -1,5 +1,5 @@
-"""Where a pod should go, as pure functions of a snapshot and a clock.
+"""Where a pod should go, as pure functions of the zones' states.
 
-`estimate` turns a zone's snapshot into its state, `judge` prices a pod on each of its nodes, and
-`decide` picks among the nodes of all zones.
+`judge` prices a pod on each node of a zone and finds the limits that it would break. `spreading`
+and `room` hold the rules that come before cost, and `decide` orders the nodes of all zones.
 """

@@ -6,17 +6,17 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.physics.zone import Response
 from coldaisle_models.placement.decide import Pod, decide
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.estimate import estimate
-from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.judge import Limit
-from coldaisle_models.placement.response import Response
-from coldaisle_models.placement.snapshot import NodeSnapshot
-from coldaisle_models.placement.state import ZoneState
-from coldaisle_models.policy import ZonePolicy
-from coldaisle_models.readings import Reading
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.estimate import estimate
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.snapshot import NodeSnapshot
+from coldaisle_models.state.zone import ZoneState
 
 
 class Placed(NamedTuple):

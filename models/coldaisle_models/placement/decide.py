@@ -8,14 +8,14 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.placement.demand import NO_DEMAND, Demand
-from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.idle_requests import idle_price_watts
 from coldaisle_models.placement.judge import Judgement, Limit, harms, judge
 from coldaisle_models.placement.room import LAST_RESERVE, room
 from coldaisle_models.placement.spreading import crowding
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.state.demand import NO_DEMAND, Demand
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 Rule = Literal[
     "Reserve", "Preference", "CoolingIncident", "Replicas", "Company", "Stranding", "NoReading"

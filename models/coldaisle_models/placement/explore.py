@@ -5,7 +5,7 @@ import hashlib
 import numpy as np
 
 from coldaisle_models.placement.decide import Decision
-from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.state.fleet import Fleet
 
 
 def explore(fleet: Fleet, decision: Decision, best: int, uid: str) -> int | None:

@@ -7,9 +7,9 @@ would have drawn in its place, the more as the node and the zone run out of room
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Floats
 
 
 def idle_price_watts(state: ZoneState, demand: Demand) -> Floats:

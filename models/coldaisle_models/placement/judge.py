@@ -5,10 +5,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.peak import SmoothPeak
-from coldaisle_models.placement.state import ZoneState, rack_cap_watts, rack_watts
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.zone import ZoneState, rack_cap_watts, rack_watts
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 MATERIAL_KELVIN = 0.05
 """A node heats an inlet materially if its full load adds this much."""

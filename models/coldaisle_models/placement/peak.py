@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.placement.foresight import inlet_features
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.placement.q_features import inlet_features
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Floats
 
 SMOOTHING_KELVIN = 0.15
 """The width of the smooth maximum. The plain maximum would be flat for most nodes."""

@@ -6,10 +6,10 @@ from itertools import compress
 import numpy as np
 
 from coldaisle_models.placement.decide import allowed, least, least_harmful
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.hysteresis import released
 from coldaisle_models.placement.judge import Limit, harms, judge
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.hysteresis import released
 
 
 def worth_preempting(fleet: Fleet, demand: Demand, victims: Mapping[str, Demand]) -> list[str]:

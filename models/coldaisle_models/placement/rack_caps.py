@@ -3,7 +3,7 @@
 import numpy as np
 
 from coldaisle_models.placement.judge import MATERIAL_KELVIN
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.state.zone import ZoneState
 
 
 def derived_caps_watts(state: ZoneState) -> dict[str, float]:

@@ -12,10 +12,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.placement.demand import RESOURCES, Demand
-from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.state.demand import RESOURCES, Demand
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 _TOLERANCE = 1e-9
 

@@ -10,8 +10,8 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Indexes
-from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.support.arrays import Flags, Indexes
 
 _NODES_PER_WORKLOAD = 10
 _RACKS_PER_WORKLOAD = 2

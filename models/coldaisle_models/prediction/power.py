@@ -3,8 +3,8 @@
 import numpy as np
 import polars as pl
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.runtime import PowerModel, ZoneModel
+from coldaisle_models.bundle.runtime import PowerModel, ZoneModel
+from coldaisle_models.support.arrays import Floats
 
 _CELLS_AT_ONCE = 100_000
 _PRIOR_READINGS = 3.0

@@ -8,11 +8,11 @@ from typing import BinaryIO, NamedTuple
 
 import polars as pl
 
-from coldaisle_models.files.grid import fields_of
-from coldaisle_models.files.options import DEFAULT_OPTIONS, ReadOptions
-from coldaisle_models.files.shapes import TelemetryTable
-from coldaisle_models.files.telemetry import LAYOUT, Telemetry
-from coldaisle_models.files.units import own_unit_suffix
+from coldaisle_models.files.tables.options import DEFAULT_OPTIONS, ReadOptions
+from coldaisle_models.files.telemetry.file import LAYOUT, Telemetry
+from coldaisle_models.files.telemetry.grid import fields_of
+from coldaisle_models.files.telemetry.shapes import TelemetryTable
+from coldaisle_models.files.telemetry.units import own_unit_suffix
 from coldaisle_models.prediction.rows import PREDICTED_FIELDS
 
 _DECIMALS = 2

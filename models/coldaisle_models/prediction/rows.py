@@ -3,13 +3,13 @@
 import numpy as np
 import polars as pl
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.files.grid import TICK_SECONDS, to_history
-from coldaisle_models.forecast import forecast_inlets
-from coldaisle_models.meters import watts_without_model
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.files.telemetry.grid import TICK_SECONDS, to_history
+from coldaisle_models.hall.meters import watts_without_model
+from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.physics.forecast import forecast_inlets
 from coldaisle_models.prediction.power import forecast_watts
-from coldaisle_models.readings import POSSIBLE
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.support.arrays import Floats
 
 PREDICTED_FIELDS = ("inlet_celsius", "power_watts")
 

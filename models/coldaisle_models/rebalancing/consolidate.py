@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.rebalancing.draft import MOST_FAILURES, Draft
 from coldaisle_models.rebalancing.idle import reserve_size
 from coldaisle_models.rebalancing.moves import Move, Purpose, Rules, RunningPod
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState
 
 _MOST_MOVES_TO_FILL_RESERVE = 300
 """Past this, spare capacity stands in for a plan as proof that a node will be freed."""

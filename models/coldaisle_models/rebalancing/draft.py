@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.rebalancing.gain import changed_zones, gain
 from coldaisle_models.rebalancing.landing import landing
 from coldaisle_models.rebalancing.moves import Move, Purpose, Rules, RunningPod
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState
 
 Test = Callable[[Fleet, Fleet, Move], bool]
 """Whether a move serves its purpose, given the fleet before and after it."""

@@ -6,12 +6,12 @@ from functools import lru_cache
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.manifest import Contest
-from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.bundle.manifest import Contest
 from coldaisle_models.placement.peak import SMOOTHING_KELVIN
-from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.rebalancing.moves import Gain
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Floats
 
 _UNTRIED_INLET_ERROR_KELVIN = 0.3
 _UNTRIED_POWER_ERROR_SHARE = 0.05

@@ -3,9 +3,9 @@
 import math
 from collections.abc import Collection
 
-from coldaisle_models.placement.demand import Demand
 from coldaisle_models.placement.judge import judge
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.zone import ZoneState
 
 
 def reserve_size(state: ZoneState) -> int:

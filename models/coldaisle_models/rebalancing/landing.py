@@ -3,11 +3,11 @@
 import numpy as np
 
 from coldaisle_models.placement.decide import Decision, Pod, decide
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.judge import Limit
 from coldaisle_models.placement.spreading import crowding
 from coldaisle_models.rebalancing.moves import Offer
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.fleet import Fleet
 
 
 def landing(fleet: Fleet, demand: Demand, offer: Offer, source: str) -> str | None:

@@ -6,8 +6,8 @@ from enum import StrEnum
 from typing import NamedTuple
 
 from coldaisle_models.placement.decide import Amounts
-from coldaisle_models.placement.demand import NO_DEMAND, Demand
-from coldaisle_models.placement.fleet import Fleet
+from coldaisle_models.state.demand import NO_DEMAND, Demand
+from coldaisle_models.state.fleet import Fleet
 
 
 @dataclass(frozen=True, slots=True)

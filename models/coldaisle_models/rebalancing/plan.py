@@ -5,11 +5,7 @@ from collections.abc import Callable, Iterable, Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.placement.demand import Demand
-from coldaisle_models.placement.fleet import Fleet
 from coldaisle_models.placement.judge import judge
-from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.rebalancing.consolidate import consolidate
 from coldaisle_models.rebalancing.draft import MOST_FAILURES, Draft, Test, leave
 from coldaisle_models.rebalancing.gain import (
@@ -21,6 +17,10 @@ from coldaisle_models.rebalancing.gain import (
     saved_watts,
 )
 from coldaisle_models.rebalancing.moves import Move, Plan, Purpose, Rules, RunningPod
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Flags, Floats
 
 _Harm = Callable[[ZoneState, Demand], Floats]
 

@@ -2,8 +2,8 @@
 
 from collections.abc import Collection
 
-from coldaisle_models.errors import InputError
-from coldaisle_models.history import History
+from coldaisle_models.hall.history import History
+from coldaisle_models.support.errors import InputError
 
 _EARLIER_SHARE = 0.7
 

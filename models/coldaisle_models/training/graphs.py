@@ -6,8 +6,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 from onnx import NodeProto, TensorProto, ValueInfoProto, helper, numpy_helper
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.runtime import Graph
+from coldaisle_models.bundle.runtime import Graph
+from coldaisle_models.support.arrays import Floats
 
 # The onnx package defaults to versions that onnxruntime cannot load yet.
 IR_VERSION = 8

@@ -5,11 +5,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldaisle_models.bundle import Bundle
-from coldaisle_models.drift import check_fit
-from coldaisle_models.history import History, StaleSpan
-from coldaisle_models.runtime import ZoneModel
-from coldaisle_models.topology import fingerprint
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.hall.history import History, StaleSpan
+from coldaisle_models.hall.topology import fingerprint
+from coldaisle_models.training.drift import check_fit
 
 _FITS_AGAIN_SHARE = 0.5
 """On the changed inlets, an earlier model's error must be below this share of the current one's."""

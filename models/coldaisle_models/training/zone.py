@@ -5,13 +5,13 @@ from contextlib import suppress
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from coldaisle_models.bundle import Bundle
-from coldaisle_models.errors import TooLittleDataError
-from coldaisle_models.frozen_inlets import without_frozen_inlets
-from coldaisle_models.history import History
-from coldaisle_models.manifest import Manifest, WarmStart
-from coldaisle_models.own_watts import own_watts
-from coldaisle_models.runtime import Graph, PowerModel, ZoneModel
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.manifest import Manifest, WarmStart
+from coldaisle_models.bundle.runtime import Graph, PowerModel, ZoneModel
+from coldaisle_models.hall.frozen_inlets import without_frozen_inlets
+from coldaisle_models.hall.history import History
+from coldaisle_models.physics.own_watts import own_watts
+from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.training.contest import check_method, split_steps
 from coldaisle_models.training.inlet.score import Trial
 from coldaisle_models.training.inlet.train import INLET_METHODS, fit_inlet, train_inlet

@@ -6,21 +6,21 @@ from collections.abc import Iterable
 from dataclasses import replace
 from http import HTTPStatus
 
-from coldaisle_cluster.api import Api, ApiError
+from coldaisle_cluster.api.client import Api, ApiError
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.messages import Message, SetPoint, messages
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.standing import Standing
-from coldaisle_models.placement.state import ZoneState
+from coldaisle_models.state.zone import ZoneState
 from coldaisle_operator.advice.archive import Archive
 from coldaisle_operator.advice.status import incident_condition, is_worth_writing, with_standing
 from coldaisle_operator.advice.webhook import Webhook
-from coldaisle_operator.events import post_event
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.status import write_status
+from coldaisle_operator.reporting.events import post_event
+from coldaisle_operator.reporting.status import write_status
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from coldaisle_cluster.api import Api, ApiError
-from coldaisle_cluster.config_maps import config_map_path, write_config_map
+from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.api.config_maps import config_map_path, write_config_map
 from coldaisle_models.advice.records import Advice, Memory, Peak
-from coldaisle_models.schema import Schema
+from coldaisle_models.support.schema import Schema
 
 logger = logging.getLogger(__name__)
 

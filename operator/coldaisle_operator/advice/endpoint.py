@@ -8,7 +8,7 @@ from pathlib import Path
 
 from yarl import URL
 
-from coldaisle_models.errors import InputError
+from coldaisle_models.support.errors import InputError
 
 
 @dataclass(frozen=True, repr=False)

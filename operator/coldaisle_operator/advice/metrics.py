@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping
 
-from coldaisle_cluster.metrics import Registry, show
+from coldaisle_cluster.process.metrics import Registry, show
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_models.advice.standing import Standing
 

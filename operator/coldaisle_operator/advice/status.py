@@ -6,8 +6,8 @@ from coldaisle_models.advice.incident import WARMING_KELVIN
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Memory
 from coldaisle_models.advice.standing import Standing
-from coldaisle_models.topology import natural_key
-from coldaisle_operator.conditions import condition, merged
+from coldaisle_models.hall.topology import natural_key
+from coldaisle_operator.reporting.conditions import condition, merged
 
 _RESTLESS = {"inferred_supply_celsius", "hottest_inlets", "racks"}
 """These follow the sensors' noise, so they are stored only along with something else."""

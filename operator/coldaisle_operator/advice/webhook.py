@@ -9,7 +9,7 @@ from pathlib import Path
 import aiohttp
 
 from coldaisle_models.advice.messages import Alert, Message, SetPoint, encode
-from coldaisle_models.errors import InputError
+from coldaisle_models.support.errors import InputError
 from coldaisle_operator.advice.endpoint import read_endpoint
 from coldaisle_operator.metrics import Metrics
 

@@ -9,16 +9,16 @@ from typing import Any
 
 import numpy as np
 
-from coldaisle_cluster.api import Api, Json
-from coldaisle_cluster.needs import PodTerm
-from coldaisle_cluster.node_table import NodeTable
-from coldaisle_cluster.pods import UNFINISHED
-from coldaisle_cluster.selectors import Labels, Selector, selects
-from coldaisle_cluster.services import Services
-from coldaisle_models.arrays import Flags, Floats
+from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.objects.needs import PodTerm
+from coldaisle_cluster.objects.pods import UNFINISHED
+from coldaisle_cluster.objects.selectors import Labels, Selector, selects
+from coldaisle_cluster.state.node_table import NodeTable
+from coldaisle_cluster.state.services import Services
+from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_operator.rebalancing.evictable import can_migrate
 from coldaisle_operator.rebalancing.records import Budget, NodeRecord, PodRecord, Volume
-from coldaisle_operator.rebalancing.templates import read_templates
+from coldaisle_operator.rebalancing.replacement.templates import read_templates
 
 KUBEVIRT = "/apis/kubevirt.io/v1"
 

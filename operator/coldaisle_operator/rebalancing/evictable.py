@@ -4,8 +4,8 @@ import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.pods import controller, is_critical
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.pods import controller, is_critical
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_operator.settings import SCHEDULER_NAME
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.base import GROUP
-from coldaisle_models.arrays import Floats
-from coldaisle_models.placement.estimate import HOLD_SECONDS
-from coldaisle_models.placement.fleet import Fleet
-from coldaisle_models.placement.state import ZoneState
-from coldaisle_models.readings import Reading
-from coldaisle_operator.conditions import listing
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.state.estimate import HOLD_SECONDS
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Floats
 from coldaisle_operator.rebalancing.records import NodeRecord
+from coldaisle_operator.reporting.conditions import listing
 
 FROM_VALUES_ANNOTATION = f"{GROUP}/from-values"
 """On each CoolingZone that the chart makes."""

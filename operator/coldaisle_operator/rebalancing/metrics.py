@@ -2,7 +2,7 @@
 
 from collections.abc import Container
 
-from coldaisle_cluster.metrics import Registry, keep_zones, start_at_zero
+from coldaisle_cluster.process.metrics import Registry, keep_zones, start_at_zero
 from coldaisle_cluster.resources.rebalancing import BatchStatus, Phase, RebalancingStatus
 
 _PHASES = tuple(phase for phase in Phase if phase is not Phase.PLANNED)

@@ -4,19 +4,19 @@ import asyncio
 import logging
 from http import HTTPStatus
 
-from coldaisle_cluster.api import Api, ApiError
-from coldaisle_cluster.heartbeat import read_roll
+from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.api.watch import MALFORMED
+from coldaisle_cluster.process.heartbeat import read_roll
 from coldaisle_cluster.resources import Condition, CoolingZone
 from coldaisle_cluster.resources.rebalancing import PlanStatus, RebalancingStatus
-from coldaisle_cluster.watch import MALFORMED
 from coldaisle_models.advice.standing import settling_seconds
-from coldaisle_models.placement.state import ZoneState
-from coldaisle_operator.conditions import condition, merged
+from coldaisle_models.state.zone import ZoneState
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.rebalancing import progress
 from coldaisle_operator.rebalancing.census import Census, take_census
-from coldaisle_operator.rebalancing.gateway import Gateway
+from coldaisle_operator.rebalancing.eviction import progress
+from coldaisle_operator.rebalancing.eviction.gateway import Gateway
+from coldaisle_operator.rebalancing.eviction.outcomes import follow, list_replicas
 from coldaisle_operator.rebalancing.holds import (
     FROM_VALUES_ANNOTATION,
     Hold,
@@ -28,9 +28,9 @@ from coldaisle_operator.rebalancing.recommend import (
     recommend,
     running_pods,
 )
-from coldaisle_operator.rebalancing.replacements import follow, list_replicas
 from coldaisle_operator.rebalancing.reports import Reports
-from coldaisle_operator.status import write_status
+from coldaisle_operator.reporting.conditions import condition, merged
+from coldaisle_operator.reporting.status import write_status
 
 logger = logging.getLogger(__name__)
 

@@ -11,19 +11,19 @@ from coldaisle_cluster.resources.rebalancing import (
     PlanStatus,
     RebalancingStatus,
 )
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_models.advice.standing import settling_seconds
-from coldaisle_models.placement.state import ZoneState
 from coldaisle_models.rebalancing.draft import arrive, leave
 from coldaisle_models.rebalancing.gain import excess_kelvin, saved_watts, smooth_peak
 from coldaisle_models.rebalancing.idle import idle_nodes
 from coldaisle_models.rebalancing.moves import Move, Offer, Rules, RunningPod
 from coldaisle_models.rebalancing.plan import plan_moves
-from coldaisle_models.schema import moment
+from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.schema import moment
 from coldaisle_operator.rebalancing.census import Census
-from coldaisle_operator.rebalancing.feasibility import Replacement
 from coldaisle_operator.rebalancing.holds import Scene, hold_on_moving
 from coldaisle_operator.rebalancing.records import PodRecord
+from coldaisle_operator.rebalancing.replacement.feasibility import Replacement
 
 _MOVES_AHEAD = 50
 """A batch alone gains too little to tell from the models' error, so a longer plan is judged."""

@@ -7,11 +7,11 @@ from dataclasses import dataclass, fields
 from datetime import datetime
 from typing import Any, NamedTuple
 
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.needs import Needs
-from coldaisle_cluster.nodes import NodeFacts
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.selectors import (
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.needs import Needs
+from coldaisle_cluster.objects.nodes import NodeFacts
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.selectors import (
     Labels,
     NodeSelector,
     NodeTerm,
@@ -21,7 +21,7 @@ from coldaisle_cluster.selectors import (
     node_selectors,
 )
 from coldaisle_operator.rebalancing import evictable
-from coldaisle_operator.rebalancing.admission import Charge
+from coldaisle_operator.rebalancing.replacement.admission import Charge
 
 _DRAIN_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "kubevirt.io/drain")
 _CONTROL_PLANE = re.compile(r"(?i)(?<![a-z])(control.?plane|master|etcd|api.?server|arbiter)s?\b")

@@ -3,11 +3,11 @@ makes one batch in a settling time, so they cannot flood."""
 
 from typing import Literal
 
-from coldaisle_cluster.api import Api
+from coldaisle_cluster.api.client import Api
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import BatchStatus, MoveStatus, Phase
-from coldaisle_operator.events import post_event
 from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
+from coldaisle_operator.reporting.events import post_event
 
 
 class Reports:

@@ -9,8 +9,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.readings import POSSIBLE, USAGE_FIELDS
+from coldaisle_models.hall.readings import POSSIBLE, USAGE_FIELDS
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 SET_ASIDE = np.inf
 NO_POWER = -np.inf

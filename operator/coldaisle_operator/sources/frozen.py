@@ -8,11 +8,11 @@ from statistics import median
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.frozen_inlets import frozen_runs, still_frozen
-from coldaisle_models.groups import grouped
-from coldaisle_models.meters import CLEAR_LOAD_CHANGE, FROZEN_READINGS
-from coldaisle_models.readings import HEARTBEAT_SECONDS
+from coldaisle_models.hall.frozen_inlets import frozen_runs, still_frozen
+from coldaisle_models.hall.meters import CLEAR_LOAD_CHANGE, FROZEN_READINGS
+from coldaisle_models.hall.readings import HEARTBEAT_SECONDS
+from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.groups import grouped
 from coldaisle_operator.sources.latest import Sample, Samples
 
 _CLEAR_WARMING_KELVIN = 3.0

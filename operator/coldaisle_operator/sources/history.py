@@ -7,13 +7,13 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.readings import POSSIBLE
+from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.support.arrays import Floats
 from coldaisle_operator.sources.belief import NO_POWER, Offer, Series, believe, to_samples
-from coldaisle_operator.sources.feeds import Feed, OwnFeed, PresetFeed, one_of
 from coldaisle_operator.sources.findings import Findings
-from coldaisle_operator.sources.names import Directory, Matching, Origin
-from coldaisle_operator.sources.prometheus import Json, Labels, Prometheus
+from coldaisle_operator.sources.matching.names import Directory, Matching, Origin
+from coldaisle_operator.sources.queries.feeds import Feed, OwnFeed, PresetFeed, one_of
+from coldaisle_operator.sources.queries.prometheus import Json, Labels, Prometheus
 from coldaisle_operator.sources.sorter import Sorter
 
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000.

@@ -6,15 +6,19 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
-from coldaisle_models.readings import HEARTBEAT_SECONDS, STALE_SECONDS
+from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, STALE_SECONDS
 from coldaisle_operator.sources.belief import Offer, Series, believe_each, to_samples
-from coldaisle_operator.sources.feeds import Feed, PresetFeed, build_feeds, passed_over
 from coldaisle_operator.sources.findings import Findings
-from coldaisle_operator.sources.names import Directory, Machine, Origin
-from coldaisle_operator.sources.presets import Preset
-from coldaisle_operator.sources.prometheus import Prometheus, PrometheusError, UnreachableError
+from coldaisle_operator.sources.matching.names import Directory, Machine, Origin
+from coldaisle_operator.sources.queries.feeds import Feed, PresetFeed, build_feeds, passed_over
+from coldaisle_operator.sources.queries.presets import Preset
+from coldaisle_operator.sources.queries.prometheus import (
+    Prometheus,
+    PrometheusError,
+    UnreachableError,
+)
+from coldaisle_operator.sources.queries.source import Source
 from coldaisle_operator.sources.sorter import Sorter
-from coldaisle_operator.sources.source import Source
 
 
 @dataclass(frozen=True, slots=True)

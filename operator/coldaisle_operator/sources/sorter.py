@@ -5,15 +5,21 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.groups import grouped
-from coldaisle_models.readings import POSSIBLE
+from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.groups import grouped
 from coldaisle_operator.sources.belief import SET_ASIDE, Offer, Series, agreed, agreed_offer
-from coldaisle_operator.sources.feeds import Feed, OwnFeed, PresetFeed
-from coldaisle_operator.sources.names import Directory, Machine, Matching, Origin, is_relayed
-from coldaisle_operator.sources.presets import Parts
-from coldaisle_operator.sources.sensors import key_of, parts_among
-from coldaisle_operator.sources.source import COOLING_FIELDS
+from coldaisle_operator.sources.matching.names import (
+    Directory,
+    Machine,
+    Matching,
+    Origin,
+    is_relayed,
+)
+from coldaisle_operator.sources.queries.feeds import Feed, OwnFeed, PresetFeed
+from coldaisle_operator.sources.queries.presets import Parts
+from coldaisle_operator.sources.queries.sensors import key_of, parts_among
+from coldaisle_operator.sources.queries.source import COOLING_FIELDS
 from coldaisle_operator.sources.totals import Supplies, gpu_mean, unit_mean, working_total
 
 _ID_LABELS = ("id", "sensor_id", "power_voltage_id", "source_id", "entity_id", "member_id")

@@ -5,10 +5,10 @@ from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.groups import grouped
-from coldaisle_models.readings import POSSIBLE
-from coldaisle_models.series import known_mean
+from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.groups import grouped
+from coldaisle_models.support.series import known_mean
 from coldaisle_operator.sources.belief import SET_ASIDE, Series
 
 _TAKEN_OVER_SHARE = 0.85

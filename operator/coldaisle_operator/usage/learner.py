@@ -4,15 +4,15 @@ import asyncio
 import logging
 import math
 
-from coldaisle_cluster.api import Api
-from coldaisle_cluster.quantities import MAX_CORES
-from coldaisle_cluster.usage import publish_usage
-from coldaisle_cluster.view import ClusterView
-from coldaisle_cluster.watch import Watch
+from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.objects.quantities import MAX_CORES
+from coldaisle_cluster.state.usage import publish_usage
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.settings import Settings
-from coldaisle_operator.sources.prometheus import Prometheus, PrometheusError
-from coldaisle_operator.sources.source import Source
+from coldaisle_operator.sources.queries.prometheus import Prometheus, PrometheusError
+from coldaisle_operator.sources.queries.source import Source
 from coldaisle_operator.usage.learning import Averages, is_worth_writing, learn, recall, tabulate
 
 logger = logging.getLogger(__name__)

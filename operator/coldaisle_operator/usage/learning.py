@@ -7,8 +7,8 @@ from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
-from coldaisle_cluster.pods import PodFacts
-from coldaisle_cluster.usage import RENEW_SECONDS, UsageTable, Use
+from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.state.usage import RENEW_SECONDS, UsageTable, Use
 from coldaisle_operator.usage.queries import WINDOW_SECONDS
 
 MATURE_SECONDS = WINDOW_SECONDS + 60

@@ -1,9 +1,9 @@
 """A cluster of the nodes a, b, c and d, on which a draws twice as much for the same work."""
 
 from coldaisle_cluster.resources import CoolingZone
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_lab.cluster import objects
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 from coldaisle_operator.rebalancing.census import Census
 from coldaisle_operator.rebalancing.holds import Scene
 from coldaisle_operator.rebalancing.recommend import recommend, running_pods

@@ -3,8 +3,8 @@ from itertools import compress
 import pytest
 
 from coldaisle_models.rebalancing.moves import Move, Purpose, RunningPod
-from coldaisle_operator.rebalancing.feasibility import Replacement
 from coldaisle_operator.rebalancing.records import Volume
+from coldaisle_operator.rebalancing.replacement.feasibility import Replacement
 from tests.operator.rebalancing.builders import census, nodes, pod, requesting
 
 HOST = "kubernetes.io/hostname"

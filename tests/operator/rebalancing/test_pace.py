@@ -2,18 +2,18 @@ from dataclasses import replace
 
 import pytest
 
-from coldaisle_cluster.api import ApiError
-from coldaisle_cluster.pods import PodFacts
+from coldaisle_cluster.api.client import ApiError
+from coldaisle_cluster.objects.pods import PodFacts
 from coldaisle_cluster.resources.rebalancing import Phase, RebalancingStatus
 from coldaisle_lab.cluster import objects
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.rebalancing import progress
-from coldaisle_operator.rebalancing.gateway import Gateway
+from coldaisle_operator.rebalancing.eviction import progress
+from coldaisle_operator.rebalancing.eviction.gateway import Gateway
+from coldaisle_operator.rebalancing.eviction.outcomes import Replica, follow
 from coldaisle_operator.rebalancing.holds import hold_on_leaving
 from coldaisle_operator.rebalancing.recommend import publishable_idle_nodes
 from coldaisle_operator.rebalancing.records import NodeRecord, created_at
-from coldaisle_operator.rebalancing.replacements import Replica, follow
 from coldaisle_operator.rebalancing.reports import Reports
 from tests.builders import NOW, timestamp
 from tests.operator.rebalancing.builders import (

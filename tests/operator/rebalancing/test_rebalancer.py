@@ -2,7 +2,7 @@ import time
 
 import pytest
 
-from coldaisle_cluster.api import ApiError
+from coldaisle_cluster.api.client import ApiError
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.rebalancing.rebalancer import Rebalancer

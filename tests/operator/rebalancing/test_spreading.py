@@ -2,10 +2,10 @@
 
 import pytest
 
-from coldaisle_cluster.services import Services
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.services import Services
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_lab.cluster import objects
-from coldaisle_models.readings import Reading
+from coldaisle_models.hall.readings import Reading
 from coldaisle_operator.rebalancing.holds import Scene
 from coldaisle_operator.rebalancing.recommend import recommend, running_pods
 from coldaisle_operator.rebalancing.records import NodeRecord

@@ -2,9 +2,9 @@
 
 import pytest
 
-from coldaisle_operator.rebalancing.admission import Admission
-from coldaisle_operator.rebalancing.owners import Owner, index_owners
-from coldaisle_operator.rebalancing.templates import Templates
+from coldaisle_operator.rebalancing.replacement.admission import Admission
+from coldaisle_operator.rebalancing.replacement.owners import Owner, index_owners
+from coldaisle_operator.rebalancing.replacement.templates import Templates
 from tests.builders import NOW, timestamp
 from tests.operator.rebalancing.builders import Cluster, nodes, owner_of, pair, pod, requesting
 from tests.operator.rebalancing.test_feasibility import (

@@ -1,6 +1,6 @@
 import pytest
 
-from coldaisle_cluster.selectors import label_selector
+from coldaisle_cluster.objects.selectors import label_selector
 from coldaisle_operator.rebalancing.evictable import can_migrate, objections
 from coldaisle_operator.rebalancing.records import Budget, Volume
 from tests.builders import NOW

@@ -49,11 +49,11 @@ def doctor(
       4  there is neither, but a check could not be made
     """
     from coldaisle.plugin.doctor.diagnosis import BEFORE_UNINSTALL, CHECKS, diagnose
-    from coldaisle.plugin.doctor.examine import examine
     from coldaisle.plugin.doctor.shell import Shell
+    from coldaisle.plugin.doctor.survey.examine import examine
     from coldaisle.plugin.doctor.text import as_text
     from coldaisle.plugin.home import USUAL_NAMESPACE
-    from coldaisle_cluster.api import current_namespace
+    from coldaisle_cluster.api.client import current_namespace
 
     shell = Shell(kubeconfig and kubeconfig.absolute(), context)
     namespaces = [namespace or current_namespace(kubeconfig, context), USUAL_NAMESPACE]

@@ -25,7 +25,7 @@ from coldaisle.plugin.doctor.findings import (
     Findings,
     Severity,
 )
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError
 from coldaisle.plugin.report import Report
 
 Check = Callable[[Snapshot], Findings]

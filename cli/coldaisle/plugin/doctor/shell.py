@@ -7,8 +7,8 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from coldaisle_cluster.api import Json
-from coldaisle_models.groups import batched
+from coldaisle_cluster.api.client import Json
+from coldaisle_models.support.groups import batched
 
 _NODES_PER_COMMAND = 10
 _BLANK_NUMBER = re.compile(r'(?<=:)"\\u0000([A-Z]+)"')

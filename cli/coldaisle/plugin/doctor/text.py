@@ -8,7 +8,7 @@ from rich.text import Text
 
 from coldaisle.plugin.doctor.diagnosis import Diagnosis, Result
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, OK, UNKNOWN, WARNING, Finding
-from coldaisle_models.text import counted, printable
+from coldaisle_models.support.text import counted, printable
 
 _STYLES = {OK: "green", NOTE: "blue", UNKNOWN: "magenta", WARNING: "yellow", ERROR: "bold red"}
 _SEVERITY_COLUMNS, _NAME_COLUMNS = 9, 12

@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from coldaisle.plugin.doctor.shell import blank
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError
-from coldaisle_cluster.api import Json
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError
+from coldaisle_cluster.api.client import Json
 
 _STARTING_SECONDS = 120.0
 _RECENT_SECONDS = 3600.0

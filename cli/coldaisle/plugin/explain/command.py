@@ -42,7 +42,7 @@ def explain(
     """
     from coldaisle.plugin.explain.run import run
     from coldaisle.plugin.explain.target import parse_target
-    from coldaisle_cluster.api import current_namespace
+    from coldaisle_cluster.api.client import current_namespace
 
     wanted = parse_target(target, namespace or current_namespace(kubeconfig, context))
     found, text = with_cluster(kubeconfig, context, lambda api: run(api, wanted, now, everything))

@@ -8,7 +8,7 @@ from rich.segment import Segment
 from rich.table import Column, Table
 from rich.text import Text
 
-from coldaisle_models.text import printable
+from coldaisle_models.support.text import printable
 
 
 @dataclass(frozen=True)

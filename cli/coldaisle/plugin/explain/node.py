@@ -6,9 +6,9 @@ from coldaisle.plugin.explain.survey import survey
 from coldaisle.plugin.reader import NODES, Reader
 from coldaisle.plugin.report import Report
 from coldaisle_cluster.resources import NodeTelemetry, NodeTelemetryStatus
-from coldaisle_models.errors import InputError
 from coldaisle_models.explanation.node import SHOWN, NodeStanding, explain_node
-from coldaisle_models.schema import moment
+from coldaisle_models.support.errors import InputError
+from coldaisle_models.support.schema import moment
 
 
 class NodeExplanation(Report):

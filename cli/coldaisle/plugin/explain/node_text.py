@@ -8,7 +8,7 @@ from coldaisle.plugin.explain.layout import Trimmed, aside, fields, heading, par
 from coldaisle.plugin.explain.node import NodeExplanation
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.node import Influence, NodeStanding
-from coldaisle_models.text import counted, utc_minute
+from coldaisle_models.support.text import counted, utc_minute
 
 _PLACE = ("zone", "row", "rack", "position", "slot", "chassis")
 _READING = {

@@ -8,12 +8,12 @@ from coldaisle.plugin.explain.survey import survey
 from coldaisle.plugin.home import home_namespace
 from coldaisle.plugin.reader import NODES, Gap, Reader
 from coldaisle.plugin.report import Report
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.decisions import EVENT_PREFIX, RECORD_ANNOTATION
-from coldaisle_cluster.needs import Needs
-from coldaisle_cluster.nodes import NodeFacts
-from coldaisle_cluster.pending import PendingPod
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.needs import Needs
+from coldaisle_cluster.objects.nodes import NodeFacts
+from coldaisle_cluster.resources.decisions import EVENT_PREFIX, RECORD_ANNOTATION
+from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.shadow.choices import Choices, is_tied_down
 from coldaisle_models.explanation.pod import SHOWN, explain_decision
 from coldaisle_models.explanation.records import Placement

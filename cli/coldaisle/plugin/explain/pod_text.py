@@ -8,8 +8,8 @@ from coldaisle.plugin.explain.layout import Trimmed, aside, fields, heading, par
 from coldaisle.plugin.explain.pod import PodExplanation
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.records import Candidate, Placement
-from coldaisle_models.placement.demand import UNREQUESTED_CORES
-from coldaisle_models.text import counted
+from coldaisle_models.state.demand import UNREQUESTED_CORES
+from coldaisle_models.support.text import counted
 
 _SETBACKS = {
     "Barred": "barred",

@@ -7,7 +7,7 @@ from rich.console import Group
 from coldaisle.plugin.explain import node, node_text, pod, pod_text
 from coldaisle.plugin.explain.target import Target, find
 from coldaisle.plugin.reader import Reader
-from coldaisle_cluster.api import Api
+from coldaisle_cluster.api.client import Api
 
 
 async def run(

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field
 
 from coldaisle.plugin.home import home_namespace
 from coldaisle.plugin.reader import DEFAULT_LIMITS, NO_READINGS, NODES, Gap, Reader
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.model_loader import ModelLoader
-from coldaisle_cluster.pods import UNFINISHED
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.bundles.loader import ModelLoader
+from coldaisle_cluster.objects.pods import UNFINISHED
 from coldaisle_cluster.resources import CoolingZone, ModelVersion, NodeTelemetry, ThermalModel
-from coldaisle_cluster.usage import CONFIG_MAP, usage_table
-from coldaisle_cluster.view import ClusterView
+from coldaisle_cluster.state.usage import CONFIG_MAP, usage_table
+from coldaisle_cluster.state.view import ClusterView
 
 
 @dataclass

@@ -7,11 +7,11 @@ from typing import Literal, NamedTuple
 import typer
 
 from coldaisle.plugin.reader import NODES
-from coldaisle_cluster.annotations import is_annotated
-from coldaisle_cluster.api import Api, ApiError, Json
+from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.objects.annotations import is_annotated
 from coldaisle_cluster.resources import NodeTelemetry
 from coldaisle_cluster.resources.base import is_object_name
-from coldaisle_models.errors import InputError
+from coldaisle_models.support.errors import InputError
 
 Kind = Literal["pod", "node"]
 

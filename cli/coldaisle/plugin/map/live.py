@@ -14,11 +14,11 @@ from coldaisle.console import warn
 from coldaisle.plugin.map.site import RackMap, Site, draw_maps, read_site
 from coldaisle.plugin.output import Format, serialized, stdout
 from coldaisle.plugin.reader import Reader
-from coldaisle_cluster.api import Api
-from coldaisle_cluster.watch import Watch
-from coldaisle_models.rack_map.picture import Quantity
-from coldaisle_models.schema import moment
-from coldaisle_models.text import printable
+from coldaisle.views.rack_map.picture import Quantity
+from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.watch import Watch
+from coldaisle_models.support.schema import moment
+from coldaisle_models.support.text import printable
 
 _FRAME_SECONDS = 1.0
 _STALENESS_SECONDS = 10.0

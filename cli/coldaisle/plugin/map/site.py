@@ -9,16 +9,16 @@ from rich.text import Text
 
 from coldaisle.plugin.reader import DEFAULT_LIMITS, NO_READINGS, NODES, Reader
 from coldaisle.plugin.report import Report
-from coldaisle_cluster.annotations import Annotated, is_annotated, read_annotations
-from coldaisle_cluster.api import Api, Json
+from coldaisle.views.rack_map.picture import Quantity, draw_zone
+from coldaisle.views.rack_map.records import ZoneMap, map_zone
+from coldaisle.views.rack_map.scale import shows_colour
+from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.objects.annotations import Annotated, is_annotated, read_annotations
 from coldaisle_cluster.resources import CoolingZone, Metadata, NodeTelemetry
-from coldaisle_models.errors import InputError
-from coldaisle_models.rack_map.picture import Quantity, draw_zone
-from coldaisle_models.rack_map.records import ZoneMap, map_zone
-from coldaisle_models.rack_map.scale import shows_colour
-from coldaisle_models.readings import Reading
-from coldaisle_models.text import printable
-from coldaisle_models.topology import by_zone
+from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.topology import by_zone
+from coldaisle_models.support.errors import InputError
+from coldaisle_models.support.text import printable
 
 
 class RackMap(Report):

@@ -9,8 +9,8 @@ from collections.abc import Hashable, Iterable, Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.topology import Location, natural_key
+from coldaisle_models.hall.topology import Location, natural_key
+from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.training.inlet.tiling import tile_zone
 
 _RACK_HEIGHT = 3.0

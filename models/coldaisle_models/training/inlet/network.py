@@ -14,8 +14,8 @@ from scipy.special import expit
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.neural_network import MLPRegressor
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.tiles import Tiles
+from coldaisle_models.bundle.tiles import Tiles
+from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.training.graphs import GraphBuilder
 from coldaisle_models.training.inlet.physical import Physical
 from coldaisle_models.training.inlet.samples import Samples

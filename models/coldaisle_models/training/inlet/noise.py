@@ -6,7 +6,7 @@ import numpy as np
 from scipy.ndimage import median_filter
 from scipy.signal import lfilter
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 _PERSISTENCES = np.array([0.0, 0.25, 0.5, 0.75, 0.9, 0.99])
 _SMOOTHINGS = (0.0, 0.3, 0.6, 0.8)

@@ -5,10 +5,10 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.optimize import minimize_scalar
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.manifest import WarmStart
-from coldaisle_models.series import known_mean
-from coldaisle_models.tiles import Tiles
+from coldaisle_models.bundle.manifest import WarmStart
+from coldaisle_models.bundle.tiles import Tiles
+from coldaisle_models.support.arrays import Floats, Indexes
+from coldaisle_models.support.series import known_mean
 from coldaisle_models.training.graphs import GraphBuilder
 from coldaisle_models.training.inlet.layout import Layout
 from coldaisle_models.training.inlet.noise import Noise, fit_noises, incidents, rounding_error

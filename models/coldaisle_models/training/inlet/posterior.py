@@ -8,8 +8,8 @@ from scipy.linalg import solve_triangular
 from scipy.optimize import nnls
 from scipy.sparse import csr_array
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.tiles import Tiles
+from coldaisle_models.bundle.tiles import Tiles
+from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.training.inlet.noise import Noise
 from coldaisle_models.training.inlet.prior import Prior, evidence, marginal
 

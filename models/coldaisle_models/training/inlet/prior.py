@@ -13,8 +13,8 @@ import numpy as np
 from scipy.linalg import block_diag
 from scipy.sparse import csr_array
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.tiles import NO_NODE, Tiles
+from coldaisle_models.bundle.tiles import NO_NODE, Tiles
+from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.training.inlet.layout import Layout
 
 # The standard deviations to start from, as logarithms or shares of the heat.

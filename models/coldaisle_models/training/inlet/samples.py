@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.errors import TooLittleDataError
-from coldaisle_models.forecast import supply_celsius
-from coldaisle_models.history import History
-from coldaisle_models.meters import chassis_members
-from coldaisle_models.series import held, known_mean, lagged
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.meters import chassis_members
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.physics.forecast import supply_celsius
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.errors import TooLittleDataError
+from coldaisle_models.support.series import held, known_mean, lagged
 
 _BLOCK_SECONDS = 300.0
 """Air moves too slowly for finer steps to say more."""

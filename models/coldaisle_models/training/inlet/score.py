@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.forecast import earlier, forecast_inlets, supply_celsius
-from coldaisle_models.history import History
-from coldaisle_models.runtime import InletModel
-from coldaisle_models.series import held, known_mean
+from coldaisle_models.bundle.runtime import InletModel
+from coldaisle_models.hall.history import History
+from coldaisle_models.physics.forecast import earlier, forecast_inlets, supply_celsius
+from coldaisle_models.support.arrays import Flags, Floats
+from coldaisle_models.support.series import held, known_mean
 
 AHEAD_SECONDS = 1800.0
 

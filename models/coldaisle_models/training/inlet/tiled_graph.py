@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.tiles import Tiles
+from coldaisle_models.bundle.tiles import Tiles
+from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.training.graphs import GraphBuilder
 
 

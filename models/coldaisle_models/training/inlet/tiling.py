@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.spatial.distance import cdist
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.tiles import NO_NODE
+from coldaisle_models.bundle.tiles import NO_NODE
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 NEAR_NODES = 256
 """The most nodes whose heat an inlet tells apart. A zone of no more than these is one tile."""

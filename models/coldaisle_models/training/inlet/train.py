@@ -4,14 +4,14 @@ from dataclasses import dataclass, replace
 
 from threadpoolctl import threadpool_limits
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.drift import wander_kelvin
-from coldaisle_models.errors import TooLittleDataError
-from coldaisle_models.forecast import supply_celsius
-from coldaisle_models.history import History
-from coldaisle_models.manifest import Contest, InletManifest, Score, WarmStart
-from coldaisle_models.runtime import Graph, InletModel
+from coldaisle_models.bundle.manifest import Contest, InletManifest, Score, WarmStart
+from coldaisle_models.bundle.runtime import Graph, InletModel
+from coldaisle_models.hall.history import History
+from coldaisle_models.physics.forecast import supply_celsius
+from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.training.contest import check_method, split_steps
+from coldaisle_models.training.drift import wander_kelvin
 from coldaisle_models.training.graphs import GraphBuilder, check_export
 from coldaisle_models.training.inlet.network import Network, TiledNetwork, fit_network
 from coldaisle_models.training.inlet.physical import Physical, fit_physical

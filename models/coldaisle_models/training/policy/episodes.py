@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 STEPS = 420
 

@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from coldaisle_models.arrays import Floats
 from coldaisle_models.placement.peak import SMOOTHING_KELVIN
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.policy.episodes import STEPS, Episodes, draw_episodes
 from coldaisle_models.training.policy.network import Network
 from coldaisle_models.training.policy.world import World

@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.manifest import Q_FEATURES
+from coldaisle_models.bundle.manifest import Q_FEATURES
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.graphs import GraphBuilder, check_export
 
 _HIDDEN_UNITS = 12

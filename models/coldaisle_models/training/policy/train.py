@@ -2,11 +2,11 @@
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.bundle import Bundle
-from coldaisle_models.manifest import GREEDY, Q_NETWORK, Contest, PolicyManifest, Score
-from coldaisle_models.placement.response import Response
-from coldaisle_models.runtime import ZoneModel
+from coldaisle_models.bundle.archive import Bundle
+from coldaisle_models.bundle.manifest import GREEDY, Q_NETWORK, Contest, PolicyManifest, Score
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.physics.zone import Response
+from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.training.contest import check_method
 from coldaisle_models.training.policy.episodes import Episodes, draw_episodes
 from coldaisle_models.training.policy.learn import learn

@@ -6,12 +6,12 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from coldaisle_models.arrays import Floats, Indexes
-from coldaisle_models.placement.foresight import inlet_features
+from coldaisle_models.physics.zone import Response, watts_at
 from coldaisle_models.placement.judge import BALANCE
 from coldaisle_models.placement.peak import SMOOTHING_KELVIN
-from coldaisle_models.placement.response import Response, watts_at
-from coldaisle_models.policy import ZonePolicy
+from coldaisle_models.placement.q_features import inlet_features
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.training.policy.episodes import STEPS, Episodes
 
 Outlook = Callable[[Floats], Floats]

@@ -10,8 +10,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.series import equal_runs
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.series import equal_runs
 from coldaisle_models.training.power.inputs import Inputs
 from coldaisle_models.training.power.metering import Meter
 

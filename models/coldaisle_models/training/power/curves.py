@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.graphs import GraphBuilder
 from coldaisle_models.training.power.terms import Terms
 

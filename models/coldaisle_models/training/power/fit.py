@@ -4,9 +4,9 @@ from functools import cached_property
 
 import numpy as np
 
-from coldaisle_models.arrays import Floats
-from coldaisle_models.meters import generic_watts
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.meters import generic_watts
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.power.curves import Curves
 from coldaisle_models.training.power.methods import FOLDS, LINEAR, RIVALS, Pool
 from coldaisle_models.training.power.samples import Samples

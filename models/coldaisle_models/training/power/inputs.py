@@ -4,9 +4,9 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.history import History
-from coldaisle_models.readings import COUNTER_PREFIX, USAGE_FIELDS
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import COUNTER_PREFIX, USAGE_FIELDS
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 _CPU = "cpu_utilization"
 _GPU = "gpu_utilization"

@@ -4,8 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.manifest import Contest, Score
+from coldaisle_models.bundle.manifest import Contest, Score
+from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.training.power.fit import Fitter
 from coldaisle_models.training.power.methods import LINEAR, METHODS
 from coldaisle_models.training.power.samples import Samples

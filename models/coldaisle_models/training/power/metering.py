@@ -5,10 +5,10 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats
-from coldaisle_models.meters import CLEAR_LOAD_CHANGE, FROZEN_READINGS, SharedMeters
-from coldaisle_models.series import equal_runs, known_mean
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.meters import CLEAR_LOAD_CHANGE, FROZEN_READINGS, SharedMeters
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Flags, Floats
+from coldaisle_models.support.series import equal_runs, known_mean
 
 _SLIGHT_LOAD_CHANGE = 0.05
 """A difference in load that a meter shows at least once in a whole history."""

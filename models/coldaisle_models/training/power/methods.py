@@ -12,7 +12,7 @@ from sklearn.linear_model import LassoCV
 from sklearn.model_selection import GridSearchCV, KFold
 from sklearn.svm import SVR
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 from coldaisle_models.training.power.terms import Powers, SupportVectors, Terms
 
 FOLDS = 3

@@ -5,8 +5,8 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.topology import Location
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 from coldaisle_models.training.power.inputs import Inputs
 from coldaisle_models.training.power.metering import Meter
 

@@ -10,7 +10,7 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.cluster.hierarchy import fclusterdata
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 from coldaisle_models.training.power.samples import Samples
 
 _ROBUST_ROUNDS = 4

@@ -6,7 +6,7 @@ from typing import Any, Protocol
 import numpy as np
 from numpy.typing import ArrayLike
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 from coldaisle_models.training.graphs import GraphBuilder
 
 

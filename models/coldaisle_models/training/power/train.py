@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 import numpy as np
 from scipy.sparse import csr_array, eye_array, vstack
 
-from coldaisle_models.arrays import Flags, Floats, Indexes
-from coldaisle_models.groups import grouped
-from coldaisle_models.history import History
-from coldaisle_models.manifest import PowerManifest
-from coldaisle_models.topology import Location
+from coldaisle_models.bundle.manifest import PowerManifest
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.groups import grouped
 from coldaisle_models.training.contest import check_method, split_steps
 from coldaisle_models.training.graphs import check_export
 from coldaisle_models.training.power.averaging import paired_with_averages

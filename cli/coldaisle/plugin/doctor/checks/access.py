@@ -1,10 +1,10 @@
 """Whether the release's accounts may do their jobs."""
 
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
-from coldaisle.plugin.doctor.rights import EVICTION
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
-from coldaisle_models.text import counted
-from coldaisle_operator.conditions import find
+from coldaisle.plugin.doctor.survey.rights import EVICTION
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle_models.support.text import counted
+from coldaisle_operator.reporting.conditions import find
 
 _OWN_HOLDS = ("Draining", "StaleData", "RemovedFromValues")
 """The other reasons for which a zone moves nothing are each some check's finding."""

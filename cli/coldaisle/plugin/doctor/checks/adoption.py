@@ -5,11 +5,11 @@ from collections.abc import Sequence
 
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
-from coldaisle.plugin.doctor.workloads import PendingPod
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.workloads import PendingPod
 from coldaisle_extender.verbs import REASONS
-from coldaisle_models.text import counted
-from coldaisle_operator.rebalancing.admission import OPT_IN_LABEL
+from coldaisle_models.support.text import counted
+from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
 from coldaisle_operator.settings import SCHEDULER_NAME
 
 ENABLED = "enabled"

@@ -12,14 +12,15 @@ from coldaisle.plugin.doctor.findings import (
     Findings,
     passed,
 )
-from coldaisle.plugin.doctor.release import Release
 from coldaisle.plugin.doctor.shell import Shell, blank
-from coldaisle.plugin.doctor.snapshot import Snapshot, known
+from coldaisle.plugin.doctor.survey.release import Release
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, known
 from coldaisle.plugin.home import USUAL_NAMESPACE
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.crds import RESOURCES, crd
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.chart import chart_crd
+from coldaisle_cluster.resources import RESOURCES
 from coldaisle_cluster.resources.base import VERSION
-from coldaisle_models.text import counted
+from coldaisle_models.support.text import counted
 
 
 def release(snapshot: Snapshot) -> Findings:
@@ -104,7 +105,7 @@ def crds(snapshot: Snapshot) -> Findings:
         f"{resource.plural} {difference}"
         for resource in RESOURCES
         if resource.plural in installed
-        for difference in _differences(crd(resource), installed[resource.plural])
+        for difference in _differences(chart_crd(resource.plural), installed[resource.plural])
     ]
     release_ = snapshot.found_release
     if differences and release_ and release_.version != snapshot.version:

@@ -2,12 +2,12 @@
 
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_cluster.resources.base import is_object_name
-from coldaisle_models.text import counted
-from coldaisle_operator.conditions import find
-from coldaisle_operator.model_status import DRIFTED, TRAINED, TRAINING, Outcome, is_pinned
+from coldaisle_models.support.text import counted
+from coldaisle_operator.reporting.conditions import find
+from coldaisle_operator.training.model_status import DRIFTED, TRAINED, TRAINING, Outcome, is_pinned
 
 _WITHOUT = "Pods are placed by measured inlets, and the supply air is not raised."
 _KEEP_COLLECTING = (

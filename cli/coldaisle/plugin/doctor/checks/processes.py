@@ -13,11 +13,11 @@ from coldaisle.plugin.doctor.findings import (
     Findings,
     passed,
 )
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
 from coldaisle.plugin.doctor.troubles import trouble_with
-from coldaisle_cluster.heartbeat import Role, Roll, leader_of
-from coldaisle_models.schema import moment
-from coldaisle_models.text import counted, utc_minute
+from coldaisle_cluster.process.heartbeat import Role, Roll, leader_of
+from coldaisle_models.support.schema import moment
+from coldaisle_models.support.text import counted, utc_minute
 
 _UNAWARE = "Pods bind without regard to heat."
 _LATELY_SECONDS = 600.0

@@ -5,11 +5,11 @@ from collections.abc import Mapping
 
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import blank
-from coldaisle.plugin.doctor.snapshot import Snapshot, known
-from coldaisle_cluster.annotations import BMC_ANNOTATION
-from coldaisle_cluster.source_report import FieldReport
-from coldaisle_models.text import counted
-from coldaisle_operator.sources.source import MAIN_FIELDS
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, known
+from coldaisle_cluster.objects.annotations import BMC_ANNOTATION
+from coldaisle_cluster.resources.source_report import FieldReport
+from coldaisle_models.support.text import counted
+from coldaisle_operator.sources.queries.source import MAIN_FIELDS
 
 _SENSOR_VALUES = {"inlet_celsius": "inletSensors", "power_watts": "powerSensors"}
 

@@ -4,13 +4,13 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
-from coldaisle.plugin.doctor.members import Member
 from coldaisle.plugin.doctor.shell import blank
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
-from coldaisle_cluster.annotations import SENSOR_ANNOTATIONS
+from coldaisle.plugin.doctor.survey.members import Member
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle_cluster.objects.annotations import SENSOR_ANNOTATIONS
 from coldaisle_cluster.resources import NodeTelemetryStatus
-from coldaisle_models.readings import STALE_SECONDS, Reading
-from coldaisle_models.text import counted
+from coldaisle_models.hall.readings import STALE_SECONDS, Reading
+from coldaisle_models.support.text import counted
 
 _EMPTY = NodeTelemetryStatus()
 _MINUTES = f"{STALE_SECONDS / 60:g} minutes"

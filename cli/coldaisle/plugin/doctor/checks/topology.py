@@ -6,13 +6,13 @@ from collections.abc import Iterable, Sequence
 from difflib import get_close_matches
 
 from coldaisle.plugin.doctor.findings import ERROR, WARNING, Finding, Findings, passed
-from coldaisle.plugin.doctor.members import Member
 from coldaisle.plugin.doctor.shell import Shell, blank
-from coldaisle.plugin.doctor.snapshot import Snapshot
-from coldaisle_cluster.annotations import KEYS, annotation_key
+from coldaisle.plugin.doctor.survey.members import Member
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
+from coldaisle_cluster.objects.annotations import KEYS, annotation_key
 from coldaisle_cluster.resources.base import is_object_name
-from coldaisle_models.conflicts import conflicts
-from coldaisle_models.text import counted
+from coldaisle_models.hall.conflicts import conflicts
+from coldaisle_models.support.text import counted
 
 _RACK, _ZONE = annotation_key("rack"), annotation_key("zone")
 _LIKENESS = 0.9

@@ -2,10 +2,10 @@
 
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, merge_patch
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
-from coldaisle.plugin.doctor.workloads import Workload
-from coldaisle_cluster.api import Json
-from coldaisle_models.text import counted
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.workloads import Workload
+from coldaisle_cluster.api.client import Json
+from coldaisle_models.support.text import counted
 
 KYVERNO_RULE = "coldaisle-opt-in"
 

@@ -16,10 +16,10 @@ from coldaisle.plugin.doctor.findings import (
     Severity,
     passed,
 )
-from coldaisle.plugin.doctor.release import Release
-from coldaisle.plugin.doctor.snapshot import Snapshot, UnreadError, known
-from coldaisle_cluster.api import Json
-from coldaisle_cluster.watch import MALFORMED
+from coldaisle.plugin.doctor.survey.release import Release
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.api.watch import MALFORMED
 from coldaisle_operator.settings import SCHEDULER_NAME
 
 ATTACHED = "The extender is attached to the cluster's own scheduler."

@@ -6,8 +6,8 @@ from difflib import get_close_matches
 
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, blank, blank_number
-from coldaisle.plugin.doctor.snapshot import Snapshot, known
-from coldaisle_cluster.annotations import annotation_key
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, known
+from coldaisle_cluster.objects.annotations import annotation_key
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_cluster.resources.base import is_object_name
 from coldaisle_cluster.resources.cooling_zone import (
@@ -16,8 +16,8 @@ from coldaisle_cluster.resources.cooling_zone import (
     SUPPLY_ADVISED,
 )
 from coldaisle_models.advice.reasons import Reason
-from coldaisle_models.text import counted, utc_minute
-from coldaisle_operator.conditions import find
+from coldaisle_models.support.text import counted, utc_minute
+from coldaisle_operator.reporting.conditions import find
 
 _SETTINGS = {
     Reason.SUPPLY_UNKNOWN: (

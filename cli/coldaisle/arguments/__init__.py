@@ -1,0 +1,1 @@
+"""The options that several commands share, and the inputs and outputs that they name."""

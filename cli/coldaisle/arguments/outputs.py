@@ -1,0 +1,52 @@
+"""Writing a command's file whole or not at all, and never over one of its inputs."""
+
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, nullcontext
+from pathlib import Path
+from typing import IO
+
+from coldaisle_models.files.draft import drafted
+from coldaisle_models.support.errors import InputError
+
+
+@contextmanager
+def whole_file(out: Path | None, option: str, inputs: Iterable[Path | None]) -> Iterator[IO[bytes]]:
+    """Nothing reaches `out`, or standard output, unless the block ends well. A path that cannot be
+    written is refused before the block starts."""
+    try:
+        if out is None or out.is_char_device() or out.is_fifo():
+            with _spooled(out) as file:
+                yield file
+            return
+        if out.is_dir():
+            raise InputError(f"{out}: this is a folder, and {option} needs a file")
+        target = _real(out)
+        for given in filter(None, inputs):
+            if target == _real(given) or (out.exists() and given.exists() and out.samefile(given)):
+                raise InputError(f"{option} would replace {given}, which is an input")
+        with drafted(target) as file:
+            if target.exists():
+                shutil.copymode(target, file.name)
+            yield file
+    except BrokenPipeError:
+        raise  # Typer ends quietly when the reader has had enough.
+    except OSError as error:
+        raise InputError(f"{out or 'standard output'}: cannot write: {error.strerror}") from None
+
+
+def _real(path: Path) -> Path:
+    """Unlike `resolve`, this does not raise on a loop of links."""
+    return Path(os.path.realpath(path))
+
+
+@contextmanager
+def _spooled(out: Path | None) -> Iterator[IO[bytes]]:
+    with tempfile.TemporaryFile() as spool:
+        yield spool
+        spool.seek(0)
+        with out.open("wb") if out else nullcontext(sys.stdout.buffer) as stream:
+            shutil.copyfileobj(spool, stream)

@@ -1,0 +1,2 @@
+"""One module for each subcommand of `coldaisle`. Each imports its libraries late, to keep help
+quick."""

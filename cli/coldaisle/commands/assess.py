@@ -1,0 +1,161 @@
+"""`coldaisle assess`."""
+
+from __future__ import annotations
+
+from contextlib import nullcontext
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from coldaisle.arguments import energy_options, source_options
+from coldaisle.arguments.options import (
+    TELEMETRY_HELP,
+    Ceiling,
+    Columns,
+    Margin,
+    Redline,
+    Timezone,
+    TopologyFile,
+    zone_policy,
+)
+from coldaisle.arguments.outputs import whole_file
+from coldaisle.console import stderr, warn_about
+from coldaisle_models.support.errors import InputError
+from coldaisle_operator.sources.queries.source import STEP_SECONDS
+
+if TYPE_CHECKING:
+    from coldaisle_models.assessment.assumptions import Assumptions
+    from coldaisle_models.assessment.findings import Assessment
+    from coldaisle_models.files.telemetry.file import Telemetry
+    from coldaisle_models.hall.topology import Location
+    from coldaisle_models.policy.zone import ZonePolicy
+
+_DOCTYPE = b"<!doctype html"
+
+
+def assess(
+    telemetry: Annotated[Path | None, Argument(metavar="[TELEMETRY]", help=TELEMETRY_HELP)] = None,
+    topology: TopologyFile = None,
+    as_json: Annotated[bool, Option("--json", help="Print JSON instead of text.")] = False,
+    html: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Also write one self-contained page for a facilities team."),
+    ] = None,
+    column: Columns = None,
+    timezone: Timezone = None,
+    redline: Redline = None,
+    margin: Margin = None,
+    ceiling: Ceiling = None,
+    price: energy_options.Price = None,
+    currency: energy_options.Currency = None,
+    cop_curve: energy_options.CopCurve = None,
+    fan_watts: energy_options.FanWatts = None,
+    supply: energy_options.Supply = None,
+    max_supply: energy_options.MaxSupply = None,
+    node_watts: energy_options.NodeWatts = None,
+    prometheus: Annotated[
+        str | None, Option(metavar="URL", help="Read its history, in place of a file.")
+    ] = None,
+    since: source_options.Since = source_options.DEFAULT_SINCE,
+    until: source_options.Until = None,
+    step_seconds: source_options.StepSeconds = STEP_SECONDS,
+    names: source_options.NamesFile = None,
+    credentials: source_options.Credentials = None,
+    header: source_options.Headers = None,
+    query: source_options.Queries = None,
+    node_label: source_options.NodeLabel = None,
+    inlet_sensor: source_options.InletSensors = None,
+    power_sensor: source_options.PowerSensors = None,
+) -> None:
+    """Say how much warmer the air could be, and what placement adds."""
+    policy = zone_policy(redline=redline, margin=margin, ceiling=ceiling)
+    assumptions = energy_options.assumptions_of(
+        price, currency, cop_curve, fan_watts, supply, max_supply, node_watts
+    )
+    source = source_options.source_of(
+        prometheus, credentials, header, query, node_label, inlet_sensor, power_sensor
+    )
+    if bool(telemetry) == bool(source):
+        raise InputError("give either a telemetry file or --prometheus URL")
+    has_range = until or (since, step_seconds) != (source_options.DEFAULT_SINCE, STEP_SECONDS)
+    if telemetry and (has_range or names):
+        raise InputError("--since, --until, --step-seconds and --names need --prometheus")
+    if source and timezone:
+        raise InputError("--timezone is for a telemetry file. Give --since and --until an offset.")
+
+    with (
+        whole_file(html, "--html", (telemetry, topology, names)) if html else nullcontext() as page
+    ):
+        if html:
+            _check_page_path(html)
+        if source:
+            from coldaisle.arguments.prometheus import Past, parse_steps
+
+            past = Past(source, parse_steps(since, until, step_seconds), topology, names, column)
+            readings, locations = past.telemetry(), past.locations
+        elif telemetry:
+            readings, locations = _read_files(telemetry, topology, column, timezone)
+        assessment = _assess_zones(readings, locations, policy, assumptions)
+        if page:
+            from coldaisle.views.page import as_page
+
+            # The page is passed on, and a URL or a folder's name may hold a secret.
+            origin = telemetry.name if telemetry else "Prometheus"
+            page.write(as_page(assessment, origin).encode(errors="replace"))
+    if html:
+        stderr.print(f"Wrote {html}")
+
+    from coldaisle.views.assessment import in_words
+
+    print(assessment.model_dump_json(indent=2) if as_json else in_words(assessment))
+
+
+def _check_page_path(path: Path) -> None:
+    """`--html --json` and `--html *.csv` are easy slips, and the second would destroy readings."""
+    if str(path).startswith("-"):
+        raise InputError(f"--html needs the name of a file, not {path}")
+    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
+        with path.open("rb") as file:
+            if file.read(len(_DOCTYPE)).lower() not in (b"", _DOCTYPE):
+                raise InputError(f"--html would replace {path}, which is not a page")
+
+
+def _read_files(
+    telemetry: Path, topology: Path | None, columns: list[str] | None, timezone: str | None
+) -> tuple[Telemetry, list[Location]]:
+    from coldaisle.arguments.inputs import load_hall, read_options
+    from coldaisle_models.files.telemetry.file import LAYOUT as TELEMETRY
+    from coldaisle_models.files.topology import LAYOUT as TOPOLOGY
+    from coldaisle_models.hall.topology import DEFAULT_ZONE, Location, by_zone
+
+    options = read_options(columns, timezone, TELEMETRY, TOPOLOGY if topology else None)
+    readings, listed, unlisted = load_hall(telemetry, topology, options)
+    # Leaving these out, as training does, could hide the hottest inlet.
+    listed_zones = list(by_zone(listed))
+    home = listed_zones[0] if len(listed_zones) == 1 else DEFAULT_ZONE
+    warn_about(f"not in {topology}, so counted in zone {home}", unlisted)
+    return readings, listed + [Location(node=node, zone=home) for node in unlisted]
+
+
+def _assess_zones(
+    readings: Telemetry, locations: list[Location], policy: ZonePolicy, assumptions: Assumptions
+) -> Assessment:
+    from coldaisle_models.assessment.findings import Assessment
+    from coldaisle_models.assessment.zone import assess_zone
+    from coldaisle_models.hall.topology import by_zone
+
+    zones = []
+    for zone, members in by_zone(locations).items():
+        stderr.print(f"Assessing zone {zone}")
+        with stderr.status("Learning how load heats the inlets"):
+            zones.append(assess_zone(readings.frame, members, policy, assumptions))
+    return Assessment(
+        redline_celsius=policy.redline_celsius,
+        margin_kelvin=policy.margin_kelvin,
+        utilization_ceiling=policy.utilization_ceiling,
+        assumptions=assumptions,
+        impossible_values=dict(readings.set_aside),
+        fahrenheit_nodes=tuple(readings.fahrenheit_nodes),
+        zones=tuple(zones),
+    )

@@ -1,0 +1,127 @@
+"""`coldaisle operator`."""
+
+from pathlib import Path
+from typing import Annotated
+
+from typer import Option
+
+from coldaisle.arguments import source_options
+from coldaisle.arguments.options import Namespace, RenewSeconds
+from coldaisle.console import log_to_stderr
+from coldaisle_cluster.api.timing import Timing
+from coldaisle_operator.settings import Settings
+
+_DEFAULTS = Settings()
+
+
+def operator(
+    namespace: Namespace = None,
+    prometheus_url: Annotated[
+        str | None,
+        Option(metavar="URL", help="Without it, something else must write NodeTelemetry."),
+    ] = None,
+    credentials: source_options.Credentials = None,
+    header: source_options.Headers = None,
+    query: source_options.Queries = None,
+    node_label: source_options.NodeLabel = None,
+    inlet_sensor: source_options.InletSensors = None,
+    power_sensor: source_options.PowerSensors = None,
+    collect_interval_seconds: Annotated[
+        float, Option(help="How often to read Prometheus and update the zones' status.")
+    ] = _DEFAULTS.collect_interval_seconds,
+    usage_interval_seconds: Annotated[
+        float, Option(help="How often to sample what pods use.")
+    ] = _DEFAULTS.usage_interval_seconds,
+    pod_cpu_query: Annotated[
+        str,
+        Option(
+            metavar="PROMQL",
+            help="Busy cores by namespace and pod. Empty turns it off.",
+            show_default="cAdvisor's",
+        ),
+    ] = _DEFAULTS.pod_cpu_query,
+    pod_gpu_query: Annotated[
+        str,
+        Option(
+            metavar="PROMQL",
+            help="The busy share of each pod's GPUs. Empty turns it off.",
+            show_default="dcgm-exporter's",
+        ),
+    ] = _DEFAULTS.pod_gpu_query,
+    max_writes_per_second: Annotated[
+        float, Option(help="The cap on the collector's requests to the API server.")
+    ] = _DEFAULTS.max_writes_per_second,
+    train_interval_seconds: Annotated[
+        float, Option(help="How often to train each zone.")
+    ] = _DEFAULTS.train_interval_seconds,
+    train_retry_seconds: Annotated[
+        float, Option(help="How soon to repeat a run that failed or had too little data.")
+    ] = _DEFAULTS.train_retry_seconds,
+    train_timeout_seconds: Annotated[
+        float, Option(help="How long one zone's training may take.")
+    ] = _DEFAULTS.train_timeout_seconds,
+    drift_interval_seconds: Annotated[
+        float, Option(help="How often to compare each zone's model with its latest readings.")
+    ] = _DEFAULTS.drift_interval_seconds,
+    topology_settle_seconds: Annotated[
+        float, Option(help="How long a changed topology must stand still before training.")
+    ] = _DEFAULTS.topology_settle_seconds,
+    history_hours: Annotated[
+        float, Option(help="How much history to keep and train on.")
+    ] = _DEFAULTS.history_hours,
+    history_step_seconds: Annotated[
+        float, Option(help="The spacing of the history that is read from Prometheus.")
+    ] = _DEFAULTS.history_step_seconds,
+    history_dir: Annotated[
+        Path, Option(metavar="DIR", help="Where to keep watched readings across restarts.")
+    ] = _DEFAULTS.history_dir,
+    webhook_dir: Annotated[
+        Path | None,
+        Option(metavar="DIR", help="Send set points and alerts: DIR has url, token and ca.crt."),
+    ] = None,
+    health_address: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
+    ] = None,
+    scheduler_name: Annotated[
+        str, Option(help="Report its pods that no extender placed. Empty turns that off.")
+    ] = _DEFAULTS.scheduler_name,
+    chart_zones: Annotated[
+        str | None,
+        Option(metavar="A,B", help="Of the zones that the chart has made, only these may evict."),
+    ] = None,
+    renew_seconds: RenewSeconds = _DEFAULTS.timing.renew_seconds,
+) -> None:
+    """Collect readings, train models, advise and rebalance."""
+    from coldaisle_cluster.api.client import current_namespace
+
+    settings = Settings(
+        namespace=namespace or current_namespace(),
+        source=source_options.source_of(
+            prometheus_url, credentials, header, query, node_label, inlet_sensor, power_sensor
+        ),
+        collect_interval_seconds=collect_interval_seconds,
+        usage_interval_seconds=usage_interval_seconds,
+        pod_cpu_query=pod_cpu_query,
+        pod_gpu_query=pod_gpu_query,
+        max_writes_per_second=max_writes_per_second,
+        train_interval_seconds=train_interval_seconds,
+        train_retry_seconds=train_retry_seconds,
+        train_timeout_seconds=train_timeout_seconds,
+        drift_interval_seconds=drift_interval_seconds,
+        topology_settle_seconds=topology_settle_seconds,
+        history_hours=history_hours,
+        history_step_seconds=history_step_seconds,
+        history_dir=history_dir,
+        webhook_dir=webhook_dir,
+        health_address=health_address,
+        scheduler_name=scheduler_name,
+        chart_zones=None if chart_zones is None else frozenset(chart_zones.split(",")),
+        timing=Timing(renew_seconds),
+    )
+
+    import asyncio
+
+    from coldaisle_operator.service import serve
+
+    log_to_stderr()
+    asyncio.run(serve(settings))

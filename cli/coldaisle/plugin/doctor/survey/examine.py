@@ -1,0 +1,169 @@
+"""The one read of the cluster. Nothing is changed."""
+
+import asyncio
+from collections.abc import Mapping, Sequence
+from functools import partial
+from importlib.metadata import version
+from typing import TypeVar
+
+from pydantic import ValidationError
+
+from coldaisle.plugin.doctor.checks.uninstall import KYVERNO_RULE
+from coldaisle.plugin.doctor.shell import Shell
+from coldaisle.plugin.doctor.survey.examine_release import read_installation
+from coldaisle.plugin.doctor.survey.members import Member
+from coldaisle.plugin.doctor.survey.reads import attempt, few_pods, listed, unless_absent
+from coldaisle.plugin.doctor.survey.release import SELECTOR
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError
+from coldaisle.plugin.doctor.survey.workloads import (
+    OTHER_PODS,
+    TEMPLATES,
+    Workload,
+    pending_pod,
+    workload_of_pod,
+    workload_of_template,
+)
+from coldaisle.plugin.reader import NODES
+from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.bundles.loader import load_model
+from coldaisle_cluster.chart import chart_folder
+from coldaisle_cluster.objects.pods import UNFINISHED
+from coldaisle_cluster.resources import (
+    RESOURCES,
+    CoolingZone,
+    NodeTelemetry,
+    Resource,
+    ThermalModel,
+)
+from coldaisle_cluster.resources.base import GROUP, VERSION
+from coldaisle_models.support.errors import BundleError
+from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
+from coldaisle_operator.settings import SCHEDULER_NAME
+
+R = TypeVar("R", bound=Resource)
+
+_OPTED_IN = f"spec.schedulerName={SCHEDULER_NAME},{UNFINISHED}"
+_UNBOUND = "spec.nodeName=,status.phase=Pending"
+_SAMPLED_NODES = 20
+
+
+async def examine(api: Api, shell: Shell, namespaces: Sequence[str]) -> Snapshot:
+    """Raises only if the API server cannot be asked at all."""
+    server_version = (await api.get("/version"))["gitVersion"]
+    discovered = await unless_absent(api.get(f"/apis/{GROUP}/{VERSION}"))
+    served = {each["name"] for each in discovered["resources"]} if discovered else set()
+    # Leases lapse in seconds, so they are read before the long lists are.
+    now, installation = api.clock(), await read_installation(api, namespaces)
+    malformed: dict[str, str] = {}
+    nodes, telemetry, zones, models, pending, workloads = await asyncio.gather(
+        listed(api, NODES, partial(Member.of, "node")),
+        _resources(api, NodeTelemetry, malformed),
+        _resources(api, CoolingZone, malformed),
+        _resources(api, ThermalModel, malformed),
+        few_pods(api, pending_pod, fieldSelector=_UNBOUND),
+        _workloads(api),
+    )
+    return Snapshot(
+        now=now,
+        shell=shell,
+        version=version("coldaisle"),
+        chart=chart_folder(),
+        server_version=server_version,
+        installation=installation,
+        unserved=[f"{each.plural}.{GROUP}" for each in RESOURCES if each.plural not in served],
+        definitions=await attempt("get customresourcedefinitions", _definitions(api)),
+        malformed=malformed,
+        nodes=nodes if isinstance(nodes, UnreadError) else {each.name: each for each in nodes},
+        telemetry=telemetry,
+        zones=zones,
+        models=models,
+        load_problems=models
+        if isinstance(models, UnreadError)
+        else await attempt("get the models' configmaps", _load_problems(api, models)),
+        has_opted_in_pod=await _has_opted_in_pod(api, nodes),
+        pending_pods=pending,
+        workloads=workloads,
+        namespace_labels=await attempt("list namespaces", _namespace_labels(api)),
+        has_policy=await attempt("list mutatingadmissionpolicies", _has_policy(api)),
+        has_kyverno_rule=await attempt("get Kyverno's clusterpolicies", _has_kyverno_rule(api)),
+    )
+
+
+async def _resources(
+    api: Api, kind: type[R], malformed: dict[str, str]
+) -> dict[str, R] | UnreadError:
+    def parse(item: Json) -> R | None:
+        try:
+            return kind.model_validate(item)
+        except ValidationError as error:
+            first = error.errors()[0]
+            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
+            malformed[f"{kind.plural}/{item['metadata']['name']}"] = problem
+            return None
+
+    found = await listed(api, kind.path(), parse)
+    return found if isinstance(found, UnreadError) else {each.metadata.name: each for each in found}
+
+
+async def _definitions(api: Api) -> dict[str, Json]:
+    path = "/apis/apiextensions.k8s.io/v1/customresourcedefinitions"
+    return {
+        each.plural: item
+        for each in RESOURCES
+        if (item := await unless_absent(api.get(f"{path}/{each.plural}.{GROUP}")))
+    }
+
+
+async def _load_problems(api: Api, models: Mapping[str, ThermalModel]) -> dict[str, str]:
+    problems = {}
+    for zone, model in models.items():
+        try:
+            if model.in_use:
+                await load_model(api, zone, model.in_use)
+        except BundleError as error:
+            problems[zone] = str(error)
+    return problems
+
+
+async def _has_opted_in_pod(api: Api, nodes: Sequence[Member] | UnreadError) -> bool | UnreadError:
+    """If many pods have, some node of a sample shows it. Only if few have are all asked for."""
+    sample = [] if isinstance(nodes, UnreadError) else nodes[:: len(nodes) // _SAMPLED_NODES + 1]
+    for selector in (*(f"{_OPTED_IN},spec.nodeName={each.name}" for each in sample), _OPTED_IN):
+        if found := await few_pods(api, bool, fieldSelector=selector):
+            return found if isinstance(found, UnreadError) else True
+    return False
+
+
+async def _workloads(api: Api) -> list[list[Workload] | UnreadError]:
+    templates = (
+        listed(api, path, partial(workload_of_template, kind), labelSelector=selector)
+        for kind, path, selector in TEMPLATES
+    )
+    selectors = {"labelSelector": OTHER_PODS, "fieldSelector": _OPTED_IN}
+    return await asyncio.gather(*templates, few_pods(api, workload_of_pod, **selectors))
+
+
+async def _namespace_labels(api: Api) -> dict[str, str]:
+    labelled = await api.items("/api/v1/namespaces", labelSelector=OPT_IN_LABEL)
+    return {each["metadata"]["name"]: each["metadata"]["labels"][OPT_IN_LABEL] for each in labelled}
+
+
+async def _has_policy(api: Api) -> bool:
+    group = "/apis/admissionregistration.k8s.io"
+    for each in (await api.get(group))["versions"]:
+        root = f"{group}/{each['version']}/mutatingadmission"
+        policies = await unless_absent(api.items(f"{root}policies", labelSelector=SELECTOR))
+        if policies is not None:
+            return bool(
+                policies and await api.items(f"{root}policybindings", labelSelector=SELECTOR)
+            )
+    return False
+
+
+async def _has_kyverno_rule(api: Api) -> bool:
+    """Discovery comes first, as a user with few rights is refused even what does not exist."""
+    group = "/apis/kyverno.io/v1"
+    is_installed = await unless_absent(api.get(group))
+    return bool(
+        is_installed and await unless_absent(api.get(f"{group}/clusterpolicies/{KYVERNO_RULE}"))
+    )

@@ -1,0 +1,111 @@
+"""An installation of the chart, as its Deployments show it."""
+
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass
+
+from coldaisle_cluster.api.client import Json
+
+SELECTOR = "app.kubernetes.io/name=coldaisle"
+CONTROL_PLANE_SELECTOR = "component=kube-scheduler"
+"""The pods of the cluster's own scheduler, as kubeadm labels them."""
+
+ZONES_ANNOTATION = "coldaisle.dev/zones"
+
+_LABEL = "app.kubernetes.io/"
+_FLUX_LABEL = "helm.toolkit.fluxcd.io/name"
+
+
+@dataclass(frozen=True)
+class Release:
+    name: str
+    namespace: str
+    deployments: Mapping[str, Json]
+    """By component."""
+
+    def __str__(self) -> str:
+        return f"{self.name} in namespace {self.namespace}"
+
+    @property
+    def _metadata(self) -> Json:
+        return next(iter(self.deployments.values()))["metadata"]
+
+    @property
+    def version(self) -> str | None:
+        return self._metadata["labels"].get(f"{_LABEL}version")
+
+    @property
+    def is_helms_alone(self) -> bool:
+        """Not if it was applied as text, if Flux would undo a change, or if the release is that of
+        a larger chart, whose other objects an uninstall or an upgrade with ours would delete."""
+        labels, annotations = self._metadata["labels"], self._metadata.get("annotations", {})
+        is_others = _FLUX_LABEL in labels or f"{_LABEL}part-of" in labels
+        return "meta.helm.sh/release-name" in annotations and not is_others
+
+    @property
+    def is_applied_server_side(self) -> bool:
+        """Helm 4 does so, and then refuses to undo another tool's edit unless it is forced."""
+        entries = self._metadata.get("managedFields", ())
+        return any((each["manager"], each["operation"]) == ("helm", "Apply") for each in entries)
+
+    @property
+    def zones(self) -> list[str]:
+        """The keys of its value `zones`."""
+        metadata = self.deployments.get("operator", {}).get("metadata", {})
+        return metadata.get("annotations", {}).get(ZONES_ANNOTATION, "").split(",")
+
+    def deployment_of(self, container: str) -> Json | None:
+        return next(
+            (each for each in self.deployments.values() if container in _containers(each)), None
+        )
+
+    def container(self, name: str) -> Json | None:
+        deployment = self.deployment_of(name)
+        return _containers(deployment)[name] if deployment else None
+
+    def flags(self, container: str, flag: str) -> list[str]:
+        """Each value of the flag, as `--flag=value` or as `--flag value`."""
+        words = (self.container(container) or {}).get("args", [])
+        return [
+            word.partition("=")[2] if "=" in word else following
+            for word, following in zip(words, [*words[1:], ""], strict=False)
+            if word.partition("=")[0] == flag
+        ]
+
+    def account_of(self, container: str) -> str | None:
+        deployment = self.deployment_of(container)
+        return pod_spec(deployment).get("serviceAccountName", "default") if deployment else None
+
+    @property
+    def scheduler_name(self) -> str:
+        """That of the scheduler's Deployment, its ConfigMap and its Lease."""
+        component = next(iter(self.deployments))
+        return f"{self._metadata['name'].removesuffix(component)}scheduler"
+
+    @property
+    def is_attached(self) -> bool:
+        """To the cluster's own scheduler, so that the release has none."""
+        return bool(self.flags("extender", "--tls-address"))
+
+    @property
+    def is_shadow(self) -> bool:
+        return bool(self.flags("extender", "--shadow"))
+
+
+def releases(deployments: Iterable[Json]) -> tuple[Release, ...]:
+    found: dict[tuple[str, str], dict[str, Json]] = defaultdict(dict)
+    for item in deployments:
+        labels = item["spec"]["selector"].get("matchLabels", {})
+        name, component = labels.get(f"{_LABEL}instance"), labels.get(f"{_LABEL}component")
+        if name and component:
+            found[name, item["metadata"]["namespace"]][component] = item
+    return tuple(Release(*key, found[key]) for key in sorted(found))
+
+
+def pod_spec(workload: Json) -> Json:
+    spec = workload["spec"]
+    return spec.get("jobTemplate", workload)["spec"].get("template", {}).get("spec", {})
+
+
+def _containers(deployment: Json) -> dict[str, Json]:
+    return {each["name"]: each for each in pod_spec(deployment)["containers"]}

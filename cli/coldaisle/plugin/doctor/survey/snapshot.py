@@ -1,0 +1,177 @@
+"""All that the checks go by. Each part is either known, or says why it is not."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import NamedTuple, TypeVar
+
+from coldaisle.plugin.doctor.shell import Quoted, Shell, json_word, merge_patch
+from coldaisle.plugin.doctor.survey.members import Member
+from coldaisle.plugin.doctor.survey.release import CONTROL_PLANE_SELECTOR, Release
+from coldaisle.plugin.doctor.survey.rights import Right
+from coldaisle.plugin.doctor.survey.workloads import PendingPod, Workload
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.annotations import is_annotated
+from coldaisle_cluster.process.heartbeat import Role, Roll
+from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
+from coldaisle_cluster.resources.source_report import SourceReport
+
+T = TypeVar("T")
+
+
+class UnreadError(Exception):
+    """Stands in a snapshot for a part that could not be read, and ends a check that needs it."""
+
+
+def known(part: T | UnreadError) -> T:
+    if isinstance(part, UnreadError):
+        raise part
+    return part
+
+
+class Installation(NamedTuple):
+    releases: Sequence[Release] | UnreadError
+    """In the whole cluster, or else where the user may look."""
+    release: Release | UnreadError
+    """The one that is examined. The rest is about it."""
+    pods: Sequence[Json] | UnreadError
+    leases: Mapping[str, Json] | UnreadError
+    """By name."""
+    roll: Roll | UnreadError
+    denied: Sequence[Right] | UnreadError
+    source_report: SourceReport | UnreadError | None
+    scheduler_configuration: str | UnreadError | None
+    """None if its ConfigMap is gone."""
+    control_plane_schedulers: Sequence[Json] | UnreadError
+    """Their pods, if the extender is attached to them."""
+
+    @classmethod
+    def unread(cls, releases: Sequence[Release] | UnreadError, why: UnreadError) -> "Installation":
+        return cls(releases, why, why, why, why, why, why, why, why)
+
+
+@dataclass(frozen=True, kw_only=True)
+class Snapshot:
+    now: float
+    """On the API server's clock."""
+    shell: Shell
+    version: str
+    chart: Path
+    """These two are the plugin's own."""
+    server_version: str
+    installation: Installation
+
+    unserved: Sequence[str]
+    """The plurals of Coldaisle's resources that the API server does not know."""
+    definitions: Mapping[str, Json] | UnreadError
+    """The CRDs of the others, by plural."""
+    malformed: Mapping[str, str]
+    """What is wrong with each object that is left out below, by resource/name."""
+    nodes: Mapping[str, Member] | UnreadError
+    telemetry: Mapping[str, NodeTelemetry] | UnreadError
+    zones: Mapping[str, CoolingZone] | UnreadError
+    models: Mapping[str, ThermalModel] | UnreadError
+    load_problems: Mapping[str, str] | UnreadError
+    """By zone, why the version in use cannot be loaded."""
+
+    has_opted_in_pod: bool | UnreadError
+    pending_pods: Sequence[PendingPod] | UnreadError
+    workloads: Sequence[Sequence[Workload] | UnreadError]
+    """A part for each collection that was searched."""
+    namespace_labels: Mapping[str, str] | UnreadError
+    """The value of the opt-in label, by each namespace that has it."""
+    has_policy: bool | UnreadError
+    """The chart's admission policy, which acts on that label, is bound."""
+    has_kyverno_rule: bool | UnreadError
+
+    @cached_property
+    def members(self) -> tuple[Member, ...]:
+        """The nodes that stand in a hall, and the sensors on other equipment."""
+        nodes = known(self.nodes)
+        telemetry = {} if isinstance(self.telemetry, UnreadError) else self.telemetry
+        others = (item.to_object() for name, item in telemetry.items() if name not in nodes)
+        sensors = (Member.of("nodetelemetry", item) for item in others if is_annotated(item))
+        return (*(each for each in nodes.values() if each.is_in_a_hall), *sensors)
+
+    @cached_property
+    def zone_names(self) -> tuple[str, ...]:
+        return tuple(sorted({each.zone for each in self.members}))
+
+    @property
+    def found_release(self) -> Release | None:
+        """For what a check can do without."""
+        release = self.installation.release
+        return release if isinstance(release, Release) else None
+
+    @property
+    def is_shadow(self) -> bool:
+        return bool(self.found_release and self.found_release.is_shadow)
+
+    @property
+    def is_attached(self) -> bool:
+        return bool(self.found_release and self.found_release.is_attached)
+
+    @property
+    def has_running_program(self) -> bool:
+        roll = self.installation.roll
+        if isinstance(roll, UnreadError):
+            return False
+        return roll.verdict is not None or roll.count(Role.DOWN) < len(roll.extenders)
+
+    @property
+    def reads_prometheus(self) -> bool | None:
+        """None if there is no telling."""
+        release = self.found_release
+        if release and release.container("operator"):
+            return bool(release.flags("operator", "--prometheus-url"))
+        return None
+
+    def require_operator(self) -> None:
+        """For a check that would otherwise pass on what the operator wrote long ago."""
+        if known(self.installation.roll).verdict is None:
+            raise UnreadError("the operator is down, so what it last reported may be old")
+
+    def operator_flags(self, flag: str) -> list[str]:
+        return self.found_release.flags("operator", flag) if self.found_release else []
+
+    def logs(self, container: str) -> list[str]:
+        if container == "kube-scheduler" and self.is_attached:
+            return [self.shell.kubectl("logs", "-n", "kube-system", "-l", CONTROL_PLANE_SELECTOR)]
+        release = self.found_release
+        if not (release and (deployment := release.deployment_of(container))):
+            return []
+        name = f"deployment/{deployment['metadata']['name']}"
+        return [self.shell.kubectl("logs", name, "-n", release.namespace, "-c", container)]
+
+    def change_zone(self, name: str, spec: Json) -> list[str]:
+        """Patch a CoolingZone and, if it is the chart's, the values that would undo the patch."""
+        patch = self.shell.kubectl("patch", "coolingzone", name, *merge_patch({"spec": spec}))
+        listed = self.found_release.zones if self.found_release else ()
+        return [patch, *(self.set_zones({name: spec}) if name in listed else ())]
+
+    def set_zones(self, specs: Mapping[str, Json]) -> list[str]:
+        """Merge these into the chart's value `zones`."""
+        return self.upgrade(json_word(specs, "zones="), as_json=True)
+
+    def upgrade(self, *settings: str, as_json: bool = False) -> list[str]:
+        """Apply the chart again, with these values changed. That also undoes edits by hand."""
+        release = self.found_release
+        if not (release and release.is_helms_alone and release.version == self.version):
+            # With our own chart the command would do more than it is meant to.
+            changes = ", ".join(settings).replace('"${', "").replace(':?}"', "")
+            return [f"# Apply the chart again, as you installed it{changes and ', with '}{changes}"]
+        words = [
+            "upgrade",
+            release.name,
+            str(self.chart),
+            "-n",
+            release.namespace,
+            # With --reuse-values, a null removes nothing.
+            "--reset-then-reuse-values" if as_json else "--reuse-values",
+        ]
+        words += ["--force-conflicts"] if release.is_applied_server_side else []
+        for setting in settings:
+            plain = "--set-literal" if isinstance(setting, Quoted) else "--set"
+            words += ["--set-json" if as_json else plain, setting]
+        return [self.shell.helm(*words)]

@@ -1,0 +1,1 @@
+"""Publishing model bundles in ConfigMaps, and loading them from there."""

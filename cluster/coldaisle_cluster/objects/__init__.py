@@ -1,0 +1,1 @@
+"""What is read from a single Node or pod: its requests, selectors and annotations."""

@@ -1,0 +1,142 @@
+"""The little that Coldaisle keeps of a pod."""
+
+import re
+import sys
+from dataclasses import dataclass
+from datetime import datetime
+from functools import lru_cache
+
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.needs import PodTerm, pod_terms
+from coldaisle_cluster.objects.quantities import requested_gpus, requested_resources
+from coldaisle_cluster.objects.selectors import Label
+from coldaisle_cluster.resources.base import GROUP
+from coldaisle_models.state.demand import RESOURCES, Demand
+
+SPREAD_ANNOTATION = f"{GROUP}/spread"
+
+UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
+"""A field selector under which a pod that finishes looks deleted."""
+
+_SYSTEM_PRIORITY = 2_000_000_000
+
+_SCHEDULED_JOB = re.compile(r"(.+)-[0-9]{8}")
+"""A CronJob names each Job after its minute, counted from 1970."""
+
+_SPREAD_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet")
+
+_KINDS_WITH_ONE_TEMPLATE = {
+    "CronJob",
+    "DaemonSet",
+    "Deployment",
+    "Job",
+    "ReplicaSet",
+    "StatefulSet",
+}
+
+
+@dataclass(frozen=True, slots=True)
+class PodFacts:
+    uid: str
+    name: str
+    """As namespace/name."""
+    node: str | None
+    demand: Demand
+    owner: str | None
+    """The UID of its controller."""
+    workload: str | None
+    """Shared by the pods that are expected to use alike, as namespace/kind/name."""
+    is_workload: bool
+    """False for DaemonSet and static pods, which come and go with their node."""
+    is_terminating: bool
+    started_at: float | None
+    """When its containers started. None until they have."""
+    is_critical: bool = False
+    """It has one of the system's priorities."""
+    is_learned: bool = False
+    """The use in `demand` is what the pods of its workload were measured to use."""
+    labels: tuple[Label, ...] = ()
+    scored_terms: tuple[PodTerm, ...] = ()
+    """Its affinity that counts in the scores of other pods."""
+    is_replica: bool = False
+    """kube-scheduler would spread the pods of its owner."""
+    waives_spreading: bool = False
+
+    @property
+    def namespace(self) -> str:
+        return self.name.partition("/")[0]
+
+    @classmethod
+    def of(cls, pod: Json, now: float) -> "PodFacts":
+        metadata, owner = pod["metadata"], controller(pod)
+        name = f"{metadata.get('namespace')}/{metadata['name']}"
+        demand = demand_of(pod)
+        return cls(
+            uid=str(metadata.get("uid") or name),
+            name=name,
+            node=pod["spec"].get("nodeName") or None,
+            demand=demand,
+            owner=str(owner["uid"]) if owner else None,
+            workload=_workload(metadata, owner, demand),
+            is_workload=owner.get("kind") not in ("DaemonSet", "Node"),
+            is_terminating="deletionTimestamp" in metadata,
+            started_at=_started_at(pod.get("status") or {}, now),
+            is_critical=is_critical(pod),
+            labels=_shared_labels(tuple((metadata.get("labels") or {}).items())),
+            scored_terms=_shared_terms(tuple(each for each in pod_terms(pod) if each.is_scored)),
+            is_replica=owner.get("kind") in _SPREAD_KINDS,
+            waives_spreading=(metadata.get("annotations") or {}).get(SPREAD_ANNOTATION) == "false",
+        )
+
+
+def demand_of(pod: Json) -> Demand:
+    """What the pod requests, and so is taken to use until more is known."""
+    requested = requested_resources(pod)
+    cores, memory, storage, _ = (requested.get(name, 0.0) for name in RESOURCES)
+    return Demand.requesting(cores, requested_gpus(pod), memory, storage)
+
+
+@lru_cache(maxsize=1024)
+def _shared_labels(labels: tuple[Label, ...]) -> tuple[Label, ...]:
+    """Replicas keep one copy between them."""
+    return tuple((sys.intern(key), sys.intern(value)) for key, value in labels)
+
+
+@lru_cache(maxsize=1024)
+def _shared_terms(terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
+    return terms
+
+
+def controller(pod: Json) -> Json:
+    owners = pod["metadata"].get("ownerReferences") or ()
+    return next((owner for owner in owners if owner.get("controller")), {})
+
+
+def is_critical(pod: Json) -> bool:
+    return (pod["spec"].get("priority") or 0) >= _SYSTEM_PRIORITY
+
+
+def _workload(metadata: Json, owner: Json, demand: Demand) -> str | None:
+    """Outlives a rollout and a CronJob's run. Their names tell it, so no owner is looked up."""
+    kind, name = owner.get("kind"), owner.get("name")
+    if not name:
+        return None
+    revision = (metadata.get("labels") or {}).get("pod-template-hash")
+    if kind == "ReplicaSet" and revision:
+        kind, name = "Deployment", name.removesuffix(f"-{revision}")
+    elif kind == "Job" and (scheduled := _SCHEDULED_JOB.fullmatch(name)):
+        kind, name = "CronJob", scheduled[1]
+    elif kind not in _KINDS_WITH_ONE_TEMPLATE:
+        # Such an owner may have pods in several roles, like a head and its workers.
+        name = f"{name}/{demand.requested_cores:g}"
+    return sys.intern(f"{metadata.get('namespace')}/{kind}/{name}")
+
+
+def _started_at(status: Json, now: float) -> float | None:
+    if status.get("phase") != "Running":
+        return None
+    running = (each.get("state", {}).get("running") for each in status.get("containerStatuses", ()))
+    times = [state["startedAt"] for state in running if state and state.get("startedAt")]
+    latest = max(times, default=status.get("startTime"))
+    # A kubelet whose clock runs ahead must not keep its pods in the ledger.
+    return min(datetime.fromisoformat(latest).timestamp(), now) if latest else now

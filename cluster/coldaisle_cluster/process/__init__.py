@@ -1,0 +1,1 @@
+"""What the extender and the operator share as programs: loops, health, metrics and heartbeats."""

@@ -1,0 +1,1 @@
+"""The watched cluster in memory, as placement and rebalancing read it. No I/O happens here."""

@@ -1,5 +1,0 @@
-"""An assessment as one self-contained page, for people who run the hall and not the cluster."""
-
-from coldaisle_models.assessment.page.render import as_page
-
-__all__ = ["as_page"]

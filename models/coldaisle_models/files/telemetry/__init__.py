@@ -1,0 +1,1 @@
+"""Telemetry files in their several shapes, and the grid of times that they become."""

@@ -1,0 +1,1 @@
+"""Where nodes stand and what they report, now and over time."""

@@ -1,0 +1,1 @@
+"""How a zone's power and inlets answer load, by its trained models."""

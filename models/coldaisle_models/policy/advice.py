@@ -1,0 +1,18 @@
+"""What the user asks of a zone's supply advice. This is `spec.advice` of a CoolingZone."""
+
+from pydantic import Field
+
+from coldaisle_models.support.schema import Schema
+
+
+class AdvicePolicy(Schema):
+    """How the supply air's set point is advised."""
+
+    count_on_placement: bool = False
+    """Also advise the further gain that holds only while Coldaisle places the pods."""
+    peak_hours: int = Field(default=168, ge=1, le=168)
+    """How far back the peak load is remembered, at which the advice keeps the margin."""
+    cooling_lag_seconds: float = Field(default=300.0, ge=1, le=3600)
+    """The time constant with which the supply air follows its set point."""
+    valid_seconds: int = Field(default=300, ge=10, le=3600)
+    """How long advice holds unless it is renewed."""

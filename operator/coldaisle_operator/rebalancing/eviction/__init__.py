@@ -1,0 +1,1 @@
+"""Evicts a batch of pods, and follows it until it has settled."""

@@ -1,0 +1,175 @@
+"""The one place that evicts."""
+
+import asyncio
+from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
+from dataclasses import replace
+from http import HTTPStatus
+
+from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.objects.pods import PodFacts, controller
+from coldaisle_cluster.resources import CoolingZone
+from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase
+from coldaisle_models.rebalancing.draft import is_hot
+from coldaisle_models.rebalancing.landing import is_acceptable
+from coldaisle_models.state.demand import Demand
+from coldaisle_models.state.fleet import Fleet
+from coldaisle_operator.rebalancing.census import KUBEVIRT, Census, list_volumes, pods_read_again
+from coldaisle_operator.rebalancing.evictable import can_migrate
+from coldaisle_operator.rebalancing.holds import Scene, hold_on_leaving, hold_on_moving
+from coldaisle_operator.rebalancing.records import PodRecord
+from coldaisle_operator.rebalancing.replacement.feasibility import Replacement
+from coldaisle_operator.rebalancing.replacement.templates import read_templates
+from coldaisle_operator.rebalancing.reports import Reports
+
+_MIGRATION_STARTED = "Eviction triggered evacuation"
+"""KubeVirt's webhook refuses with this, and a 429, when it migrates the machine instead."""
+
+_NO_ANSWER = (0, HTTPStatus.BAD_GATEWAY, HTTPStatus.SERVICE_UNAVAILABLE, HTTPStatus.GATEWAY_TIMEOUT)
+"""A proxy or a timeout has answered, and the request may still have been carried out."""
+
+
+class Gateway:
+    def __init__(
+        self,
+        api: Api,
+        look: Callable[[], Awaitable[Scene]],
+        expected: Callable[[PodFacts], PodFacts],
+        reports: Reports,
+    ) -> None:
+        self._api, self._look, self._expected, self._reports = api, look, expected, reports
+
+    async def is_permitted(self) -> bool:
+        attributes = {"verb": "create", "resource": "pods", "subresource": "eviction"}
+        review = await self._api.create(
+            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+            {"spec": {"resourceAttributes": attributes}},
+        )
+        return review["status"]["allowed"]
+
+    async def evict(
+        self, zone: CoolingZone, batch: Sequence[MoveStatus], census: Census
+    ) -> list[MoveStatus]:
+        """Check each move again, and make it. `census` is the one that the batch was planned on.
+
+        Raises only if the API server gave no answer, when a pod may or may not be evicted.
+        """
+        moves = []
+        evicted: dict[MoveStatus, PodRecord] = {}
+        for move in batch:
+            try:
+                pod = await self._check(zone.metadata.name, move, census, evicted)
+                await self._ask(move)
+                evicted[move], phase, why = pod, Phase.EVICTED, ""
+            except (_ChangedError, ApiError) as error:
+                if isinstance(error, ApiError) and error.status in _NO_ANSWER:
+                    raise
+                phase, why = Phase.REFUSED, str(error)
+            moves.append(move.model_copy(update={"phase": phase}))
+            await self._reports.move(zone, moves[-1], why)
+        return moves
+
+    async def _ask(self, move: MoveStatus) -> None:
+        try:
+            await self._api.create(f"{_path(move)}/eviction", _eviction(move))
+        except ApiError as error:
+            if error.status != HTTPStatus.TOO_MANY_REQUESTS or _MIGRATION_STARTED not in str(error):
+                raise
+
+    async def _check(
+        self, zone: str, move: MoveStatus, census: Census, evicted: Mapping[MoveStatus, PodRecord]
+    ) -> PodRecord:
+        """What may have changed since the plan. The API server itself checks the budgets."""
+        api, scene = self._api, await self._look()
+        _refuse(_objection_in(scene, zone, move))
+        templates = await read_templates(api, move.namespace)
+        if census.pods[move.uid].replacement.claims:
+            census = replace(census, volumes=await list_volumes(api))
+        pods = await pods_read_again(api, census, move.namespace, move.destination, scene.now)
+        # The pod is read last, as nothing but its UID is checked again when it is evicted.
+        item = await api.get(_path(move))
+        pod = templates.record(item, scene.now, {})
+        if pod.facts.uid != move.uid:
+            raise _ChangedError("another pod has its name now.")
+        _refuse(_listed(pod.objections))
+        if pod.is_virtual_machine:
+            instances = f"{KUBEVIRT}/namespaces/{move.namespace}/virtualmachineinstances"
+            if not can_migrate(await api.get(f"{instances}/{controller(item)['name']}")):
+                raise _ChangedError("CannotMigrate.")
+        promised, fleet = _promised(pods.values(), evicted), scene.fleet
+        census = replace(census, nodes=scene.nodes, pods=pods | promised | {move.uid: pod})
+        for each in promised.values():
+            if each.node and each.node in fleet.numbers:
+                fleet = fleet.with_pod(each.node, self._expected(each.facts).demand)
+        demand = self._expected(pod.replacement.facts).demand
+        _refuse(await asyncio.to_thread(_objection_among, census, fleet, pod, demand, move))
+        return pod
+
+
+class _ChangedError(Exception):
+    """The move is no longer one that a plan would make."""
+
+
+def _refuse(objection: str | None) -> None:
+    if objection:
+        raise _ChangedError(objection)
+
+
+def _listed(reasons: Iterable[str]) -> str | None:
+    text = ", ".join(reasons)
+    return f"{text}." if text else None
+
+
+def _promised(
+    pods: Collection[PodRecord], evicted: Mapping[MoveStatus, PodRecord]
+) -> dict[str, PodRecord]:
+    """Stand-ins for the batch's replacements that are not on a node yet."""
+    stand_ins = {}
+    for move, pod in evicted.items():
+        since, new = move.newest_replica_at.timestamp(), pod.replacement
+        replicas = (each for each in pods if each.facts.owner == pod.facts.owner)
+        if not any(each.node and each.created_at > since for each in replicas):
+            facts = replace(new.facts, uid=f"replacement of {move.uid}", node=move.destination)
+            stand_ins[facts.uid] = replace(new, facts=facts, node=move.destination)
+    return stand_ins
+
+
+def _objection_among(
+    census: Census, fleet: Fleet, pod: PodRecord, demand: Demand, move: MoveStatus
+) -> str | None:
+    if census.is_short_of_a_pod(pod):
+        return "another pod of its workload is not ready."
+    if census.is_alone(pod):
+        return "SingleReplica."
+    if reasons := _listed(census.volume_objections(pod)):
+        return reasons
+    node, offer = move.destination, Replacement(census, pod, (), lingering=True).offer()
+    if node not in offer.nodes:
+        return f"its replacement no longer fits on {node}."
+    if is_hot(fleet, node) or not is_acceptable(fleet, demand, offer, move.source, node):
+        return f"{node} is too hot, too full or too near its replicas by now, or has no reading."
+    return None
+
+
+def _objection_in(scene: Scene, name: str, move: MoveStatus) -> str | None:
+    zone, fleet = scene.zones.get(name), scene.fleet
+    if zone is None or zone.spec.rebalancing.mode != "Evict":
+        return "the zone's mode is no longer Evict."
+    node, number = scene.nodes.get(move.destination), fleet.numbers.get(move.destination)
+    if node is None or number is None or not node.is_schedulable:
+        return f"{move.destination} no longer takes pods."
+    there = fleet.zones[fleet.zone_of[number]].zone
+    hold = hold_on_leaving(scene, zone) or hold_on_moving(scene, there)
+    return f"{hold.reason}. {hold.message}" if hold else None
+
+
+def _path(move: MoveStatus) -> str:
+    return f"/api/v1/namespaces/{move.namespace}/pods/{move.pod}"
+
+
+def _eviction(move: MoveStatus) -> Json:
+    return {
+        "apiVersion": "policy/v1",
+        "kind": "Eviction",
+        "metadata": {"namespace": move.namespace, "name": move.pod},
+        "deleteOptions": {"preconditions": {"uid": move.uid}},
+    }

@@ -1,0 +1,1 @@
+"""Statuses, conditions and Events, and the report of pods that bypassed the extender."""

@@ -1,0 +1,1 @@
+"""What Prometheus is asked, and how: presets, sensor names, credentials and the client."""

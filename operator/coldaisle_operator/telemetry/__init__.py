@@ -1,0 +1,1 @@
+"""Writes readings into NodeTelemetry, and keeps their history."""

@@ -1,0 +1,77 @@
+"""A zone's history: from Prometheus, and from the store wherever Prometheus has no series."""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import numpy as np
+import polars as pl
+
+from coldaisle_models.files.telemetry.grid import coarsening, fields_of, to_history
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.support.errors import TooLittleDataError
+from coldaisle_operator.settings import Settings
+from coldaisle_operator.sources.history import HistoryReader, steps_between, survey
+from coldaisle_operator.sources.matching.names import Directory, Machine
+from coldaisle_operator.sources.queries.feeds import build_feeds
+from coldaisle_operator.sources.queries.prometheus import Prometheus
+from coldaisle_operator.sources.queries.source import Source
+from coldaisle_operator.telemetry.history_store import COLUMNS, HistoryStore
+
+_SCHEMA = pl.Schema({name: pl.String if name == "node" else pl.Float64 for name in COLUMNS})
+
+
+def load_history(
+    settings: Settings, locations: Sequence[Location], machines: Sequence[Machine], now: float
+) -> History:
+    store = HistoryStore(settings.history_dir, settings.history_seconds)
+    nodes = [location.node for location in locations]
+    stored = (pl.DataFrame(rows, _SCHEMA, orient="row") for rows in store.read(nodes, now))
+    frames: Iterable[pl.DataFrame] = (_compact(frame, nodes) for frame in stored)
+    if settings.source and (steps := query_steps(settings, len(nodes), now)):
+        queried = _query(settings.source, machines, nodes, steps)
+        frames = fill_in((_compact(frame, nodes) for frame in queried), frames, steps, nodes)
+    empty = _compact(_SCHEMA.to_frame(), nodes)
+    history = to_history(pl.concat([empty, *frames], how="diagonal"), locations)
+    if not history.columns:
+        raise TooLittleDataError(f"There is no reading from the last {settings.history_hours:g} h.")
+    return history
+
+
+def query_steps(settings: Settings, nodes: int, now: float) -> range:
+    """No more of them than the history of so many nodes would keep."""
+    start, step = now - settings.history_seconds, settings.history_step_seconds
+    factor = coarsening(len(steps_between(start, now, step)), nodes)
+    return steps_between(start, now, step * factor)
+
+
+def fill_in(
+    queried: Iterable[pl.DataFrame],
+    stored: Iterable[pl.DataFrame],
+    steps: range,
+    nodes: Sequence[str],
+) -> Iterator[pl.DataFrame]:
+    """Add the stored rows of nodes that had no series at the step that follows the row."""
+    following = ((pl.col("time") - steps.start) / steps.step).ceil().clip(0, len(steps) - 1)
+    column = pl.col("node").cast(pl.Enum(nodes)).to_physical()
+    cell = following.cast(pl.Int64) * len(nodes) + column
+    has_series = np.zeros(len(steps) * len(nodes), bool)
+    for frame in queried:
+        has_series[frame.select(cell).to_series()] = True
+        yield frame
+    for frame in stored:
+        yield frame.filter(~has_series[frame.select(cell).to_series()])
+
+
+def _compact(frame: pl.DataFrame, nodes: Sequence[str]) -> pl.DataFrame:
+    """Nodes as numbers, and no field without a value: a large zone has many millions of rows."""
+    empty = [name for name in fields_of(frame) if frame[name].null_count() == frame.height]
+    return frame.drop(empty).cast({"node": pl.Enum(nodes)})
+
+
+def _query(
+    source: Source, machines: Sequence[Machine], nodes: Sequence[str], steps: range
+) -> Iterator[pl.DataFrame]:
+    prometheus = Prometheus(source)
+    found = survey(prometheus, build_feeds(source, machines), steps)
+    reader = HistoryReader(prometheus, found, Directory(machines, source.node_label), nodes)
+    return map(reader.read, reader.stretches(steps))

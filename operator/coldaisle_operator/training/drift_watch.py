@@ -1,0 +1,46 @@
+"""Compares each zone's model with its latest readings, between training runs."""
+
+import asyncio
+from dataclasses import replace
+
+from coldaisle_cluster.process.metrics import show
+from coldaisle_models.advice.incident import without_incidents
+from coldaisle_models.advice.records import Incident
+from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.support.errors import TooLittleDataError
+from coldaisle_models.training.drift import WINDOW_SECONDS, Fit, check_fit
+from coldaisle_operator.inventory import Inventory
+from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.settings import Settings
+from coldaisle_operator.telemetry.zone_history import load_history
+from coldaisle_operator.training.trainer import Trainer
+
+
+class DriftWatch:
+    def __init__(
+        self, inventory: Inventory, trainer: Trainer, settings: Settings, metrics: Metrics
+    ) -> None:
+        self._inventory, self._trainer, self._metrics = inventory, trainer, metrics
+        # The store has every watched reading, so a check asks nothing of Prometheus.
+        self._settings = replace(settings, source=None, history_hours=WINDOW_SECONDS / 3600)
+
+    async def check_zones(self) -> None:
+        inventory = self._inventory
+        in_use = [
+            (zone, version, inventory.view.model_of(zone))
+            for zone, version in inventory.loader.loaded.items()
+        ]
+        counts = {}
+        for zone, version, model in in_use:
+            fit = await asyncio.to_thread(self._check, model, inventory.incidents_of(zone))
+            counts[zone] = len(fit.drifted) if fit.error_kelvin else None
+            await self._trainer.report_fit(zone, version.version, fit)
+        show(self._metrics.drifted_inlets, counts)
+
+    def _check(self, model: ZoneModel, incidents: tuple[Incident, ...]) -> Fit:
+        try:
+            now = self._inventory.view.clock()
+            history = load_history(self._settings, model.manifest.locations, (), now)
+            return check_fit(model, without_incidents(history, incidents))
+        except TooLittleDataError:
+            return Fit({}, {})

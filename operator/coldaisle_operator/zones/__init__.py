@@ -1,0 +1,1 @@
+"""Shows how each zone stands, in its CoolingZone and in metrics."""

@@ -1,0 +1,97 @@
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+
+from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.assessment.energy import savings, server_power, worth_placing, yearly_energy
+from coldaisle_models.assessment.findings import ServerPower
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.topology import Location
+
+SERVERS = ServerPower(metered_nodes=20, metered_watts=8000, assumed_nodes=5, assumed_watts=2000)
+# The CoP is 2 at 10 °C, 2.5 at 15 °C and 4 at 30 °C.
+PLANT = Assumptions(price_per_kwh=0.2, cop_curve=(0, 0.1, 1), fan_watts=1000)
+
+
+def figures(year):
+    return pytest.approx(
+        (year.supply_celsius, year.server_kwh, year.cooling_kwh, year.cost, year.saved_cost)
+    )
+
+
+def test_a_year_is_as_worked_out_by_hand():
+    energy = yearly_energy(PLANT, SERVERS, 10, headroom_kelvin=5, placed=(20, 0.2))
+    # 10 kW of servers, and 10 / 2 + 1 = 6 kW of cooling, for 8,760 hours.
+    assert figures(energy.today) == (10, 87_600, 52_560, 28_032, 0)
+    # 10 / 2.5 + 1 = 5 kW of cooling.
+    assert figures(energy.with_headroom) == (15, 87_600, 43_800, 26_280, 1752)
+    # 8 kW of servers and 8 / 4 + 1 = 3 kW of cooling, at 10 + 20 °C and not 10 + 5 + 20.
+    assert figures(energy.with_placement) == (30, 70_080, 26_280, 19_272, 8760)
+    assert savings(PLANT, SERVERS, 10, 5, None).cooling_share_from_headroom == pytest.approx(1 / 6)
+
+
+def test_the_default_curve_gives_the_cop_of_a_chilled_water_unit():
+    # At 20 °C the CoP is 2.72 + 0.016 + 0.458 = 3.194.
+    today = yearly_energy(Assumptions(), SERVERS, 20, 0, None).today
+    assert today.cooling_kwh == pytest.approx(27_426.4, abs=0.1)
+
+
+@pytest.mark.parametrize(
+    ("headroom", "warmest", "supply", "saved_kwh"),
+    [
+        pytest.param(-5, None, 10, -8760, id="over the limit, keeping it costs more"),
+        pytest.param(20, 30, 30, 13_140, id="the cooling units can go no warmer"),
+        pytest.param(20, 12, 15, 0, id="they can supply what they do today"),
+    ],
+)
+def test_the_supply_air_follows_the_headroom_as_far_as_it_can(headroom, warmest, supply, saved_kwh):
+    plant = PLANT.model_copy(update={"max_supply_celsius": warmest})
+    year = yearly_energy(plant, SERVERS, 15, headroom, None).with_headroom
+    assert (year.supply_celsius, year.saved_kwh) == pytest.approx((supply, saved_kwh))
+
+
+def test_no_year_is_made_of_air_that_would_freeze():
+    energy = yearly_energy(PLANT, SERVERS, 15, -20, (-18, 0))
+    assert energy.with_headroom is energy.with_placement is None
+
+
+@pytest.mark.parametrize(
+    ("verdict", "server_share", "expected"),
+    [
+        ("gain", None, (3, 0)),
+        ("gain", 0.004, (3, 0)),
+        ("unclear", 0.004, None),
+        ("nothing-to-gain", -0.1, None),
+        ("unclear", 0.1, (1, 0.1)),
+    ],
+)
+def test_only_what_placement_surely_gains_is_priced(verdict, server_share, expected):
+    gain = SimpleNamespace(verdict=verdict, server_share_saved=server_share)
+    assert worth_placing(gain, headroom_kelvin=1, with_placement_kelvin=3) == expected
+
+
+NAN = np.nan
+
+
+@pytest.mark.parametrize(
+    ("columns", "node_watts", "expected"),
+    [
+        pytest.param({"power_watts": [900, 900, 300]}, None, 1200, id="a shared meter counts once"),
+        pytest.param(
+            {"power_watts": [NAN, NAN, 300], "cpu_utilization": [0.5, NAN, 0.5]},
+            None,
+            600,
+            id="a node with load is like the metered ones, and one without draws nothing",
+        ),
+        pytest.param({"power_watts": [NAN, NAN, 300]}, 100, 500, id="given"),
+        pytest.param({"cpu_utilization": [0.5] * 3}, None, 3 * 10 * 5.5, id="generic"),
+        pytest.param({}, None, None, id="unknown"),
+    ],
+)
+def test_server_power(columns, node_watts, expected):
+    chassis = {"a": "shared", "b": "shared", "c": None}
+    nodes = tuple(Location(node=n, rack="R", chassis=c, cpus=10) for n, c in chassis.items())
+    arrays = {field: np.array([row, row], float) for field, row in columns.items()}
+    found = server_power(History(nodes, np.arange(2.0), 1, arrays), node_watts)
+    assert (found and found.watts) == expected

@@ -1,0 +1,196 @@
+"""What is stored and what is sent, and in which order."""
+
+from types import SimpleNamespace
+
+import pytest
+
+from coldaisle_cluster.api.client import ApiError
+from coldaisle_models.advice.records import Memory, Peak
+from coldaisle_operator.advice import adviser, archive
+from coldaisle_operator.inventory import Inventory
+from coldaisle_operator.metrics import Metrics
+from tests import builders
+from tests.builders import NOW
+
+
+class Operator:
+    """The adviser, with its writes going straight back into the inventory."""
+
+    def __init__(self):
+        self.now, self.writes, self.sent, self.is_api_up = NOW, 0, [], True
+        self.inventory = inventory = Inventory(lambda: self.now)
+        inventory.is_informed = True
+        model = builders.model(builders.locations("abc"), idle_rise={"c": 4})
+        inventory.view.use_model("default", model)
+        self.zone = {"metadata": {"name": "default", "uid": "1"}, "spec": {"consolidate": True}}
+        inventory.cooling_zones.observe("ADDED", self.zone)
+        for name in "abc":
+            self.add_node(name)
+        self.read(a=18, b=18, c=22)
+        self.adviser = adviser.Adviser(None, inventory, Metrics(), self)
+
+    def read(self, supply=18, **inlets):
+        for name, inlet in inlets.items():
+            item = builders.telemetry_object(name, inlet, at=self.now)
+            item["status"]["supplyCelsius"] = supply
+            item["metadata"]["uid"] = name
+            self.inventory.telemetry.observe("MODIFIED", item)
+
+    def add_node(self, name, ready="True"):
+        node = builders.node_object(name)
+        node["metadata"]["uid"] = name
+        node["status"]["conditions"] = [{"type": "Ready", "status": ready}]
+        self.inventory.nodes.observe("ADDED", node)
+
+    def send(self, message):
+        self.sent.append(getattr(message, "supply_celsius", message.kind))
+
+    async def write_status(self, api, zone, status):
+        if not self.is_api_up:
+            raise ApiError(0, "no answer")
+        self.writes += 1
+        stored = self.zone | {"status": status.model_dump(mode="json", exclude_none=True)}
+        self.inventory.cooling_zones.observe("MODIFIED", stored)
+
+    async def post_event(self, *_):
+        pass
+
+    async def run(self, seconds):
+        for _ in range(seconds // 10):
+            self.now += 10
+            await self.adviser.advise_zones(is_placing=True)
+
+
+@pytest.fixture
+async def operator(monkeypatch):
+    operator = Operator()
+    monkeypatch.setattr(adviser, "write_status", operator.write_status)
+    monkeypatch.setattr(adviser, "post_event", operator.post_event)
+    await operator.run(10)
+    return operator
+
+
+async def test_a_steady_zone_is_written_only_to_renew_its_advice(operator):
+    await operator.run(300)
+
+    assert (operator.writes, operator.sent) == (4, [18.5] * 4)
+
+
+async def test_racks_that_waver_add_no_writes(operator):
+    for inlet in [19, 17] * 15:
+        operator.read(a=inlet, b=inlet)
+        await operator.run(10)
+
+    assert operator.writes == 5, "the first, one new peak and three renewals"
+
+
+async def test_new_peaks_wait_for_the_archive_but_a_new_set_point_does_not(monkeypatch):
+    kept, written = archive.Archive(), []
+
+    async def write(api, *_):
+        written.append(api.clock() - NOW)
+
+    monkeypatch.setattr(archive, "write_config_map", write)
+    for minute in range(15):
+        hour = builders.timestamp(NOW)
+        peak = Peak(hour=hour, cpu_load=minute / 100, gpu_load=0, rise_kelvin=5, inlet="a")
+        kept.keep("default", Memory(peaks=(peak,)), 18 if minute < 12 else 19)
+        await kept.save(SimpleNamespace(clock=lambda now=NOW + 60 * minute: now), "system")
+
+    assert written == [0, 600, 720]
+
+
+async def test_without_the_api_server_advice_is_lowered_but_not_renewed(operator):
+    operator.is_api_up = False
+    await operator.run(200)
+    assert operator.sent == [18.5]
+
+    operator.read(c=27)
+    await operator.run(10)
+    assert operator.sent == [18.5, 16.5]
+
+
+@pytest.mark.parametrize(("ready", "is_advised"), [("Unknown", True), ("True", False)])
+async def test_only_nodes_that_are_ready_must_report(operator, ready, is_advised):
+    for name in "defg":
+        operator.add_node(name, ready)
+    await operator.run(10)
+
+    assert ("Withdrawal" not in operator.sent) == is_advised
+
+
+async def test_nodes_that_are_cut_off_but_report_change_nothing(operator):
+    heats = {(name, "c"): 4 for name in "abc"}
+    model = builders.model(builders.locations("abc"), heats=heats, idle_rise={"c": 4})
+    operator.inventory.view.use_model("default", model)
+    await operator.run(10)
+    peaks = operator.inventory.cooling_zones.items["default"].status.advice_memory.peaks
+    for name in "abc":
+        operator.add_node(name, "Unknown")
+    await operator.run(300)
+
+    assert operator.inventory.cooling_zones.items["default"].status.advice_memory.peaks == peaks
+
+
+async def test_a_deleted_zones_advice_is_withdrawn(operator):
+    operator.inventory.cooling_zones.observe("DELETED", operator.zone)
+    await operator.run(200)
+
+    assert operator.sent == [18.5, "Withdrawal"]
+
+
+async def test_a_zone_made_again_does_not_take_raised_air_for_its_fixed_set_point(operator):
+    zones = operator.inventory.cooling_zones
+    zones.observe("DELETED", operator.zone)
+    operator.read(supply=20, a=20, b=20, c=24)
+    operator.zone["metadata"]["uid"] = "2"
+    zones.observe("ADDED", operator.zone)
+    await operator.run(10)
+
+    assert zones.items["default"].status.advice_memory.first_supply_celsius == 18
+    assert zones.items["default"].status.advice_memory.withdrawn_advice.supply_celsius == 18.5
+
+
+async def test_a_zone_made_again_takes_colder_air_for_its_fixed_set_point(operator):
+    zones = operator.inventory.cooling_zones
+    zones.observe("DELETED", operator.zone)
+    operator.read(supply=15, a=15, b=15, c=19)
+    operator.zone["metadata"]["uid"] = "2"
+    zones.observe("ADDED", operator.zone)
+    await operator.run(10)
+
+    assert zones.items["default"].status.advice_memory.first_supply_celsius == 15
+
+
+@pytest.mark.parametrize("is_api_up", [True, False])
+async def test_an_operator_that_stops_withdraws_its_advice(operator, is_api_up):
+    operator.is_api_up = is_api_up
+    await operator.adviser.withdraw()
+
+    assert operator.sent == [18.5, "Withdrawal"]
+    assert (operator.inventory.cooling_zones.items["default"].status.advice is None) == is_api_up
+
+
+async def test_a_status_of_the_first_release_is_taken_up(operator):
+    hour = builders.timestamp(NOW - 3600)
+    peak = {"hour": hour, "cpuLoad": 0.5, "gpuLoad": 0, "riseKelvin": 6, "inlet": "b"}
+    incident = {"startedAt": hour, "endedAt": hour, "inletsBeforeCelsius": 20}
+    memory = {"firstSupplyCelsius": 18, "peaks": [peak], "incidents": [incident]}
+    operator.zone["metadata"]["uid"] = "2"
+    zones = operator.inventory.cooling_zones
+    zones.observe("MODIFIED", operator.zone | {"status": {"adviceMemory": memory}})
+    await operator.run(10)
+
+    advice = zones.items["default"].status.advice
+    assert (advice.safe_supply_celsius, advice.limiting_inlet) == (19, "b")
+
+
+async def test_an_incident_stops_packing_and_reaches_training(operator):
+    assert operator.inventory.view.states()["default"].policy.consolidate
+    operator.read(a=23, b=23, c=27)
+    await operator.run(10)
+
+    state = operator.inventory.view.states()["default"]
+    assert (state.in_incident, state.policy.consolidate) == (True, False)
+    assert len(operator.inventory.incidents_of("default")) == 1
+    assert "Alert" in operator.sent
