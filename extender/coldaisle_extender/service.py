@@ -20,8 +20,8 @@ from coldaisle_cluster.process.interpreter import tune_interpreter
 from coldaisle_cluster.process.loops import Loop
 from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.exemptions import keeps_the_cluster_up
-from coldaisle_extender.failover.answered_pods import Tally
-from coldaisle_extender.failover.heartbeat import Pulse
+from coldaisle_extender.failover.answered_pods import AnsweredPods
+from coldaisle_extender.failover.heartbeat import HeartbeatWriter
 from coldaisle_extender.failover.takeover import Takeover
 from coldaisle_extender.journal import PAUSE_SECONDS
 from coldaisle_extender.metrics import Metrics
@@ -85,16 +85,16 @@ class Extender:
         from_folder = [model.manifest.zone for model in settings.models or ()]
         self._metrics.follow_models(self._loader, from_folder)
         self._shadow = self._attach_shadow() if settings.shadow else None
-        self._tally = Tally()
+        self._answered_pods = AnsweredPods()
         self._routes = SchedulerRoutes(
-            self._verbs, self._is_deciding, self._metrics, self._tally, self._is_exempt
+            self._verbs, self._is_deciding, self._metrics, self._answered_pods, self._is_exempt
         )
-        self._watch_of("pods").tell_first(self._tally.put_pod, self._tally.drop_pod)
+        self._watch_of("pods").tell_first(self._answered_pods.put_pod, self._answered_pods.drop_pod)
         self._feeds = (*self._watches, self._usage_watch)
         self._metrics.health.follow(self._feeds, api.clock)
-        self._pulse = Pulse(
+        self._heartbeat = HeartbeatWriter(
             api,
-            self._tally,
+            self._answered_pods,
             settings.namespace,
             settings.name,
             settings.pod_uid,
@@ -138,7 +138,7 @@ class Extender:
             if settings.health_address:
                 await stack.enter_async_context(serving(settings.health_address, health))
             logger.info("Listening on %s:%d", *loopback)
-            stack.push_async_callback(self._pulse.stop)
+            stack.push_async_callback(self._heartbeat.stop)
             async with asyncio.TaskGroup() as tasks:
                 for watch in self._feeds:
                     tasks.create_task(watch.run(self._api))
@@ -198,7 +198,7 @@ class Extender:
 
     async def _beat(self) -> None:
         role = Role.SHADOW if self._shadow else Role.SERVING
-        await self._pulse.beat(Role.UNREADY if self._problems() else role)
+        await self._heartbeat.beat(Role.UNREADY if self._problems() else role)
 
 
 async def serve(settings: Settings) -> None:

@@ -2,7 +2,7 @@ import pytest
 from aiohttp import web
 from aiohttp.test_utils import TestClient, TestServer
 
-from coldaisle_extender.failover.answered_pods import Tally
+from coldaisle_extender.failover.answered_pods import AnsweredPods
 from coldaisle_extender.server.bodies import MAX_BODY_BYTES
 from coldaisle_extender.server.routes import SchedulerRoutes
 from tests.extender.rig import Rig
@@ -12,6 +12,8 @@ from tests.extender.rig import Rig
 async def rig():
     rig = Rig()
     app = web.Application(client_max_size=MAX_BODY_BYTES)
-    app.add_routes(SchedulerRoutes(rig.verbs, lambda: rig.informed, rig.metrics, Tally()).routes())
+    app.add_routes(
+        SchedulerRoutes(rig.verbs, lambda: rig.informed, rig.metrics, AnsweredPods()).routes()
+    )
     async with TestClient(TestServer(app)) as rig.client:
         yield rig

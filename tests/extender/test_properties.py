@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coldaisle_extender.server.protocol import Offer, prioritize_reply
+from coldaisle_extender.server.protocol import ExtenderArgs, prioritize_reply
 from tests.builders import locations, model, node_object, pod_object, telemetry_object
 from tests.extender.rig import NODES, Rig
 
@@ -36,7 +36,7 @@ def play(trained, steps):
     rig.view.use_model("default", trained)
     for action, uid, name, cpu, inlet, offered, pause in steps:
         if action == "ask":
-            offer = Offer(Pod=pod_object(uid, cpu, owner="web"), NodeNames=offered)
+            offer = ExtenderArgs(Pod=pod_object(uid, cpu, owner="web"), NodeNames=offered)
             pod = offer.pending_pod()
             filtered = json.loads(offer.filter_reply(*rig.verbs.filter(pod, offered)))
             scored = json.loads(prioritize_reply(offered, rig.verbs.prioritize(pod, offered)))

@@ -10,7 +10,7 @@ from coldaisle_lab.halls import Shape, generate_hall, simulate_history
 from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.files.model_dir import read_model_dir
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from tests.models.training.changing_halls import train
 
 RELEASED = Path(__file__).with_name("released")
@@ -28,11 +28,11 @@ ARCHIVE = (RELEASED / "bundle.zip").read_bytes()
 )
 def test_a_released_model_predicts_what_it_did(read):
     bundle = read()
-    response = Response(bundle.manifest.locations, ZoneModel(bundle))
+    physics = ZonePhysics(bundle.manifest.locations, ZoneModel(bundle))
     predicted = {
-        "watts": response.power_curves({})[:, ::10],
-        "rise_kelvin": response.rise_kelvin(np.linspace(200, 600, 6)[None])[0],
-        "full_kelvin": response.full_kelvin,
+        "watts": physics.power_curves({})[:, ::10],
+        "rise_kelvin": physics.rise_kelvin(np.linspace(200, 600, 6)[None])[0],
+        "full_kelvin": physics.full_kelvin,
     }
     for name, expected in PREDICTIONS[bundle.manifest.zone].items():
         assert predicted[name] == pytest.approx(np.array(expected), rel=1e-5), name

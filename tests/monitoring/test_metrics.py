@@ -10,8 +10,8 @@ from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
 from coldaisle_cluster.state.view import ClusterView
 from coldaisle_extender.metrics import Metrics as ExtenderMetrics
+from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
-from coldaisle_models.advice.standing import Standing
 from coldaisle_models.hall.readings import STALE_SECONDS
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
@@ -68,7 +68,9 @@ def test_what_is_unknown_has_no_series():
     assert rig.figures("zone_server_watts", "zone_supply_celsius") == [900, None]
 
     rig.now += STALE_SECONDS + 1
-    standing = advise(rig.inventory.view.states()["default"], Standing(), rig.now, is_placing=True)
+    standing = advise(
+        rig.inventory.view.states()["default"], AdviceState(), rig.now, is_placing=True
+    )
     rig.metrics.advice.show({"default": standing}, {}, rig.now)
     assert rig.figures(*AIR, "zone_server_watts", "cooling_incident") == [None] * 5
 
@@ -78,7 +80,7 @@ def test_advice_that_was_not_renewed_keeps_only_its_expiry():
     rig.inventory.view.use_model("default", builders.model(builders.locations("abc")))
     rig.put("cooling_zones", {"metadata": {"name": "default"}, "spec": {"fixedSupplyCelsius": 18}})
     rig.read(a=20, b=20, c=20)
-    standing = advise(rig.inventory.view.states()["default"], Standing(), NOW, is_placing=True)
+    standing = advise(rig.inventory.view.states()["default"], AdviceState(), NOW, is_placing=True)
     zone = CoolingZone(metadata={"name": "default"}, status={"advice": standing.advice})
     expiry = standing.advice.expires_at.timestamp()
 

@@ -5,7 +5,7 @@ import pytest
 from coldaisle_cluster.objects.annotations import read_annotations
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_models.hall.readings import Reading
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.policy.cooling import Cooling
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.estimate import estimate
@@ -67,7 +67,7 @@ def test_the_status_and_the_advice_have_one_supply_figure():
     members = [member(f"n{n}", supply=each) for n, each in enumerate([16] * 6 + [20] * 4)]
     places = [each.annotated.location for each in members]
     nodes = [NodeSnapshot(each.reading) for each in members]
-    state = estimate(Response(places, None), ZONE.spec, nodes, NOW)
+    state = estimate(ZonePhysics(places, None), ZONE.spec, nodes, NOW)
 
     assert zone_status(ZONE, members, NOW).supply_celsius == state.supply_celsius == 17.5
 

@@ -32,7 +32,7 @@ from coldaisle_models.explanation import words
 from coldaisle_models.explanation.records import Placement
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location, fingerprint
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_operator.telemetry.history_store import COLUMNS, HistoryStore
 from tests.e2e.operator_support import QUICK, conditions, wait_for_object
 
@@ -85,11 +85,11 @@ async def test_the_api_server_keeps_every_field_and_the_config_maps_open(lab):
     version = ThermalModel.model_validate(await lab.api.get(ThermalModel.path("hall"))).in_use
     bundle = await fetch_bundle(lab.api, version)
     assert fingerprint(bundle.manifest.locations) == version.topology_fingerprint
-    response = Response(bundle.manifest.locations, ZoneModel(bundle))
+    physics = ZonePhysics(bundle.manifest.locations, ZoneModel(bundle))
     predicted = {
-        "watts": response.power_curves({})[:, ::10],
-        "rise_kelvin": response.rise_kelvin(np.linspace(200, 600, 6)[None])[0],
-        "full_kelvin": response.full_kelvin,
+        "watts": physics.power_curves({})[:, ::10],
+        "rise_kelvin": physics.rise_kelvin(np.linspace(200, 600, 6)[None])[0],
+        "full_kelvin": physics.full_kelvin,
     }
     for name, expected in EXPECTED["predictions"].items():
         assert predicted[name] == pytest.approx(np.array(expected), rel=1e-5), name

@@ -6,12 +6,12 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.demand import Demand
-from coldaisle_models.state.estimate import estimate_digested
+from coldaisle_models.state.estimate import estimate_from_rows
 from coldaisle_models.state.fleet import Fleet, Traits
-from coldaisle_models.state.node_rows import ROW, digest
+from coldaisle_models.state.node_rows import ROW, node_rows
 from coldaisle_models.state.snapshot import NodeSnapshot
 from coldaisle_models.state.zone import ZoneState
 
@@ -26,21 +26,21 @@ _OVERHEAD_NODES = 200
 
 @dataclass
 class _Zone:
-    response: Response
+    physics: ZonePhysics
     estimated_at: float = -math.inf
     has_changed: bool = True
     touched: set[int] = field(default_factory=set)
-    """The nodes whose digests are out of date."""
+    """The nodes whose rows are out of date."""
 
     def __post_init__(self) -> None:
-        self.digests = np.zeros(len(self.response.locations), ROW)
-        self.digests["good_until"] = -math.inf
+        self.rows = np.zeros(len(self.physics.locations), ROW)
+        self.rows["good_until"] = -math.inf
 
     def is_due(self, now: float) -> bool:
         return self.has_changed or not 0 <= now - self.estimated_at < MAX_AGE_SECONDS
 
     def has_rested(self, now: float) -> bool:
-        return abs(now - self.estimated_at) >= len(self.digests) * _REST_SECONDS_PER_NODE
+        return abs(now - self.estimated_at) >= len(self.rows) * _REST_SECONDS_PER_NODE
 
 
 class Estimates:
@@ -57,19 +57,19 @@ class Estimates:
         self._zones: list[_Zone] = []
         """In the fleet's order."""
 
-    def responses(self) -> dict[str, Response]:
-        return {state.zone: state.response for state in self.fleet.zones}
+    def physics_by_zone(self) -> dict[str, ZonePhysics]:
+        return {state.zone: state.physics for state in self.fleet.zones}
 
     def lay_out(
-        self, responses: Mapping[str, Response], traits: Mapping[str, Traits], now: float
+        self, physics_by_zone: Mapping[str, ZonePhysics], traits: Mapping[str, Traits], now: float
     ) -> None:
-        """A zone whose response is the same object as before keeps its state."""
+        """A zone whose physics is the same object as before keeps its state."""
         states = {state.zone: state for state in self.fleet.zones}
-        kept = {zone.response: zone for zone in self._zones}
-        self._zones = [kept.get(response) or _Zone(response) for response in responses.values()]
+        kept = {zone.physics: zone for zone in self._zones}
+        self._zones = [kept.get(physics) or _Zone(physics) for physics in physics_by_zone.values()]
         laid_out = (
-            states[name] if zone.response in kept else self._estimate(zone, states.get(name), now)
-            for name, zone in zip(responses, self._zones, strict=True)
+            states[name] if zone.physics in kept else self._estimate(zone, states.get(name), now)
+            for name, zone in zip(physics_by_zone, self._zones, strict=True)
         )
         self.fleet = Fleet.of(laid_out, traits)
 
@@ -77,7 +77,7 @@ class Estimates:
         """Its snapshot has changed."""
         if (number := self.fleet.numbers.get(node)) is not None:
             zone = self._zones[self.fleet.zone_of[number]]
-            zone.touched.add(zone.response.indexes[node])
+            zone.touched.add(zone.physics.indexes[node])
             zone.has_changed = True
 
     def touch_zone(self, name: str) -> None:
@@ -101,7 +101,7 @@ class Estimates:
         due = [n for n, zone in enumerate(zones) if zone.is_due(now) and zone.has_rested(now)]
         for number in sorted(due, key=lambda number: -abs(now - zones[number].estimated_at)):
             self._renew(number, now)
-            nodes += len(zones[number].digests) + _OVERHEAD_NODES
+            nodes += len(zones[number].rows) + _OVERHEAD_NODES
             if nodes >= _NODES_AT_A_TIME:
                 return
 
@@ -110,17 +110,17 @@ class Estimates:
         self.fleet = self.fleet.with_zone(number, state)
 
     def _estimate(self, zone: _Zone, before: ZoneState | None, now: float) -> ZoneState:
-        response, lag_seconds = zone.response, zone.response.lag_seconds
-        # After the clock is set back, no digest can be trusted.
-        outdated = (zone.digests["good_until"] < now) | (now < zone.estimated_at)
+        physics, lag_seconds = zone.physics, zone.physics.lag_seconds
+        # After the clock is set back, no row can be trusted.
+        outdated = (zone.rows["good_until"] < now) | (now < zone.estimated_at)
         outdated[list(zone.touched)] = True
-        nodes = [response.locations[index].node for index in np.flatnonzero(outdated).tolist()]
+        nodes = [physics.locations[index].node for index in np.flatnonzero(outdated).tolist()]
         snapshots = [self._snapshot(node, lag_seconds) for node in nodes]
-        zone.digests[outdated] = digest(snapshots, lag_seconds, now)
+        zone.rows[outdated] = node_rows(snapshots, lag_seconds, now)
         zone.estimated_at, zone.has_changed, zone.touched = now, False, set()
 
-        policy, in_incident = self._terms(response.locations[0].zone)
+        policy, in_incident = self._terms(physics.locations[0].zone)
         # Hysteresis damps readings. A limit that the user has changed applies as it stands.
         latches = before.latches if before and before.policy == policy else None
-        state = estimate_digested(response, policy, zone.digests, now, latches)
+        state = estimate_from_rows(physics, policy, zone.rows, now, latches)
         return replace(state, in_incident=in_incident)

@@ -22,7 +22,7 @@ from coldaisle_cluster.state.usage import UsageTable, usage_watch
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import by_zone
-from coldaisle_models.physics.zone import GENERIC_LAG_SECONDS, Response
+from coldaisle_models.physics.zone import GENERIC_LAG_SECONDS, ZonePhysics
 from coldaisle_models.placement.decide import Pod
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.demand import RESOURCES, Demand
@@ -243,12 +243,16 @@ class ClusterView:
 
     def _lay_out(self, now: float) -> None:
         changed, self._rearranged = self._rearranged, set()
-        responses = {z: each for z, each in self._estimates.responses().items() if z not in changed}
+        physics_by_zone = {
+            z: each for z, each in self._estimates.physics_by_zone().items() if z not in changed
+        }
         members = (each.location for each in (self._sensors | self._nodes).values())
         for zone, locations in by_zone(each for each in members if each.zone in changed).items():
-            responses[zone] = Response(locations, self._models.get(zone))
-        self._estimates.lay_out(dict(sorted(responses.items())), traits(self.node_facts), now)
-        nodes = sum(len(responses[zone].locations) for zone in changed & responses.keys())
+            physics_by_zone[zone] = ZonePhysics(locations, self._models.get(zone))
+        self._estimates.lay_out(dict(sorted(physics_by_zone.items())), traits(self.node_facts), now)
+        nodes = sum(
+            len(physics_by_zone[zone].locations) for zone in changed & physics_by_zone.keys()
+        )
         self._laid_out_at, self._layout_pause_seconds = now, nodes * _LAYOUT_PAUSE_SECONDS_PER_NODE
 
     def _terms(self, zone: str) -> tuple[ZonePolicy, bool]:

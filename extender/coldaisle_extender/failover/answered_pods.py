@@ -9,7 +9,7 @@ from coldaisle_cluster.process.heartbeat import binding_second
 _MAX_UNBOUND_PODS = 20_000
 
 
-class Tally:
+class AnsweredPods:
     """A scheduler that gives up on a call closes the connection, before it binds the pod."""
 
     def __init__(self) -> None:

@@ -7,15 +7,15 @@ from dataclasses import dataclass
 
 from coldaisle_cluster.api.client import Api, ApiError
 from coldaisle_cluster.process.heartbeat import Heartbeat, Role, renew
-from coldaisle_extender.failover.answered_pods import Tally
+from coldaisle_extender.failover.answered_pods import AnsweredPods
 
 _STOP_SECONDS = 2.0
 
 
 @dataclass
-class Pulse:
+class HeartbeatWriter:
     api: Api
-    tally: Tally
+    answered_pods: AnsweredPods
     namespace: str
     holder: str
     pod_uid: str | None
@@ -33,16 +33,16 @@ class Pulse:
         self._role, self._due_at = role, time.monotonic() + timing.renew_seconds
         if self._started_at is None and role is not Role.UNREADY:
             self._started_at = now
-        self.tally.settle(forget_before=now - timing.memory_seconds)
+        self.answered_pods.settle(forget_before=now - timing.memory_seconds)
         heartbeat = Heartbeat(
             holder=self.holder,
             role=role,
             scheduler_lease=self.scheduler_lease,
             started_at=self._started_at or now,
             renewed_at=now,
-            placed_pods=self.tally.pods,
-            last_placed_at=self.tally.last_second,
-            recent_pods=self.tally.by_second,
+            placed_pods=self.answered_pods.pods,
+            last_placed_at=self.answered_pods.last_second,
+            recent_pods=self.answered_pods.by_second,
         )
         await renew(self.api, self.namespace, heartbeat, self.pod_uid)
 

@@ -35,7 +35,7 @@ class _Arguments(BaseModel):
         return pending
 
 
-class Offer(_Arguments):
+class ExtenderArgs(_Arguments):
     """The arguments of filter and prioritize: names with `nodeCacheCapable`, else whole Nodes."""
 
     node_names: list[str] | None = Field(default=None, max_length=MAX_NODES, fail_fast=True)
@@ -47,7 +47,7 @@ class Offer(_Arguments):
         if self.nodes is None:
             raise ValueError("neither NodeNames nor Nodes is given")
         names = [node["metadata"]["name"] for node in self.nodes.get("items") or ()]
-        return Offer.model_validate({"Pod": {}, "NodeNames": names}).names()
+        return ExtenderArgs.model_validate({"Pod": {}, "NodeNames": names}).names()
 
     def filter_reply(self, passed: Sequence[str], refusals: Mapping[str, str]) -> bytes:
         # Preemption picks victims by the built-in filters, which already pass these nodes. So it

@@ -12,10 +12,10 @@ from pydantic import ValidationError
 from coldaisle_cluster.api.watch import MALFORMED
 from coldaisle_cluster.objects.pods import PodFacts
 from coldaisle_cluster.state.pending import PendingPod
-from coldaisle_extender.failover.answered_pods import Tally
+from coldaisle_extender.failover.answered_pods import AnsweredPods
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.server.bodies import Bodies
-from coldaisle_extender.server.protocol import Offer, Preemption, prioritize_reply
+from coldaisle_extender.server.protocol import ExtenderArgs, Preemption, prioritize_reply
 from coldaisle_extender.verbs import Filtered, Verbs
 
 _LULL_SECONDS = 0.1
@@ -30,11 +30,11 @@ class SchedulerRoutes:
         verbs: Verbs,
         is_deciding: Callable[[], bool],
         metrics: Metrics,
-        tally: Tally,
+        answered_pods: AnsweredPods,
         is_exempt: Callable[[PodFacts], bool] = lambda _: False,
     ) -> None:
         self._verbs, self._is_deciding, self._metrics = verbs, is_deciding, metrics
-        self._tally, self._is_exempt = tally, is_exempt
+        self._answered_pods, self._is_exempt = answered_pods, is_exempt
         self._bodies = Bodies()
         self._pod_is_done = asyncio.Event()
 
@@ -63,9 +63,9 @@ class SchedulerRoutes:
         return web.post(f"/{verb}", handle)
 
     def _filter(self, body: bytes, request: web.Request) -> bytes:
-        offer, pod, nodes = self._read_offer(body)
+        offer, pod, nodes = self._read_args(body)
         if self._is_deciding():
-            self._tally.answered(pod.facts.uid, request.transport)
+            self._answered_pods.answered(pod.facts.uid, request.transport)
             filtered = self._verbs.filter(pod, nodes, may_wait=not self._is_exempt(pod.facts))
             asyncio.get_running_loop().call_soon(self._verbs.prepare)
             self._pod_is_done.set()
@@ -77,10 +77,10 @@ class SchedulerRoutes:
             return offer.filter_reply(*filtered)
 
     def _prioritize(self, body: bytes, request: web.Request) -> bytes:
-        _, pod, nodes = self._read_offer(body)
+        _, pod, nodes = self._read_args(body)
         if not self._is_deciding():
             return prioritize_reply(nodes, [0] * len(nodes))
-        self._tally.answered(pod.facts.uid, request.transport)
+        self._answered_pods.answered(pod.facts.uid, request.transport)
         return prioritize_reply(nodes, self._verbs.prioritize(pod, nodes))
 
     def _preempt(self, body: bytes, _: web.Request) -> bytes:
@@ -92,9 +92,9 @@ class SchedulerRoutes:
         with self._reading():
             return preemption.reply(kept)
 
-    def _read_offer(self, body: bytes) -> tuple[Offer, PendingPod, list[str]]:
+    def _read_args(self, body: bytes) -> tuple[ExtenderArgs, PendingPod, list[str]]:
         with self._reading():
-            offer = Offer.parse(body)
+            offer = ExtenderArgs.parse(body)
             return offer, offer.pending_pod(), offer.names()
 
     @contextmanager

@@ -40,7 +40,7 @@ class WaitingRoom:
             # The extender before this one may have refused pods, and a wake brings them back.
             self._is_new = False
             strict = (zone for zone in fleet.zones if zone.policy.strict)
-            if nodes := [each.node for zone in strict for each in zone.response.locations]:
+            if nodes := [each.node for zone in strict for each in zone.physics.locations]:
                 self.add(Demand.requesting(0), nodes)
         for offer, demand in self._demands.items():
             decision = decide(fleet, Pod(demand), [node for node in offer if node in fleet.numbers])

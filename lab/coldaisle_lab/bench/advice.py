@@ -21,14 +21,14 @@ from coldaisle_lab.churn.simulation import START, STEP_SECONDS, Simulation
 from coldaisle_lab.churn.thermostat import CooledAir, Thermostat, fixed_set_point
 from coldaisle_lab.churn.workload import daily_load
 from coldaisle_lab.halls import Hall
+from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.records import Incident
-from coldaisle_models.advice.standing import Standing
 from coldaisle_models.bundle.manifest import GREEDY
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.readings import POSSIBLE, Reading, is_possible
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.policy.advice import AdvicePolicy
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.estimate import estimate
@@ -195,7 +195,7 @@ def replayed(history: History, model: ZoneModel | None) -> tuple[Incident, ...]:
 
     Means of longer steps than a scrape are interpolated.
     """
-    response, standing = Response(history.locations, model), Standing()
+    physics, standing = ZonePhysics(history.locations, model), AdviceState()
     fields = [field for field in POSSIBLE if field in history.columns]
     rows = np.stack([history.columns[field] for field in fields], axis=-1)
     parts = max(round(history.step_seconds / _REPLAY_SECONDS), 1)
@@ -203,7 +203,7 @@ def replayed(history: History, model: ZoneModel | None) -> tuple[Incident, ...]:
         now = history.times[step + 1] - (1 - share) * history.step_seconds
         row = rows[step + 1] if share == 1 else (1 - share) * rows[step] + share * rows[step + 1]
         nodes = [NodeSnapshot(_reading(now, fields, values)) for values in row.tolist()]
-        standing = advise(estimate(response, _POLICY, nodes, now), standing, now, is_placing=False)
+        standing = advise(estimate(physics, _POLICY, nodes, now), standing, now, is_placing=False)
     return standing.memory.incidents
 
 

@@ -20,7 +20,7 @@ from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.files.model_dir import read_model_dir
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.readings import USAGE_FIELDS, Reading
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.training.online import Kept
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.telemetry.history_store import HistoryStore
@@ -70,7 +70,7 @@ def largest_zone(model: Path) -> Iterator[Row]:
     (bundle,) = read_model_dir(model)
     yield Row(f"{name}: bundle", f"{len(bundle.to_archive()) / 2**20:.1f} MiB")
     started = time.process_time()
-    Response(bundle.manifest.locations, ZoneModel(bundle))
+    ZonePhysics(bundle.manifest.locations, ZoneModel(bundle))
     yield Row(f"{name}: CPU time to load", f"{time.process_time() - started:.1f} s")
     yield from _rows(f"{name}, the operator's job", _scheduled_run(history, bundle, model.parent))
 

@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping, Sequence
 from coldaisle_lab.churn.product import Coldaisle
 from coldaisle_lab.churn.rivals import Stock
 from coldaisle_lab.churn.workload import Job
+from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.messages import encode, messages
-from coldaisle_models.advice.standing import Standing
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location
@@ -26,7 +26,7 @@ class Advised(Coldaisle):
         send: Callable[[bytes], None],
     ) -> None:
         super().__init__(locations, model, policy)
-        self.standing = Standing()
+        self.standing = AdviceState()
         self.is_placing = True
         """Otherwise the extender is down, and the stock scheduler places the pods."""
         self._zone, self._send = locations[0].zone, send
@@ -41,7 +41,7 @@ class Advised(Coldaisle):
 
     def restart(self) -> None:
         """Forget all but what a CoolingZone's status holds."""
-        self.standing = Standing(self.standing.advice, self.standing.memory)
+        self.standing = AdviceState(self.standing.advice, self.standing.memory)
 
     def place(self, job: Job, fits: Flags, requested: Floats, now: float) -> int | None:
         if self.is_placing:

@@ -13,7 +13,7 @@ from sklearn.neural_network import MLPRegressor
 
 from coldaisle_lab.churn.rivals import Rule
 from coldaisle_models.bundle.runtime import ZoneModel
-from coldaisle_models.physics.zone import Response, watts_at
+from coldaisle_models.physics.zone import ZonePhysics, watts_at
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.policy.episodes import STEPS, draw_episodes
@@ -31,7 +31,7 @@ class Published(Rule):
     def __init__(self, model: ZoneModel, seed: int = 0) -> None:
         """`model` has the paper's network as its inlet model."""
         super().__init__(model.manifest.locations, seed)
-        self._response = Response(model.manifest.locations, model)
+        self._response = ZonePhysics(model.manifest.locations, model)
         self._curves = self._response.power_curves({})
         self._network = MLPRegressor(
             hidden_layer_sizes=(_HIDDEN_UNITS,),

@@ -14,7 +14,7 @@ from coldaisle_lab.churn.simulation import START, Simulation
 from coldaisle_lab.churn.workload import Job
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.halls import Air, Hall, even_spread
-from coldaisle_models.advice.standing import settling_seconds
+from coldaisle_models.advice.advice_state import settling_seconds
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.support.arrays import Flags, Floats

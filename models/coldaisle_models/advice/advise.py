@@ -11,12 +11,12 @@ from itertools import compress
 
 import numpy as np
 
+from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius, settling_seconds
 from coldaisle_models.advice.air import LEAST_INLETS, Air
 from coldaisle_models.advice.incident import watch_for_failure
 from coldaisle_models.advice.limits import Limits, limits, with_peak, without_onset
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
-from coldaisle_models.advice.standing import Standing, fixed_celsius, settling_seconds
 from coldaisle_models.advice.supply import STEP_KELVIN, observe, shown_set_point_celsius
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Flags
@@ -33,21 +33,21 @@ _LEAST_SHARE_OF_NODES = 0.5
 
 def advise(
     state: ZoneState | None,
-    before: Standing,
+    before: AdviceState,
     now: float,
     *,
     is_placing: bool,
     has_controller: bool = False,
     down_nodes: Collection[str] = (),
-) -> Standing:
+) -> AdviceState:
     """The standing after one step. `state` is None for a zone that is gone.
 
     `is_placing` says that an extender is at work, and `has_controller` that the advice is sent to
     a cooling controller. No reading is expected of `down_nodes`.
     """
     if state is None:
-        return Standing(memory=before.memory, reason=Reason.NO_ZONE).following(before, now)
-    is_down = np.array([each.node in down_nodes for each in state.response.locations])
+        return AdviceState(memory=before.memory, reason=Reason.NO_ZONE).following(before, now)
+    is_down = np.array([each.node in down_nodes for each in state.physics.locations])
     standing = observe(state, is_down, before, now)
     air, fixed = standing.air, fixed_celsius(state, standing.memory)
     assert air is not None
@@ -78,8 +78,8 @@ def advise(
 
 
 def _judge_first_supply(
-    state: ZoneState, standing: Standing, at_failure: Advice | None, now: float
-) -> Standing:
+    state: ZoneState, standing: AdviceState, at_failure: Advice | None, now: float
+) -> AdviceState:
     """Whether the first supply reading may go on standing in for the fixed set point.
 
     Where the sensor reads high, the first advice is a leap, which looks like failed cooling. A real
@@ -101,7 +101,7 @@ def _judge_first_supply(
     return standing
 
 
-def _bar(state: ZoneState, standing: Standing, air: Air) -> Reason | None:
+def _bar(state: ZoneState, standing: AdviceState, air: Air) -> Reason | None:
     """Why the air may not be warmer than the fixed set point, if it may not."""
     memory, reporting = standing.memory, np.isfinite(air.inlet_celsius)
     expected = reporting | air.is_silent
@@ -117,15 +117,15 @@ def _bar(state: ZoneState, standing: Standing, air: Air) -> Reason | None:
         Reason.COOLING_INCIDENT: memory.open_incident,
         Reason.TOO_FEW_INLETS: reporting.sum() < enough,
         Reason.SUPPLY_UNKNOWN: not (has_yardstick or state.policy.fixed_supply_celsius),
-        Reason.NO_MODEL: state.response.inlet is None,
+        Reason.NO_MODEL: state.physics.inlet is None,
         Reason.HOT_INLET_SILENT: not unknown.isdisjoint(memory.hottest_inlets),
     }
     return next((reason for reason, holds in bars.items() if holds), None)
 
 
 def _find_limit(
-    state: ZoneState, standing: Standing, air: Air, shown: float, fixed: float
-) -> tuple[Standing, Limits]:
+    state: ZoneState, standing: AdviceState, air: Air, shown: float, fixed: float
+) -> tuple[AdviceState, Limits]:
     memory, incident = standing.memory, standing.memory.open_incident
     supply = memory.inferred_supply_celsius or shown
     earlier = without_onset(memory.peaks, incident) if incident else memory.peaks
@@ -144,13 +144,13 @@ def _find_limit(
 
 def _move(
     state: ZoneState,
-    standing: Standing,
+    standing: AdviceState,
     air: Air,
     limit: Limits,
     shown: float,
     fixed: float,
     bar: Reason | None,
-) -> Standing:
+) -> AdviceState:
     """Down at once. Up by a step, to what has been safe for a whole settling time."""
     policy, now = state.policy, air.at
     in_force = standing.in_force(now)
@@ -197,7 +197,7 @@ def _move(
     return replace(standing, advice=advice, safe_celsius=recent, reason=reason or Reason.SETTLING)
 
 
-def _stays_colder(standing: Standing, in_force: Advice | None, fixed: float | None) -> bool:
+def _stays_colder(standing: AdviceState, in_force: Advice | None, fixed: float | None) -> bool:
     """Whether the advice is for colder air than the fixed set point, and still has a cause."""
     advice = standing.advice
     if advice is None or fixed is None or advice.supply_celsius >= fixed:
@@ -219,7 +219,7 @@ def _dated(state: ZoneState, advice: Advice, in_force: Advice | None, now: float
 
 
 def _names(state: ZoneState, chosen: Flags) -> set[str]:
-    return {location.node for location in compress(state.response.locations, chosen)}
+    return {location.node for location in compress(state.physics.locations, chosen)}
 
 
 def _round_down(celsius: float) -> float:

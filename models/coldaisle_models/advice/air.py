@@ -39,7 +39,7 @@ class Air:
     def begin(cls, state: ZoneState, is_down: Flags, expected_celsius: float, now: float) -> "Air":
         return cls(
             at=now,
-            locations=state.response.locations,
+            locations=state.physics.locations,
             inlet_celsius=state.inlet_reading_celsius,
             is_down=is_down,
             felt_watts=state.felt_watts * ~is_down,
@@ -60,14 +60,14 @@ class Air:
 
     def can_continue(self, state: ZoneState, now: float) -> bool:
         is_recent = 0 <= now - self.at < _LONGEST_STEP_SECONDS
-        return is_recent and self.locations == state.response.locations
+        return is_recent and self.locations == state.physics.locations
 
     def foreseen(self, state: ZoneState) -> ZoneState:
         """The state with the heat that is still to come, or to go, from changes in pods' use.
 
         That includes the heat of the nodes that are down, which may be back at any time.
         """
-        kelvin = state.response.heat.warming_kelvin(state.felt_watts - self.felt_watts)
+        kelvin = state.physics.heat.warming_kelvin(state.felt_watts - self.felt_watts)
         # A silent inlet is modelled from today's load already, so it has nothing to shed.
         kelvin = np.where(np.isnan(state.inlet_reading_celsius), np.maximum(kelvin, 0.0), kelvin)
         return replace(state, inlet_celsius=state.inlet_celsius + kelvin)
@@ -76,20 +76,20 @@ class Air:
         self, state: ZoneState, is_down: Flags, set_point_celsius: float, now: float
     ) -> "Air":
         """The next step. `set_point_celsius` has held since this one."""
-        response, running_watts = state.response, state.running_watts * ~is_down
-        air_left = math.exp((self.at - now) / response.lag_seconds)
+        physics, running_watts = state.physics, state.running_watts * ~is_down
+        air_left = math.exp((self.at - now) / physics.lag_seconds)
         cooling_left = math.exp((self.at - now) / state.policy.advice.cooling_lag_seconds)
         # The state's own felt watts delay pods that come and go, but not a change in their use.
         felt_watts = running_watts + air_left * (self.felt_watts - running_watts)
         more_watts = felt_watts - self.felt_watts
-        warming = response.heat.warming_kelvin(more_watts)
+        warming = physics.heat.warming_kelvin(more_watts)
         moved = state.inlet_reading_celsius - self.inlet_celsius - warming
         moved = moved[~np.isnan(moved)]
         expected = set_point_celsius + cooling_left * (self.expected_celsius - set_point_celsius)
-        from_load = warming if response.inlet else _unmodelled_kelvin(state, more_watts)
+        from_load = warming if physics.inlet else _unmodelled_kelvin(state, more_watts)
         return Air(
             at=now,
-            locations=response.locations,
+            locations=physics.locations,
             inlet_celsius=state.inlet_reading_celsius,
             is_down=is_down,
             felt_watts=felt_watts,
@@ -101,14 +101,14 @@ class Air:
 
 def most_from_load_kelvin(state: ZoneState) -> Floats:
     """What today's load adds to each inlet, and so the most that a change in it can have added."""
-    response, watts = state.response, np.maximum(state.running_watts - state.curves[:, 0], 0.0)
-    if response.inlet:
-        return response.heat.warming_kelvin(watts)
+    physics, watts = state.physics, np.maximum(state.running_watts - state.curves[:, 0], 0.0)
+    if physics.inlet:
+        return physics.heat.warming_kelvin(watts)
     return _unmodelled_kelvin(state, watts)
 
 
 def _unmodelled_kelvin(state: ZoneState, more_watts: Floats) -> Floats:
     """A generous guess at what that adds to each inlet: half from its zone, half from its rack."""
-    rack, span_watts = state.response.rack, np.maximum(state.span_watts, 1.0)
+    rack, span_watts = state.physics.rack, np.maximum(state.span_watts, 1.0)
     of_rack = np.bincount(rack, more_watts) / np.bincount(rack, span_watts)
     return _UNMODELLED_FULL_LOAD_KELVIN * (more_watts.sum() / span_watts.sum() + of_rack[rack]) / 2

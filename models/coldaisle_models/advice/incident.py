@@ -12,10 +12,10 @@ from datetime import datetime
 
 import numpy as np
 
+from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius, settling_seconds
 from coldaisle_models.advice.air import LEAST_INLETS, Air, most_from_load_kelvin
 from coldaisle_models.advice.baseline import Baseline
 from coldaisle_models.advice.records import Incident, Memory, RackRise
-from coldaisle_models.advice.standing import Standing, fixed_celsius, settling_seconds
 from coldaisle_models.hall.history import History
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Flags, Floats, Indexes
@@ -52,8 +52,8 @@ class _Failure:
 
 
 def watch_for_failure(
-    state: ZoneState, standing: Standing, set_point_celsius: float | None, seconds: float
-) -> Standing:
+    state: ZoneState, standing: AdviceState, set_point_celsius: float | None, seconds: float
+) -> AdviceState:
     """Open an incident at once, and close it when all has been well for a settling time.
 
     `set_point_celsius` is the one that the air shows, and `seconds` the time since the last step.
@@ -65,7 +65,7 @@ def watch_for_failure(
     if baseline.lacks_a_start(air):
         baseline = baseline.seeded(air, set_point, _remembered_rise(state, standing, air))
     rise = baseline.rise_kelvin(air)
-    by_rack = _shared_rise(rise, state.response.rack)
+    by_rack = _shared_rise(rise, state.physics.rack)
     standing = replace(standing, baseline=baseline.including(air, seconds))
     lasting_kelvin = by_rack[1:].max(axis=0)
     standing = standing.remembering(racks=_rack_rises(state, memory, lasting_kelvin, air.at))
@@ -110,7 +110,7 @@ def _shared_rise(rise: Floats, group: Indexes) -> Floats:
 
 
 def _failure(state: ZoneState, rise: Floats, by_rack: Floats) -> _Failure | None:
-    rack, most = state.response.rack, rise.max(axis=0)
+    rack, most = state.physics.rack, rise.max(axis=0)
     if np.nanmax(most) < _LEAST_SLOW_KELVIN:
         return None
     headroom = state.redline_celsius - state.inlet_reading_celsius
@@ -129,11 +129,13 @@ def _failure(state: ZoneState, rise: Floats, by_rack: Floats) -> _Failure | None
     in_zone = _shared_rise(rise, np.zeros_like(rack))[:, 0]
     if not (in_racks or in_zone[0] >= SUDDEN_KELVIN or in_zone.max() >= limit.min()):
         return None
-    names = (state.response.rack_names[number] for number in np.flatnonzero(has_risen))
+    names = (state.physics.rack_names[number] for number in np.flatnonzero(has_risen))
     return _Failure(frozenset(filter(None, names)), state.inlet_reading_celsius - most)
 
 
-def _with_failure(state: ZoneState, standing: Standing, failure: _Failure, air: Air) -> Standing:
+def _with_failure(
+    state: ZoneState, standing: AdviceState, failure: _Failure, air: Air
+) -> AdviceState:
     """With a new incident, or with the open one spread to more racks."""
     memory, incident = standing.memory, standing.memory.open_incident
     standing = replace(standing, cool_since=None)
@@ -154,7 +156,7 @@ def _with_failure(state: ZoneState, standing: Standing, failure: _Failure, air: 
     return _amended(standing, racks=tuple(sorted(racks)), inlets_before_celsius=mean)
 
 
-def _recover(state: ZoneState, standing: Standing, air: Air) -> Standing:
+def _recover(state: ZoneState, standing: AdviceState, air: Air) -> AdviceState:
     incident = standing.memory.open_incident
     if incident is None:
         return standing
@@ -180,7 +182,7 @@ def _is_cool_again(state: ZoneState, air: Air, incident: Incident) -> bool:
     return bool(is_back or has_margin.all())
 
 
-def _is_masked(state: ZoneState, standing: Standing, incident: Incident) -> bool:
+def _is_masked(state: ZoneState, standing: AdviceState, incident: Incident) -> bool:
     """The racks are still warmer than the rest, and only advice for colder air keeps them cool."""
     advice, fixed = standing.advice, fixed_celsius(state, standing.memory)
     rises = (each.rise_kelvin for r, each in standing.memory.racks.items() if r in incident.racks)
@@ -188,7 +190,7 @@ def _is_masked(state: ZoneState, standing: Standing, incident: Incident) -> bool
     return is_lowered and max(rises, default=0.0) >= _LEAST_SLOW_KELVIN
 
 
-def _amended(standing: Standing, **facts: object) -> Standing:
+def _amended(standing: AdviceState, **facts: object) -> AdviceState:
     """With those facts in the open incident."""
     incidents = (
         each if each.ended_at else each.model_copy(update=facts)
@@ -201,7 +203,7 @@ def _rack_rises(
     state: ZoneState, memory: Memory, kelvin: Floats, now: float
 ) -> dict[str, RackRise]:
     """What a restart must know of each rack. A silent rack keeps what was known."""
-    rises, names = {}, (rack or "" for rack in state.response.rack_names)
+    rises, names = {}, (rack or "" for rack in state.physics.rack_names)
     inlets = _rack_inlets_celsius(state)
     for rack, rise, inlet in zip(names, kelvin.tolist(), inlets.tolist(), strict=True):
         before = memory.racks.get(rack)
@@ -215,14 +217,14 @@ def _rack_rises(
     return rises
 
 
-def _remembered_rise(state: ZoneState, standing: Standing, air: Air) -> Floats:
+def _remembered_rise(state: ZoneState, standing: AdviceState, air: Air) -> Floats:
     """For each inlet. The load of that time is unknown, so all of today's may have come since."""
-    memory, racks = standing.memory, state.response.rack
-    kelvin, inlets = np.zeros(len(state.response.rack_names)), _rack_inlets_celsius(state)
+    memory, racks = standing.memory, state.physics.rack
+    kelvin, inlets = np.zeros(len(state.physics.rack_names)), _rack_inlets_celsius(state)
     explained = np.bincount(racks, most_from_load_kelvin(state)) / np.bincount(racks)
     if advice := standing.advice or memory.withdrawn_advice:
         explained += np.fmax(air.expected_celsius - advice.supply_celsius, 0.0)
-    for number, rack in enumerate(state.response.rack_names):
+    for number, rack in enumerate(state.physics.rack_names):
         if then := memory.racks.get(rack or ""):
             change = inlets[number] - then.inlet_celsius
             change = min(change, max(change - explained[number] - _NOISE_KELVIN, _NOISE_KELVIN))
@@ -237,7 +239,7 @@ def _warming_since(memory: Memory, racks: frozenset[str]) -> datetime | None:
 
 def _rack_inlets_celsius(state: ZoneState) -> Floats:
     """The mean reading of each rack. NaN without any."""
-    rack, inlets = state.response.rack, state.inlet_reading_celsius
+    rack, inlets = state.physics.rack, state.inlet_reading_celsius
     counts = np.bincount(rack, ~np.isnan(inlets))
     return np.bincount(rack, np.nan_to_num(inlets)) / np.where(counts > 0, counts, np.nan)
 
@@ -245,8 +247,8 @@ def _rack_inlets_celsius(state: ZoneState) -> Floats:
 def _in_racks(state: ZoneState, racks: Iterable[str]) -> Flags:
     """Without any rack, the whole zone."""
     named = set(racks)
-    chosen = [rack in named or not named for rack in state.response.rack_names]
-    return np.array(chosen)[state.response.rack]
+    chosen = [rack in named or not named for rack in state.physics.rack_names]
+    return np.array(chosen)[state.physics.rack]
 
 
 def _mean(celsius: Floats, chosen: Flags) -> float:

@@ -53,7 +53,7 @@ def with_peak(
         cpu_load=_round_up(cpu_load, 2),
         gpu_load=_round_up(gpu_load, 2),
         rise_kelvin=_round_up(state.policy.redline_celsius - room.min(), 1),
-        inlet=state.response.locations[room.argmin()].node,
+        inlet=state.physics.locations[room.argmin()].node,
     )
     oldest = now - (state.policy.advice.peak_hours + 1) * _HOUR_SECONDS
     by_hour = {peak.hour: peak for peak in peaks if peak.hour.timestamp() > oldest}
@@ -102,7 +102,7 @@ def limits(
     fixed_celsius: float,
 ) -> Limits:
     """`peaks` includes this moment. The inlets were read at that set point and supply air."""
-    policy, locations = state.policy, state.response.locations
+    policy, locations = state.policy, state.physics.locations
     use, load = np.minimum(_use(state), 1.0), _load(state)[:, None]
     peak_load = np.max([(peak.cpu_load, peak.gpu_load) for peak in peaks], axis=0)[:, None]
     topped_up = use + (1 - use) * np.maximum(peak_load - load, 0.0) / np.maximum(1 - load, 1e-9)
@@ -142,7 +142,7 @@ def _surge_limit_celsius(state: ZoneState, room: Floats, room_at_full: Floats) -
     policy, guarded = state.policy, state.guarded
     goal = max(room_at_full.min() - policy.margin_kelvin, policy.min_supply_celsius)
     seconds = NOTICE_SECONDS + _SURGE_LAGS * policy.advice.cooling_lag_seconds
-    to_come = np.exp(-seconds / state.response.lag_seconds)[:, None]
+    to_come = np.exp(-seconds / state.physics.lag_seconds)[:, None]
     room_then = room_at_full[guarded] + to_come * (room[guarded] - room_at_full[guarded])
     slack = room_then.min(axis=1) - policy.margin_kelvin / 2 - goal
     return float(goal + (slack * np.exp(_SURGE_LAGS)).min())
@@ -153,10 +153,10 @@ def _room_celsius(state: ZoneState, read_at_celsius: float, use: Floats) -> Floa
 
     It is infinite for a guessed inlet.
     """
-    response, (cpu, gpu) = state.response, use
+    physics, (cpu, gpu) = state.physics, use
     more_watts = watts_at(state.curves, cpu) - watts_at(state.curves, state.utilization)
-    more_watts += (gpu - state.gpu_utilization) * response.gpu_span_watts
-    inlet = state.inlet_celsius + response.heat.warming_kelvin(more_watts * response.is_server)
+    more_watts += (gpu - state.gpu_utilization) * physics.gpu_span_watts
+    inlet = state.inlet_celsius + physics.heat.warming_kelvin(more_watts * physics.is_server)
     return np.where(state.guarded, read_at_celsius + state.redline_celsius - inlet, np.inf)
 
 
@@ -167,7 +167,7 @@ def _use(state: ZoneState) -> Floats:
 
 def _load(state: ZoneState) -> Floats:
     """The busy shares of the zone's CPUs and of its GPUs."""
-    capacity = np.nan_to_num([state.response.cpus, state.response.gpus])
+    capacity = np.nan_to_num([state.physics.cpus, state.physics.gpus])
     busy = (np.minimum(_use(state), 1.0) * capacity).sum(axis=1)
     return busy / np.maximum(capacity.sum(axis=1), 1e-9)
 

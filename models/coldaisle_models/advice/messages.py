@@ -5,8 +5,8 @@ from typing import Literal
 
 from pydantic import AwareDatetime
 
+from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.reasons import Reason
-from coldaisle_models.advice.standing import Standing
 from coldaisle_models.support.schema import Schema, moment
 
 
@@ -44,7 +44,7 @@ class Alert(_Message):
 Message = SetPoint | Withdrawal | Alert
 
 
-def messages(zone: str, before: Standing, after: Standing, now: float) -> Iterator[Message]:
+def messages(zone: str, before: AdviceState, after: AdviceState, now: float) -> Iterator[Message]:
     """The news of one step. The first after a restart repeats what may not have been delivered."""
     is_first, issued_at = before.reason is None, moment(now)
     if advice := after.advice:

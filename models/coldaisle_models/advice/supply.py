@@ -6,8 +6,8 @@ The two differ when a sensor is off, a unit drifts or falls behind, or the advic
 import math
 from dataclasses import replace
 
+from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius
 from coldaisle_models.advice.air import Air
-from coldaisle_models.advice.standing import Standing, fixed_celsius
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Flags
 
@@ -17,7 +17,7 @@ STEP_KELVIN = 0.5
 _ARRIVED_KELVIN = 0.05
 
 
-def observe(state: ZoneState, is_down: Flags, before: Standing, now: float) -> Standing:
+def observe(state: ZoneState, is_down: Flags, before: AdviceState, now: float) -> AdviceState:
     """Follow the air to this moment."""
     standing = before
     if state.has_supply_reading and before.memory.first_supply_celsius is None:
@@ -54,7 +54,7 @@ def observe(state: ZoneState, is_down: Flags, before: Standing, now: float) -> S
 
 
 def shown_set_point_celsius(
-    state: ZoneState, standing: Standing, *, has_controller: bool
+    state: ZoneState, standing: AdviceState, *, has_controller: bool
 ) -> float | None:
     """The set point at which the inlets were read, erring toward cold.
 
@@ -94,7 +94,7 @@ def _may_be_heating(state: ZoneState, supply_celsius: float, fixed_celsius: floa
     return state.policy.fixed_supply_celsius is None and is_warmer and is_hot
 
 
-def _last_known(state: ZoneState, before: Standing, now: float) -> tuple[float, float]:
+def _last_known(state: ZoneState, before: AdviceState, now: float) -> tuple[float, float]:
     """The set point that was last known to be in the air, and the share of it that still is."""
     if before.air and not math.isnan(before.air.expected_celsius):
         since, celsius = before.air.at, before.air.expected_celsius

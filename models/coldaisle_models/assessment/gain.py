@@ -119,7 +119,7 @@ def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy
 def _blind_spots_kelvin(model: WhatIf, load: Load) -> tuple[float, float]:
     """How much of the gain may be the cooling's answer to load, and how much more there may be in
     heat that is too faint for the model."""
-    measured = zone_rise(load.history, model.response.lag_seconds)
+    measured = zone_rise(load.history, model.physics.lag_seconds)
     idle, full = (np.nanmean(model.rise_kelvin(model.even(share))) for share in (0.0, 1.0))
     cooled = max(-measured.kelvin - 2 * measured.error_kelvin, 0)
     faint = max(measured.kelvin + measured.error_kelvin - float(full - idle), 0)
@@ -158,10 +158,10 @@ def _hottest_celsius(
 
     known = held(watts)
     known = np.where(np.isnan(known), model.watts(utilization), known)
-    felt = lagged(history.times, known, model.response.lag_seconds)
+    felt = lagged(history.times, known, model.physics.lag_seconds)
     steps = np.searchsorted(history.times, [each.highest_at for each in learned])
     steps, when = np.unique(steps.clip(max=len(felt) - 1), return_inverse=True)
-    then = model.response.rise_kelvin(felt[steps])
+    then = model.physics.rise_kelvin(felt[steps])
     nodes = [columns[each.node] for each in learned]
     own_change = placed[nodes] - then[when, nodes]
     peak_change = np.nanmax(placed) - np.nanmax(then[np.unique(when[is_highest])])

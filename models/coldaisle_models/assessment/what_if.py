@@ -51,16 +51,16 @@ class WhatIf:
         self.inlet = model.inlet
         self._fleet = settled_fleet([model], idle, policy)
         (self._idle,) = self._fleet.zones
-        self._cpus = np.nan_to_num(self._idle.response.cpus)
-        self.response = self._idle.response
+        self._cpus = np.nan_to_num(self._idle.physics.cpus)
+        self.physics = self._idle.physics
 
     def even(self, load: float) -> Floats:
         """Each node's utilisation under a scheduler that spreads."""
-        return load * self.response.is_server
+        return load * self.physics.is_server
 
     def placed(self, loads: Sequence[float]) -> list[Floats]:
         """Each node's utilisation once Coldaisle has filled the idle zone to each of the loads."""
-        servers = self._cpus[self.response.is_server]
+        servers = self._cpus[self.physics.is_server]
         per_node = np.clip(_PODS_IN_A_FULL_ZONE // len(servers), *_PODS_PER_NODE_RANGE)
         ceiling = self._idle.policy.utilization_ceiling
         cores = float(ceiling * np.median(servers) / per_node)
@@ -75,18 +75,18 @@ class WhatIf:
     def watts(self, utilization: Floats) -> Floats:
         curves = self._idle.curves
         return np.where(
-            self.response.is_server, watts_at(curves, utilization), self._idle.power_watts
+            self.physics.is_server, watts_at(curves, utilization), self._idle.power_watts
         )
 
     def rise_kelvin(self, utilization: Floats) -> Floats:
         """NaN for an inlet that was not learned."""
-        return self.response.rise_kelvin(self.watts(utilization)[None])[0]
+        return self.physics.rise_kelvin(self.watts(utilization)[None])[0]
 
     def warming_kelvin(self, inlets: Indexes) -> Floats:
         """[source, one of those inlets]: what a node adds by going from idle to full load. NaN
         for an inlet that was not learned."""
         span_watts = self.watts(self.even(1.0)) - self.watts(self.even(0.0))
-        warming = self.response.heat.to_inlets(inlets) * span_watts[:, None]
+        warming = self.physics.heat.to_inlets(inlets) * span_watts[:, None]
         return np.where(np.array(self.inlet.manifest.sensed)[inlets], warming, np.nan)
 
     def gain_kelvin(self, utilization: Floats, load: float) -> float:
@@ -98,4 +98,4 @@ class WhatIf:
         """Spread what whole pods leave over. A load past the ceiling is all left over."""
         room = self._idle.policy.utilization_ceiling * self._cpus - cores
         busy = cores + room * (load * self._cpus.sum() - cores.sum()) / room.sum()
-        return busy / np.where(self.response.is_server, self._cpus, 1.0)
+        return busy / np.where(self.physics.is_server, self._cpus, 1.0)

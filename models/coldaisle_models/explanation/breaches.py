@@ -20,7 +20,7 @@ def redline_breach(state: ZoneState, node: int, added_kelvin: Floats) -> Redline
     cause, inlet = _inlet_at_fault(state, node, excess, added_kelvin)
     return RedlineBreach(
         cause=cause,
-        inlet=state.response.locations[inlet].node,
+        inlet=state.physics.locations[inlet].node,
         redline_celsius=state.redline_celsius[inlet],
         over_kelvin=excess[inlet] + added_kelvin[inlet],
         added_kelvin=added_kelvin[inlet],
@@ -36,7 +36,7 @@ def _inlet_at_fault(
     if hot[node]:
         return "OwnInletHot", node
     after = excess + added_kelvin
-    full_kelvin = state.response.heat.from_node(node) * state.span_watts[node]
+    full_kelvin = state.physics.heat.from_node(node) * state.span_watts[node]
     heated = hot & (full_kelvin >= MATERIAL_KELVIN)
     if heated.any():
         return "HeatsHotInlet", int(np.where(heated, after, -np.inf).argmax())
@@ -44,9 +44,9 @@ def _inlet_at_fault(
 
 
 def rack_cap_breach(state: ZoneState, node: int, added_watts: float) -> RackCapBreach:
-    rack = state.response.locations[node].rack or ""
+    rack = state.physics.locations[node].rack or ""
     cap_watts = state.policy.rack_power_caps_watts[rack]
-    over_watts = rack_watts(state.response, state.power_watts)[node] + added_watts - cap_watts
+    over_watts = rack_watts(state.physics, state.power_watts)[node] + added_watts - cap_watts
     return RackCapBreach(rack=rack, cap_watts=cap_watts, over_watts=over_watts)
 
 

@@ -16,7 +16,7 @@ class Candidates:
 
     def __init__(self, fleet: Fleet, demand: Demand, decision: Decision) -> None:
         self._fleet, self._demand, self._decision = fleet, demand, decision
-        self._has_power_model = any(state.response.power for state in fleet.zones)
+        self._has_power_model = any(state.physics.power for state in fleet.zones)
 
     def describe(self, index: int, favourite: int | None = None) -> Candidate:
         decision = self._decision
@@ -32,21 +32,21 @@ class Candidates:
         state, node = self._fleet.locate(name)
         judgement = judge(state, self._demand)
         watts, peak_rise_kelvin = judgement.added_watts[node], judgement.peak_rise_kelvin[node]
-        response = state.response
-        added_kelvin = response.heat.from_node(node) * watts
+        physics = state.physics
+        added_kelvin = physics.heat.from_node(node) * watts
         facility_watts = decision.facility_watts[index]
         server_watts = self._server_watts(state, node, watts)
         broken = Limit(int(decision.broken[index]))
         return Candidate(
             node=name,
             zone=state.zone,
-            rack=response.locations[node].rack,
+            rack=physics.locations[node].rack,
             cost_watts=cost_watts,
             server_watts=server_watts,
             cooling_watts=None if server_watts is None else facility_watts - server_watts,
-            has_power_model=response.power is not None,
+            has_power_model=physics.power is not None,
             penalty_watts=cost_watts - facility_watts,
-            peak_rise_kelvin=peak_rise_kelvin if response.inlet else None,
+            peak_rise_kelvin=peak_rise_kelvin if physics.inlet else None,
             setback=setback,
             redline=redline_breach(state, node, added_kelvin) if Limit.REDLINE in broken else None,
             rack_cap=rack_cap_breach(state, node, watts) if Limit.RACK_CAP in broken else None,
@@ -54,8 +54,8 @@ class Candidates:
         )
 
     def _server_watts(self, state: ZoneState, node: int, added_watts: float) -> float | None:
-        is_levelled = self._has_power_model and state.response.power is None
-        if is_levelled or not state.response.is_server[node]:
+        is_levelled = self._has_power_model and state.physics.power is None
+        if is_levelled or not state.physics.is_server[node]:
             return None
         wakes_it = state.policy.consolidate and state.workload_pods[node] < 1
         return added_watts + (state.curves[node, 0] if wakes_it else 0.0)

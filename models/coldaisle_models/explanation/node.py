@@ -85,25 +85,25 @@ class NodeStanding(Schema):
 
 def explain_node(fleet: Fleet, name: str, shown: int = SHOWN) -> NodeStanding:
     state, node = fleet.locate(name)
-    response = state.response
-    servers = [response.locations[each].node for each in np.flatnonzero(response.is_server)]
-    one_core = describe_alone(fleet, _ONE_CORE, name) if response.is_server[node] else None
+    physics = state.physics
+    servers = [physics.locations[each].node for each in np.flatnonzero(physics.is_server)]
+    one_core = describe_alone(fleet, _ONE_CORE, name) if physics.is_server[node] else None
     is_ranked = one_core is not None and not one_core.breaks_a_limit
 
     heated_by = heats = None
-    if response.inlet:
+    if physics.inlet:
         now_watts, full_watts = _load_watts(state)
-        column, row = response.heat.to_inlets(np.array([node]))[:, 0], response.heat.from_node(node)
+        column, row = physics.heat.to_inlets(np.array([node]))[:, 0], physics.heat.from_node(node)
         heated_by = _influence(state, column * now_watts, column * full_watts, shown)
         heats = _influence(state, row * now_watts[node], row * full_watts[node], shown)
     return NodeStanding(
-        location=response.locations[node],
+        location=physics.locations[node],
         prediction=_prediction(state, node),
         limits=_limits(state, node),
         one_core=one_core,
         rank=_rank(fleet, servers, name) if is_ranked else None,
         servers=len(servers),
-        is_learned=not np.isnan(response.rise_kelvin(state.power_watts[None])[0, node]),
+        is_learned=not np.isnan(physics.rise_kelvin(state.power_watts[None])[0, node]),
         heated_by=heated_by,
         heats=heats,
     )
@@ -118,24 +118,24 @@ def _rank(fleet: Fleet, servers: list[str], name: str) -> int:
 
 
 def _prediction(state: ZoneState, node: int) -> Prediction:
-    response = state.response
+    physics = state.physics
     source: InletSource = "Reading"
     if np.isnan(state.inlet_reading_celsius[node]):
         source = "Model" if state.guarded[node] else "Neighbours"
-    is_server = response.is_server[node]
+    is_server = physics.is_server[node]
     return Prediction(
         inlet_celsius=state.inlet_celsius[node],
         inlet_source=source,
-        idle_inlet_celsius=state.idle_inlet_celsius[node] if response.inlet else None,
+        idle_inlet_celsius=state.idle_inlet_celsius[node] if physics.inlet else None,
         power_watts=state.power_watts[node],
-        has_power_model=response.power is not None,
+        has_power_model=physics.power is not None,
         utilization=state.utilization[node] if is_server else None,
         requested=state.requested[node] if is_server else None,
     )
 
 
 def _limits(state: ZoneState, node: int) -> NodeLimits:
-    rack = state.response.locations[node].rack
+    rack = state.physics.locations[node].rack
     return NodeLimits(
         redline_celsius=state.redline_celsius[node],
         is_hot=bool(state.hot[node]),
@@ -143,23 +143,23 @@ def _limits(state: ZoneState, node: int) -> NodeLimits:
         is_ranked=bool(state.ranked[node]),
         in_incident=state.in_incident,
         utilization_ceiling=state.policy.utilization_ceiling,
-        rack_watts=rack_watts(state.response, state.power_watts)[node] if rack else None,
+        rack_watts=rack_watts(state.physics, state.power_watts)[node] if rack else None,
         rack_cap_watts=state.policy.rack_power_caps_watts.get(rack or ""),
     )
 
 
 def _load_watts(state: ZoneState) -> tuple[Floats, Floats]:
     """What each node draws over its idle power: now, and at full load."""
-    response, idle_watts = state.response, state.curves[:, 0]
-    gpu_watts = state.gpu_utilization * response.gpu_span_watts
+    physics, idle_watts = state.physics, state.curves[:, 0]
+    gpu_watts = state.gpu_utilization * physics.gpu_span_watts
     now_watts = watts_at(state.curves, state.utilization) + gpu_watts - idle_watts
-    return now_watts * response.is_server, (state.full_watts - idle_watts) * response.is_server
+    return now_watts * physics.is_server, (state.full_watts - idle_watts) * physics.is_server
 
 
 def _influence(state: ZoneState, now_kelvin: Floats, full_kelvin: Floats, shown: int) -> Influence:
     count = int((full_kelvin >= _LEAST_KELVIN).sum())
     strongest = np.argsort(-full_kelvin, kind="stable")[: min(count, shown)]
-    locations = state.response.locations
+    locations = state.physics.locations
     return Influence(
         strongest=tuple(
             Warming(

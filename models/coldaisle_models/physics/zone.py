@@ -35,7 +35,7 @@ _GENERIC_SELF_HEATING_KELVIN = 2.0
 """What full load is taken to add to a node's own inlet, where that has not been learned."""
 
 
-class Response:
+class ZonePhysics:
     """Arrays follow `locations`. Nodes that are new to the model, or have moved, borrow from it."""
 
     def __init__(self, locations: Sequence[Location], model: ZoneModel | None) -> None:

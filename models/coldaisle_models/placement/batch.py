@@ -8,7 +8,7 @@ import numpy as np
 
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import Reading
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.judge import Limit
 from coldaisle_models.policy.zone import ZonePolicy
@@ -50,7 +50,7 @@ def settled_fleet(
     def state(model: ZoneModel) -> ZoneState:
         locations = model.manifest.locations
         nodes = [snapshot(each.node) for each in locations]
-        zone = estimate(Response(locations, model), policy, nodes, now)
+        zone = estimate(ZonePhysics(locations, model), policy, nodes, now)
         if not with_load:
             return zone
         known = np.array([each.node in with_load or not each.cpus for each in locations])
@@ -61,7 +61,7 @@ def settled_fleet(
 
 def place_in_order(fleet: Fleet, demands: Iterable[Demand]) -> Iterator[Placed]:
     """No kubelet stands behind this to refuse an overfull node, so the ceiling is never passed."""
-    nodes = [each.node for zone in fleet.zones for each in zone.response.locations if each.cpus]
+    nodes = [each.node for zone in fleet.zones for each in zone.physics.locations if each.cpus]
     for demand in demands:
         decision = decide(fleet, Pod(demand), nodes)
         best = decision.best(decision.passes & (decision.broken < Limit.CEILING))

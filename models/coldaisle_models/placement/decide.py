@@ -113,7 +113,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     """
     numbers, zones = fleet.numbers_of(nodes), fleet.zones
     judgements = [judge(zone, pod.demand) for zone in zones]
-    priced = fleet.take((zone.response.is_server for zone in zones), numbers, False)
+    priced = fleet.take((zone.physics.is_server for zone in zones), numbers, False)
     fresh = fleet.take((zone.fresh for zone in zones), numbers, False) & priced
     facility_watts, cost_watts = _price(fleet, pod.demand, judgements, numbers, priced)
 
@@ -214,10 +214,10 @@ def _price(
 
 def _comparable(fleet: Fleet, by_zone: list[Floats]) -> list[Floats]:
     """Level zones that have no power model with the rest, as a generic curve favours none."""
-    if len({zone.response.power is None for zone in fleet.zones}) < 2:
+    if len({zone.physics.power is None for zone in fleet.zones}) < 2:
         return by_zone
-    learned = fleet.per_node(lambda zone: zone.response.power is not None)
-    servers = fleet.per_node(lambda zone: zone.response.is_server)
+    learned = fleet.per_node(lambda zone: zone.physics.power is not None)
+    servers = fleet.per_node(lambda zone: zone.physics.is_server)
     if not ((servers & learned).any() and (servers & ~learned).any()):
         return by_zone
     cost_watts = np.concatenate(by_zone)

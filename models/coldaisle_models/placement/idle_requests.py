@@ -14,11 +14,11 @@ from coldaisle_models.support.arrays import Floats
 
 def idle_price_watts(state: ZoneState, demand: Demand) -> Floats:
     """On each node. Nothing for a pod that is as busy for its requests as the zone's others."""
-    response = state.response
-    able = response.gpus > 0 if demand.requested_gpus else response.is_server
+    physics = state.physics
+    able = physics.gpus > 0 if demand.requested_gpus else physics.is_server
     if state.policy.consolidate or not able.any():
         return np.zeros(len(able))
-    gpus_taken = (response.gpus - state.free_gpus) * response.per_gpu
+    gpus_taken = (physics.gpus - state.free_gpus) * physics.per_gpu
     typical = Demand(
         busy_cores=demand.requested_cores * _busy_share(state.utilization, state.requested),
         busy_gpus=demand.requested_gpus * _busy_share(state.gpu_utilization, gpus_taken),

@@ -81,7 +81,7 @@ def _judge(state: ZoneState, demand: Demand) -> Judgement:
     redlines = state.remember(_redlines)
     too_hot = redlines.barred
     if watts.max() > redlines.harmless_watts:
-        too_hot = too_hot | state.response.heat.exceeds(watts, redlines.room_kelvin)
+        too_hot = too_hot | state.physics.heat.exceeds(watts, redlines.room_kelvin)
     broken += _REDLINE * too_hot
 
     cost_watts = _cost_watts(state, watts, peak.excess_kelvin, peak_rise)
@@ -89,8 +89,8 @@ def _judge(state: ZoneState, demand: Demand) -> Judgement:
 
 
 def _share_of_cap(state: ZoneState, added_watts: Floats) -> Floats:
-    drawn_watts = rack_watts(state.response, state.power_watts) + added_watts
-    return drawn_watts / rack_cap_watts(state.response, state.policy)
+    drawn_watts = rack_watts(state.physics, state.power_watts) + added_watts
+    return drawn_watts / rack_cap_watts(state.physics, state.policy)
 
 
 def _cost_watts(state: ZoneState, watts: Floats, peak_excess: float, peak_rise: Floats) -> Floats:
@@ -139,7 +139,7 @@ class _Redlines(NamedTuple):
 
 
 def _redlines(state: ZoneState) -> _Redlines:
-    heat, hot = state.response.heat, state.over_redline
+    heat, hot = state.physics.heat, state.over_redline
     barred = hot | state.held
     if hot.any():
         barred |= heat.most_to(hot) * state.span_watts >= MATERIAL_KELVIN

@@ -25,11 +25,11 @@ class SmoothPeak:
     """All that is the same for every pod is worked out once."""
 
     def __init__(self, state: ZoneState) -> None:
-        self._heat, response = state.response.heat, state.response
+        self._heat, physics = state.physics.heat, state.physics
         excess = state.inlet_celsius - state.redline_celsius
         self.excess_kelvin = float(excess[state.ranked].max())
         """The plain maximum."""
-        self._width = SMOOTHING_KELVIN if response.inlet else _UNMODELLED_SMOOTHING_KELVIN
+        self._width = SMOOTHING_KELVIN if physics.inlet else _UNMODELLED_SMOOTHING_KELVIN
         excess += _outlook(state, self.excess_kelvin - excess)
         log_weights = np.where(state.ranked, excess, -np.inf) / self._width
         log_weights = (log_weights - _log_sum_exp(log_weights)).astype(np.float32)
@@ -62,13 +62,13 @@ class SmoothPeak:
 
 def _outlook(state: ZoneState, below_peak_kelvin: Floats) -> Floats | float:
     """What the Q network adds to each inlet before nodes are ranked. Limits never see it."""
-    response = state.response
-    if response.q_network is None or not response.is_server.any():
+    physics = state.physics
+    if physics.q_network is None or not physics.is_server.any():
         return 0.0
     busy_kelvin = state.inlet_celsius - state.idle_inlet_celsius
-    load = state.utilization[response.is_server].mean()
-    features = inlet_features(below_peak_kelvin, busy_kelvin, response.full_kelvin, load)
-    return response.q_network(features)
+    load = state.utilization[physics.is_server].mean()
+    features = inlet_features(below_peak_kelvin, busy_kelvin, physics.full_kelvin, load)
+    return physics.q_network(features)
 
 
 def _exp(logs: Floats) -> Floats:

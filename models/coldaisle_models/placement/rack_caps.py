@@ -13,19 +13,19 @@ def derived_caps_watts(state: ZoneState) -> dict[str, float]:
     A cap lies between the rack's draw when idle and at full load. Placement holds the redline
     itself rather than these figures, since choosing well within a rack fits more than they say.
     """
-    response = state.response
+    physics = state.physics
     watched = state.guarded
-    if response.inlet is None or not watched.any():
+    if physics.inlet is None or not watched.any():
         return {}
     room_kelvin = (state.redline_celsius - state.inlet_celsius)[watched]
     caps = {}
-    for number, rack in enumerate(response.rack_names):
-        members = response.rack == number
-        servers = members & response.is_server
+    for number, rack in enumerate(physics.rack_names):
+        members = physics.rack == number
+        servers = members & physics.is_server
         if rack is None or not servers.any():
             continue
         idle, full = state.curves[servers, 0], state.full_watts[servers]
-        full_kelvin = response.heat.warming_kelvin(state.span_watts * servers)[watched]
+        full_kelvin = physics.heat.warming_kelvin(state.span_watts * servers)[watched]
         # An inlet that is over already holds back only the racks that heat it materially.
         limiting = full_kelvin > np.where(room_kelvin < 0, MATERIAL_KELVIN, 0.0)
         more_load = np.min(room_kelvin[limiting] / full_kelvin[limiting], initial=1.0)

@@ -105,10 +105,10 @@ def _room_in(state: ZoneState, demand: Demand, means: Floats, has_devices: Flags
         ahead = _out_of_step(after[resource], after[other], levels[resource], end)
         stranded = np.maximum(stranded, ahead)
 
-    has_gpus = state.response.gpus > 0
+    has_gpus = state.physics.gpus > 0
     if (is_equipped := has_devices | has_gpus).any():
         # Devices are dear and few nodes have any, so these are kept emptier than the rest.
-        gpus: Floats = has_gpus - (state.free_gpus - demand.requested_gpus) * state.response.per_gpu
+        gpus: Floats = has_gpus - (state.free_gpus - demand.requested_gpus) * state.physics.per_gpu
         for resource in {_CPU, _MEMORY}.intersection(wanted):
             ahead = _out_of_step(after[resource], gpus, means[resource] / 2 + _SLACK)
             stranded = np.maximum(stranded, is_equipped * ahead)

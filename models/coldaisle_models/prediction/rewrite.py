@@ -19,14 +19,14 @@ _DECIMALS = 2
 """Three would be ambiguous: 1.234 is over a thousand in some countries."""
 
 
-class Tally(NamedTuple):
+class CellCounts(NamedTuple):
     empty: int
     filled: int
 
 
 def write_filled(
     path: Path, options: ReadOptions, telemetry: Telemetry, predictions: pl.DataFrame, out: BinaryIO
-) -> dict[str, Tally]:
+) -> dict[str, CellCounts]:
     """Write UTF-8 with the file's own separator. `telemetry` is what was read from `path`.
 
     A file with a column for each node, or a row for each sensor, gets the usual shape instead.
@@ -43,7 +43,7 @@ def write_filled(
     csv.writer(header, delimiter=table.separator, lineterminator="\n").writerow(headings)
     out.write(header.getvalue().encode())
 
-    tallies, done = dict.fromkeys(PREDICTED_FIELDS, Tally(0, 0)), 0
+    tallies, done = dict.fromkeys(PREDICTED_FIELDS, CellCounts(0, 0)), 0
     for batch in table.batches():
         written = batch.select(pl.concat_list(own) if table.is_reshaped else "cells").to_series()
         cells = [written.list.get(n, null_on_oob=True) for n in range(len(headings))]
@@ -57,7 +57,7 @@ def write_filled(
             empty = ~cells[places[field]].str.contains(r"\d").fill_null(False)
             filled = empty & text.is_not_null()
             cells[places[field]] = text.zip_with(filled, cells[places[field]])
-            tallies[field] = Tally(
+            tallies[field] = CellCounts(
                 before.empty + int(empty.sum()), before.filled + int(filled.sum())
             )
         rows = pl.DataFrame({str(n): each.replace("", None) for n, each in enumerate(cells)})

@@ -51,7 +51,7 @@ def _emptiable(
         on_node[pod.node].append(pod)
     whole = (
         on_node[where.node]
-        for where, count in zip(state.response.locations, state.workload_pods, strict=True)
+        for where, count in zip(state.physics.locations, state.workload_pods, strict=True)
         if 0 < count == len(on_node[where.node]) and rules.may_power_off(where.node)
     )
     return sorted(whole, key=len)
@@ -74,15 +74,15 @@ def _lands_on_a_node_in_use(before: Fleet, _: Fleet, move: Move) -> bool:
 
 
 def _frees_a_node(state: ZoneState, rules: Rules) -> bool:
-    places = zip(state.response.locations, state.workload_pods, strict=True)
+    places = zip(state.physics.locations, state.workload_pods, strict=True)
     empty = [where.node for where, count in places if where.cpus and count < 1]
     return sum(map(rules.may_power_off, empty)) > reserve_size(state)
 
 
 def _spare_nodes(state: ZoneState) -> int:
     """The servers left over if the smallest took all the load."""
-    servers = state.response.is_server
-    cpus = state.response.cpus[servers]
+    servers = state.physics.is_server
+    cpus = state.physics.cpus[servers]
     load = np.maximum(state.requested, state.utilization)[servers] @ cpus
     room = state.policy.utilization_ceiling * np.sort(cpus).cumsum()
     return int((room >= load).sum()) - 1

@@ -30,7 +30,7 @@ def smooth_peak(kelvin: Floats) -> Floats:
 
 def excess_kelvin(state: ZoneState) -> Floats:
     """The ranked inlets over their redlines. Load changes them only where that was learned."""
-    inlet = state.inlet_celsius if state.response.inlet else state.idle_inlet_celsius
+    inlet = state.inlet_celsius if state.physics.inlet else state.idle_inlet_celsius
     return (inlet - state.redline_celsius)[state.ranked]
 
 
@@ -44,7 +44,7 @@ def gain(before: Fleet, after: Fleet) -> Gain:
 
 
 def inlet_error_kelvin(state: ZoneState) -> float:
-    inlet = state.response.inlet
+    inlet = state.physics.inlet
     error = _held_out_error(inlet.manifest.contest) if inlet else None
     return _UNTRIED_INLET_ERROR_KELVIN if error is None else error
 
@@ -87,9 +87,9 @@ def _error_watts(before: ZoneState, after: ZoneState) -> float:
 def _heat_error_kelvin(before: ZoneState, after: ZoneState) -> float:
     """Each node's heat is taken to be off by so much that all at full load give the model's
     error on time that it was not trained on."""
-    if before.response.inlet is None:
+    if before.physics.inlet is None:
         return 0.0
-    shift = _shift(before, after)[before.response.is_server]
+    shift = _shift(before, after)[before.physics.is_server]
     return inlet_error_kelvin(before) * math.sqrt(np.mean(shift**2))
 
 
@@ -101,7 +101,7 @@ def _shift(before: ZoneState, after: ZoneState) -> Floats:
 
 def _power_error_watts(state: ZoneState) -> Floats:
     """How far each node's curve may be off at full load."""
-    power = state.response.power
+    power = state.physics.power
     error = _held_out_error(power.manifest.contest) if power else None
     if error is None:
         return _UNTRIED_POWER_ERROR_SHARE * state.span_watts

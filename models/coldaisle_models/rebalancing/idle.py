@@ -9,7 +9,7 @@ from coldaisle_models.state.zone import ZoneState
 
 
 def reserve_size(state: ZoneState) -> int:
-    servers = int(state.response.is_server.sum())
+    servers = int(state.physics.is_server.sum())
     return math.ceil(round(state.policy.rebalancing.reserve_share * servers, 6))
 
 
@@ -23,7 +23,7 @@ def idle_nodes(
     switched on and off by turns, then those that are still on, and then the cheapest to use.
     """
     rows = zip(
-        state.response.locations,
+        state.physics.locations,
         state.workload_pods,
         judge(state, Demand.requesting(1)).cost_watts,
         strict=True,

@@ -81,7 +81,7 @@ class Rules:
 
     def __init__(self, fleet: Fleet) -> None:
         self.servers = [
-            each.node for zone in fleet.zones for each in zone.response.locations if each.cpus
+            each.node for zone in fleet.zones for each in zone.physics.locations if each.cpus
         ]
 
     def offer(self, pod: RunningPod, earlier: Sequence[Move], *, lingering: bool) -> Offer:

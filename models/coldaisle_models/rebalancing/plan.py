@@ -37,7 +37,7 @@ def plan_moves(
     """`pods` may move, but none twice, and none from a node without a reading."""
     draft = Draft.of(fleet, rules or Rules(fleet))
     if most_moves:
-        fresh = fleet.per_node(lambda zone: zone.fresh & zone.response.is_server)
+        fresh = fleet.per_node(lambda zone: zone.fresh & zone.physics.is_server)
         pods = [pod for pod in pods if pod.node in fleet.numbers and fresh[fleet.numbers[pod.node]]]
         draft = _relieve(draft, pods, most_moves)
 
@@ -66,8 +66,8 @@ def _relieve(start: Draft, pods: Sequence[RunningPod], most_moves: int) -> Draft
         return over[zone.zone] * np.maximum(excess_kelvin(zone) + inlet_error_kelvin(zone), 0.0)
 
     def added_kelvin(zone: ZoneState, demand: Demand) -> Floats:
-        heat = zone.response.heat.to_inlets(np.flatnonzero(zone.ranked)[left_kelvin(zone) > 0])
-        return heat.sum(axis=1) * zone.added_watts(demand) * (zone.response.inlet is not None)
+        heat = zone.physics.heat.to_inlets(np.flatnonzero(zone.ranked)[left_kelvin(zone) > 0])
+        return heat.sum(axis=1) * zone.added_watts(demand) * (zone.physics.inlet is not None)
 
     def relief(before: Fleet, after: Fleet) -> float:
         pairs = changed_zones(before, after)
@@ -145,7 +145,7 @@ def _avoidable(fleet: Fleet, harm: _Harm, unit: Demand) -> Floats:
     def has_room(zone: ZoneState) -> Flags:
         load = np.maximum(zone.requested, zone.utilization)
         has_gpus = zone.free_gpus > 0 if unit.busy_gpus else True
-        return zone.response.is_server & (load < zone.policy.utilization_ceiling) & has_gpus
+        return zone.physics.is_server & (load < zone.policy.utilization_ceiling) & has_gpus
 
     harms = fleet.per_node(lambda zone: harm(zone, unit))
     least = harms[fleet.per_node(has_room)].min(initial=np.inf)

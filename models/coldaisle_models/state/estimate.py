@@ -6,10 +6,10 @@ import numpy as np
 
 from coldaisle_models.hall.readings import POSSIBLE, STALE_SECONDS
 from coldaisle_models.physics.neighbours import CAUTION
-from coldaisle_models.physics.zone import Response, watts_at
+from coldaisle_models.physics.zone import ZonePhysics, watts_at
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.hysteresis import is_capped, is_full, is_hot
-from coldaisle_models.state.node_rows import Digests, digest
+from coldaisle_models.state.node_rows import NodeRows, node_rows
 from coldaisle_models.state.snapshot import NodeSnapshot
 from coldaisle_models.state.zone import Latches, ZoneState
 from coldaisle_models.support.arrays import Flags, Floats, trimmed_mean
@@ -27,63 +27,63 @@ _LONE_SHARE = 0.02
 
 
 def estimate(
-    response: Response,
+    physics: ZonePhysics,
     policy: ZonePolicy,
     nodes: Sequence[NodeSnapshot],
     now: float,
     latches: Latches | None = None,
 ) -> ZoneState:
-    """`nodes` follows `response.locations`, and `latches` comes from the state before."""
-    digests = digest(nodes, response.lag_seconds, now)
-    return estimate_digested(response, policy, digests, now, latches)
+    """`nodes` follows `physics.locations`, and `latches` comes from the state before."""
+    rows = node_rows(nodes, physics.lag_seconds, now)
+    return estimate_from_rows(physics, policy, rows, now, latches)
 
 
-def estimate_digested(
-    response: Response, policy: ZonePolicy, nodes: Digests, now: float, latches: Latches | None
+def estimate_from_rows(
+    physics: ZonePhysics, policy: ZonePolicy, nodes: NodeRows, now: float, latches: Latches | None
 ) -> ZoneState:
     """The state shares no memory with `nodes`."""
     latches = latches or Latches({}, frozenset(), frozenset())
     readings = {field: nodes[field].copy() for field in POSSIBLE}
-    readings["inlet_celsius"][readings["inlet_celsius"] == response.frozen_celsius] = np.nan
-    idle_gpus = np.where(response.gpus > 0, 0.0, readings["gpu_utilization"])
-    curves = response.power_curves(readings | {"gpu_utilization": idle_gpus})
-    (_, metered_gpu), felt, (settled, settled_gpu) = _utilization(response, nodes, readings)
+    readings["inlet_celsius"][readings["inlet_celsius"] == physics.frozen_celsius] = np.nan
+    idle_gpus = np.where(physics.gpus > 0, 0.0, readings["gpu_utilization"])
+    curves = physics.power_curves(readings | {"gpu_utilization": idle_gpus})
+    (_, metered_gpu), felt, (settled, settled_gpu) = _utilization(physics, nodes, readings)
 
-    bias = _meter_bias(response, readings, curves, metered_gpu)
-    running = np.maximum([settled, settled_gpu] - _as_shares(response, nodes["unstarted"]), 0.0)
+    bias = _meter_bias(physics, readings, curves, metered_gpu)
+    running = np.maximum([settled, settled_gpu] - _as_shares(physics, nodes["unstarted"]), 0.0)
     # However much its pods want, a node draws no more than at full load.
     settled_watts, running_watts, felt_watts, idle_watts = (
-        np.maximum(watts_at(curves, cpu) + gpu * response.gpu_span_watts + bias, 0.0)
+        np.maximum(watts_at(curves, cpu) + gpu * physics.gpu_span_watts + bias, 0.0)
         for cpu, gpu in np.minimum([(settled, settled_gpu), running, felt, np.zeros_like(felt)], 1)
     )
-    inlet_now, guarded, supply = _inlets_now(response, readings, felt_watts)
-    inlet = inlet_now + response.heat.warming_kelvin(settled_watts - felt_watts)
-    idle_inlet = inlet_now + response.heat.warming_kelvin(idle_watts - felt_watts)
+    inlet_now, guarded, supply = _inlets_now(physics, readings, felt_watts)
+    inlet = inlet_now + physics.heat.warming_kelvin(settled_watts - felt_watts)
+    idle_inlet = inlet_now + physics.heat.warming_kelvin(idle_watts - felt_watts)
 
     own_redline = nodes["own_redline_celsius"]
     redline = np.where(np.isnan(own_redline), policy.redline_celsius, own_redline)
     measured = ~np.isnan(readings["inlet_celsius"])
-    hot = guarded & is_hot(inlet, redline, _flags(response, latches.hot_at))
-    hot_at = _hot_at(response, nodes, redline, hot, measured, latches, now)
-    full = is_full(policy, settled, _flags(response, latches.full_nodes))
-    was_capped = np.array([r in latches.capped_racks for r in response.rack_names])[response.rack]
-    capped = is_capped(response, policy, settled_watts, was_capped)
+    hot = guarded & is_hot(inlet, redline, _flags(physics, latches.hot_at))
+    hot_at = _hot_at(physics, nodes, redline, hot, measured, latches, now)
+    full = is_full(policy, settled, _flags(physics, latches.full_nodes))
+    was_capped = np.array([r in latches.capped_racks for r in physics.rack_names])[physics.rack]
+    capped = is_capped(physics, policy, settled_watts, was_capped)
     allocatable = np.ascontiguousarray(nodes["allocatable"].T)
     per_allocatable = 1 / np.where(allocatable > 0, allocatable, np.inf)
 
     return ZoneState(
-        response=response,
+        physics=physics,
         policy=policy,
         supply_celsius=supply,
         has_supply_reading=not np.isnan(readings["supply_celsius"]).all(),
         redline_celsius=redline,
         curves=curves,
         utilization=settled,
-        requested=response.per_core * nodes["requests"][:, 0],
+        requested=physics.per_core * nodes["requests"][:, 0],
         per_allocatable=per_allocatable,
         allocated=np.multiply(per_allocatable, nodes["requests"].T, order="C"),
         gpu_utilization=settled_gpu,
-        free_gpus=response.gpus - nodes["requested_gpus"],
+        free_gpus=physics.gpus - nodes["requested_gpus"],
         workload_pods=nodes["workload_pods"].copy(),
         power_watts=settled_watts,
         running_watts=running_watts,
@@ -93,41 +93,41 @@ def estimate_digested(
         idle_inlet_celsius=idle_inlet,
         fresh=measured | ~np.isnan(readings["cpu_utilization"]),
         guarded=guarded,
-        ranked=~_beyond_help(inlet - redline, idle_inlet - redline, response),
+        ranked=~_beyond_help(inlet - redline, idle_inlet - redline, physics),
         hot=hot,
-        held=~measured & _flags(response, hot_at),
+        held=~measured & _flags(physics, hot_at),
         full=full,
         capped=capped,
         latches=Latches(
             hot_at,
-            frozenset(response.locations[index].node for index in np.flatnonzero(full).tolist()),
-            frozenset(response.rack_names[rack] for rack in set(response.rack[capped].tolist())),
+            frozenset(physics.locations[index].node for index in np.flatnonzero(full).tolist()),
+            frozenset(physics.rack_names[rack] for rack in set(physics.rack[capped].tolist())),
         ),
     )
 
 
-def _flags(response: Response, nodes: Iterable[str]) -> Flags:
-    flags = np.zeros(len(response.locations), bool)
-    flags[[response.indexes[node] for node in nodes if node in response.indexes]] = True
+def _flags(physics: ZonePhysics, nodes: Iterable[str]) -> Flags:
+    flags = np.zeros(len(physics.locations), bool)
+    flags[[physics.indexes[node] for node in nodes if node in physics.indexes]] = True
     return flags
 
 
-def _as_shares(response: Response, cores_and_gpus: Floats) -> Floats:
+def _as_shares(physics: ZonePhysics, cores_and_gpus: Floats) -> Floats:
     """Of what each node has, [CPU or GPU, node]."""
-    return cores_and_gpus.T * [response.per_core, response.per_gpu]
+    return cores_and_gpus.T * [physics.per_core, physics.per_gpu]
 
 
 def _utilization(
-    response: Response, nodes: Digests, readings: dict[str, Floats]
+    physics: ZonePhysics, nodes: NodeRows, readings: dict[str, Floats]
 ) -> tuple[Floats, Floats, Floats]:
     """Use as the meters reflect it, as the inlets do, and once the ledger's load has arrived.
 
     Each is [CPU or GPU, node]. Where use is not measured, it is what the pods are expected to use.
     """
     expected, by_use, by_inlets = (
-        _as_shares(response, nodes[name]) for name in ("busy", "unseen_by_use", "unseen_by_inlets")
+        _as_shares(physics, nodes[name]) for name in ("busy", "unseen_by_use", "unseen_by_inlets")
     )
-    gpu = np.where(response.gpus > 0, readings["gpu_utilization"], 0.0)
+    gpu = np.where(physics.gpus > 0, readings["gpu_utilization"], 0.0)
     measured = np.array([readings["cpu_utilization"], gpu])
     metered = np.where(np.isnan(measured), expected - by_use, measured)
     settled = metered + by_use
@@ -135,15 +135,15 @@ def _utilization(
 
 
 def _meter_bias(
-    response: Response, readings: dict[str, Floats], curves: Floats, gpu: Floats
+    physics: ZonePhysics, readings: dict[str, Floats], curves: Floats, gpu: Floats
 ) -> Floats:
     """What each meter reads above the node's curve. The curve then only supplies changes."""
     cpu = readings["cpu_utilization"]
-    metered = response.shared_meters.count_once(readings["power_watts"], cpu)
-    metered[response.distrusted_meter] = np.nan
-    bias = metered - watts_at(curves, np.nan_to_num(cpu)) - gpu * response.gpu_span_watts
+    metered = physics.shared_meters.count_once(readings["power_watts"], cpu)
+    metered[physics.distrusted_meter] = np.nan
+    bias = metered - watts_at(curves, np.nan_to_num(cpu)) - gpu * physics.gpu_span_watts
     # Other equipment has no curve: it draws what its meter says, or nothing that is known.
-    equipment = np.isnan(response.cpus) & np.isnan(cpu)
+    equipment = np.isnan(physics.cpus) & np.isnan(cpu)
     return np.where(
         equipment,
         np.nan_to_num(metered) - curves[:, 0],
@@ -152,13 +152,13 @@ def _meter_bias(
 
 
 def _inlets_now(
-    response: Response, readings: dict[str, Floats], felt_watts: Floats
+    physics: ZonePhysics, readings: dict[str, Floats], felt_watts: Floats
 ) -> tuple[Floats, Flags, float]:
     """Each inlet, whether it is better than a guess, and the supply air."""
     reading, supplies = readings["inlet_celsius"], readings["supply_celsius"]
-    rise = response.rise_kelvin(felt_watts[None])[0]
+    rise = physics.rise_kelvin(felt_watts[None])[0]
     supply = trimmed_mean(supplies)
-    supplies = response.supply_at_inlets(np.where(np.isnan(supplies), supply, supplies))
+    supplies = physics.supply_at_inlets(np.where(np.isnan(supplies), supply, supplies))
     modelled = rise + np.nan_to_num(supplies)
     # What all inlets read above the model is the supply air if that is unmeasured, else drift.
     common = trimmed_mean(reading - modelled)
@@ -172,7 +172,7 @@ def _inlets_now(
     band = np.where(reading % 1 == 0, _WHOLE_DEGREE_BAND_KELVIN, _FINE_BAND_KELVIN)
     inlet = np.where(np.isnan(modelled), reading, modelled)
     bounded = np.clip(inlet, reading - band, reading + band)
-    if response.is_seasoned:
+    if physics.is_seasoned:
         bounded += _noise_allowance(inlet - bounded) * (band == _WHOLE_DEGREE_BAND_KELVIN)
     inlet = np.where(np.isnan(reading), inlet, bounded)
 
@@ -181,7 +181,7 @@ def _inlets_now(
         supply = float(np.min(inlet[guarded], initial=_ASSUMED_SUPPLY_CELSIUS))
     if not guarded.any():
         return supply + np.nan_to_num(rise, nan=np.nan_to_num(trimmed_mean(rise))), guarded, supply
-    return _fill_from_neighbours(response, inlet, felt_watts), guarded, supply
+    return _fill_from_neighbours(physics, inlet, felt_watts), guarded, supply
 
 
 def _noise_allowance(above_band_kelvin: Floats) -> Floats:
@@ -193,24 +193,24 @@ def _noise_allowance(above_band_kelvin: Floats) -> Floats:
     return np.minimum(above_band_kelvin, 2 * _NOISE_KELVIN - above_band_kelvin).clip(min=0)
 
 
-def _fill_from_neighbours(response: Response, inlet: Floats, felt_watts: Floats) -> Floats:
+def _fill_from_neighbours(physics: ZonePhysics, inlet: Floats, felt_watts: Floats) -> Floats:
     """Estimate each unknown inlet by its place, else as the middle one of its rack or zone."""
     if not np.isnan(inlet).any():
         return inlet
-    filled, near = inlet.copy(), response.neighbours.inlets
-    for rack in np.unique(np.delete(response.rack, near)[np.isnan(np.delete(inlet, near))]):
-        members = response.rack == rack
+    filled, near = inlet.copy(), physics.neighbours.inlets
+    for rack in np.unique(np.delete(physics.rack, near)[np.isnan(np.delete(inlet, near))]):
+        members = physics.rack == rack
         filled[members & np.isnan(inlet)] = trimmed_mean(inlet[members])
     filled = np.nan_to_num(filled, nan=trimmed_mean(inlet))
-    caution_kelvin = CAUTION / (1 + CAUTION) * response.heat.warming_kelvin(felt_watts)[near]
-    guess = response.neighbours.estimate(filled) + caution_kelvin
+    caution_kelvin = CAUTION / (1 + CAUTION) * physics.heat.warming_kelvin(felt_watts)[near]
+    guess = physics.neighbours.estimate(filled) + caution_kelvin
     filled[near] = np.where(np.isnan(inlet[near]), guess, inlet[near])
     return filled
 
 
 def _hot_at(
-    response: Response,
-    nodes: Digests,
+    physics: ZonePhysics,
+    nodes: NodeRows,
     redline: Floats,
     hot: Flags,
     measured: Flags,
@@ -218,28 +218,28 @@ def _hot_at(
     now: float,
 ) -> dict[str, float]:
     """When each inlet was last measured while hot, unless it has cooled or that was long ago."""
-    indexes = response.indexes
+    indexes = physics.indexes
     hot_at = {
         n: at for n, at in latches.hot_at.items() if n in indexes and not measured[indexes[n]]
     }
     # A stale reading counts too, so that a restart does not lift the hold.
     last = nodes["last_inlet_celsius"]
-    was_hot = (last > redline) & (last != response.frozen_celsius)
+    was_hot = (last > redline) & (last != physics.frozen_celsius)
     over = np.flatnonzero(np.where(measured, hot, was_hot))
     for index, at in zip(over.tolist(), nodes["observed_at"][over].tolist(), strict=True):
-        hot_at[response.locations[index].node] = at
+        hot_at[physics.locations[index].node] = at
     return {
         node: at for node, at in hot_at.items() if abs(now - at) <= STALE_SECONDS + HOLD_SECONDS
     }
 
 
-def _beyond_help(excess: Floats, idle_excess: Floats, response: Response) -> Flags:
+def _beyond_help(excess: Floats, idle_excess: Floats, physics: ZonePhysics) -> Flags:
     """Lone inlets, far hotter than the rest, that would be over their redline in an idle zone.
 
     Ranking on one would steer all load by an inlet that placement cannot save.
     """
     lone = max(1, int(_LONE_SHARE * len(excess)))
-    if response.inlet is None or len(excess) <= 2 * lone:
+    if physics.inlet is None or len(excess) <= 2 * lone:
         return np.zeros(len(excess), bool)
     hottest_of_the_rest = np.sort(excess)[-lone - 1]
     return (idle_excess > 0) & (excess > hottest_of_the_rest + _FAR_OVER_KELVIN)

@@ -51,7 +51,7 @@ class Fleet:
     def of(cls, zones: Iterable[ZoneState], traits: Mapping[str, Traits] | None = None) -> "Fleet":
         """`traits` is by node."""
         states = tuple(zones)
-        locations = [location for zone in states for location in zone.response.locations]
+        locations = [location for zone in states for location in zone.physics.locations]
         racks: dict[object, int] = {}
         rack_of = [
             racks.setdefault((where.zone, where.rack) if where.rack else where.node, len(racks))
@@ -96,13 +96,13 @@ class Fleet:
     def locate(self, node: str) -> tuple[ZoneState, int]:
         """The node's zone, and its index there."""
         zone = self.zones[self.zone_of[self.numbers[node]]]
-        return zone, zone.response.indexes[node]
+        return zone, zone.physics.indexes[node]
 
     def with_pod(self, node: str, demand: Demand) -> "Fleet":
         """The fleet after a pod arrives, or with a negative demand after it leaves."""
         number = self.zone_of[self.numbers[node]]
         zone = self.zones[number]
-        return self.with_zone(number, zone.with_pod(zone.response.indexes[node], demand))
+        return self.with_zone(number, zone.with_pod(zone.physics.indexes[node], demand))
 
     def with_zone(self, number: int, state: ZoneState) -> "Fleet":
         """With a later state of one of its zones, whose nodes must be the same."""

@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.zone import ZoneState, rack_cap_watts, rack_watts
 from coldaisle_models.support.arrays import Flags, Floats
@@ -20,9 +20,9 @@ def is_full(policy: ZonePolicy, utilization: Floats, was: Flags) -> Flags:
     return utilization > policy.utilization_ceiling - was * _RELEASE_UTILIZATION + 1e-9
 
 
-def is_capped(response: Response, policy: ZonePolicy, power_watts: Floats, was: Flags) -> Flags:
-    cap_watts = rack_cap_watts(response, policy) * (1 - was * _RELEASE_SHARE_OF_CAP)
-    return rack_watts(response, power_watts) > cap_watts
+def is_capped(physics: ZonePhysics, policy: ZonePolicy, power_watts: Floats, was: Flags) -> Flags:
+    cap_watts = rack_cap_watts(physics, policy) * (1 - was * _RELEASE_SHARE_OF_CAP)
+    return rack_watts(physics, power_watts) > cap_watts
 
 
 def released(state: ZoneState) -> ZoneState:
@@ -31,5 +31,5 @@ def released(state: ZoneState) -> ZoneState:
         state,
         hot=state.guarded & is_hot(state.inlet_celsius, state.redline_celsius, state.hot),
         full=is_full(state.policy, state.utilization, state.full),
-        capped=is_capped(state.response, state.policy, state.power_watts, state.capped),
+        capped=is_capped(state.physics, state.policy, state.power_watts, state.capped),
     )

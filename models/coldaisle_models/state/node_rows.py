@@ -16,7 +16,7 @@ from coldaisle_models.state.demand import RESOURCES
 from coldaisle_models.state.ledger import seen_until
 from coldaisle_models.state.snapshot import NodeSnapshot
 
-Digests = NDArray[np.void]
+NodeRows = NDArray[np.void]
 
 _CORES_AND_GPUS = (float, 2)
 ROW = np.dtype(
@@ -47,7 +47,7 @@ _values_of = attrgetter(*POSSIBLE)
 _NO_VALUES = (None,) * len(POSSIBLE)
 
 
-def digest(nodes: Sequence[NodeSnapshot], lag_seconds: float, now: float) -> Digests:
+def node_rows(nodes: Sequence[NodeSnapshot], lag_seconds: float, now: float) -> NodeRows:
     return np.array([_row(node, lag_seconds, now) for node in nodes], ROW)
 
 

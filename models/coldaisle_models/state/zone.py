@@ -7,7 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from coldaisle_models.physics.zone import KNOTS, Response, watts_at
+from coldaisle_models.physics.zone import KNOTS, ZonePhysics, watts_at
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.support.arrays import Flags, Floats
@@ -29,9 +29,9 @@ class Latches:
 
 @dataclass(frozen=True, eq=False)
 class ZoneState:
-    """Arrays follow `response.locations`."""
+    """Arrays follow `physics.locations`."""
 
-    response: Response
+    physics: ZonePhysics
     policy: ZonePolicy
     supply_celsius: float
     has_supply_reading: bool
@@ -85,12 +85,12 @@ class ZoneState:
 
     @property
     def zone(self) -> str:
-        return self.response.locations[0].zone
+        return self.physics.locations[0].zone
 
     @property
     def full_watts(self) -> Floats:
         """The top of each node's curve, with its GPUs busy as well."""
-        return self.curves[:, -1] + self.response.gpu_span_watts
+        return self.curves[:, -1] + self.physics.gpu_span_watts
 
     @property
     def span_watts(self) -> Floats:
@@ -104,7 +104,7 @@ class ZoneState:
 
     def load_with(self, demand: Demand) -> Floats:
         """What the ceiling is held against, if each node had that pod."""
-        per_core = self.response.per_core
+        per_core = self.physics.per_core
         return np.maximum(
             self.requested + demand.requested_cores * per_core,
             self.utilization + demand.busy_cores * per_core,
@@ -125,24 +125,24 @@ class ZoneState:
 
     def added_watts(self, demand: Demand) -> Floats:
         """What that much more use would draw on each node."""
-        response = self.response
-        after = self.utilization + demand.busy_cores * response.per_core
+        physics = self.physics
+        after = self.utilization + demand.busy_cores * physics.per_core
         watts = watts_at(self.curves, after) - self._curve_watts
         if demand.busy_gpus:
-            more = np.maximum(demand.busy_gpus * response.per_gpu, -self.gpu_utilization)
-            watts += more * response.gpu_span_watts
+            more = np.maximum(demand.busy_gpus * physics.per_gpu, -self.gpu_utilization)
+            watts += more * physics.gpu_span_watts
         return watts
 
     def with_pod(self, node: int, demand: Demand) -> "ZoneState":
         """The state after a pod arrives, or with a negative demand after it leaves."""
-        response = self.response
-        per_core, per_gpu = response.per_core[node], response.per_gpu[node]
+        physics = self.physics
+        per_core, per_gpu = physics.per_core[node], physics.per_gpu[node]
         cpu, gpu = self.utilization[node], self.gpu_utilization[node]
         cpu_after = max(cpu + demand.busy_cores * per_core, 0.0)
         gpu_after = max(gpu + demand.busy_gpus * per_gpu, 0.0)
         # However much its pods want, a node draws no more than at full load.
         before, after = np.interp([cpu, cpu_after], KNOTS, self.curves[node])
-        watts = after - before + (min(gpu_after, 1) - min(gpu, 1)) * response.gpu_span_watts[node]
+        watts = after - before + (min(gpu_after, 1) - min(gpu, 1)) * physics.gpu_span_watts[node]
 
         def raised(values: Floats, by: float) -> Floats:
             values = values.copy()
@@ -160,16 +160,16 @@ class ZoneState:
             free_gpus=raised(self.free_gpus, -demand.requested_gpus),
             workload_pods=raised(self.workload_pods, np.sign(demand.requested_cores)),
             power_watts=raised(self.power_watts, watts),
-            inlet_celsius=self.inlet_celsius + response.heat.from_node(node) * watts,
+            inlet_celsius=self.inlet_celsius + physics.heat.from_node(node) * watts,
         )
 
 
-def rack_watts(response: Response, power_watts: Floats) -> Floats:
+def rack_watts(physics: ZonePhysics, power_watts: Floats) -> Floats:
     """What each node's rack draws."""
-    return np.bincount(response.rack, power_watts)[response.rack]
+    return np.bincount(physics.rack, power_watts)[physics.rack]
 
 
-def rack_cap_watts(response: Response, policy: ZonePolicy) -> Floats:
+def rack_cap_watts(physics: ZonePhysics, policy: ZonePolicy) -> Floats:
     """The cap of each node's rack."""
-    caps = [policy.rack_power_caps_watts.get(rack or "", np.inf) for rack in response.rack_names]
-    return np.array(caps)[response.rack]
+    caps = [policy.rack_power_caps_watts.get(rack or "", np.inf) for rack in physics.rack_names]
+    return np.array(caps)[physics.rack]

@@ -9,10 +9,10 @@ from http import HTTPStatus
 from coldaisle_cluster.api.client import Api, ApiError
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT
+from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.messages import Message, SetPoint, messages
 from coldaisle_models.advice.reasons import Reason
-from coldaisle_models.advice.standing import Standing
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_operator.advice.archive import Archive
 from coldaisle_operator.advice.status import incident_condition, is_worth_writing, with_standing
@@ -34,7 +34,7 @@ class Adviser:
     ) -> None:
         self._api, self._inventory, self._webhook = api, inventory, webhook
         self._errors = metrics.errors.labels("advice")
-        self._standings: dict[str, Standing] = {}
+        self._standings: dict[str, AdviceState] = {}
         self._uids: dict[str, str | None] = {}
         self._written_at: dict[str, float] = {}
         self.archive = Archive()
@@ -119,18 +119,18 @@ class Adviser:
             return False
         return None not in (reading.inlet_celsius, reading.cpu_utilization)
 
-    def _first_standing(self, zone: CoolingZone, state: ZoneState | None) -> Standing:
+    def _first_standing(self, zone: CoolingZone, state: ZoneState | None) -> AdviceState:
         """From the zone's status or, for a zone that is made again, from the archive."""
         if memory := zone.status.advice_memory:
-            return Standing(zone.status.advice, memory)
-        standing = Standing(zone.status.advice, self.archive.recall(zone.metadata.name))
+            return AdviceState(zone.status.advice, memory)
+        standing = AdviceState(zone.status.advice, self.archive.recall(zone.metadata.name))
         then = standing.memory.first_supply_celsius
         # The set point may have been lowered by hand in the meantime.
         if then and state and state.has_supply_reading and state.supply_celsius < then:
             return standing.remembering(first_supply_celsius=round(state.supply_celsius, 1))
         return standing
 
-    async def _store(self, zone: CoolingZone, standing: Standing, now: float) -> bool:
+    async def _store(self, zone: CoolingZone, standing: AdviceState, now: float) -> bool:
         status = with_standing(zone.status, standing, now)
         seconds = now - self._written_at.get(zone.metadata.name, 0.0)
         if not is_worth_writing(zone.status, status, seconds):
@@ -149,7 +149,7 @@ class Adviser:
             return False
         return True
 
-    async def _announce(self, zone: CoolingZone, standing: Standing, now: float) -> None:
+    async def _announce(self, zone: CoolingZone, standing: AdviceState, now: float) -> None:
         if standing.memory.open_incident:
             message = incident_condition(standing, now).message
             await post_event(self._api, zone, "Warning", COOLING_INCIDENT, message)
@@ -162,7 +162,7 @@ class Adviser:
                 self._webhook.send(message)
 
 
-def _can_wait(message: Message, before: Standing, now: float) -> bool:
+def _can_wait(message: Message, before: AdviceState, now: float) -> bool:
     in_force = before.in_force(now)
     return isinstance(message, SetPoint) and (
         in_force is None or message.supply_celsius >= in_force.supply_celsius

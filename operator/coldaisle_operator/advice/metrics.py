@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from coldaisle_cluster.process.metrics import Registry, show
 from coldaisle_cluster.resources import CoolingZone
-from coldaisle_models.advice.standing import Standing
+from coldaisle_models.advice.advice_state import AdviceState
 
 _FIGURES = {
     "supply_celsius": "The advised set point.",
@@ -46,7 +46,7 @@ class AdviceMetrics:
         )
 
     def show(
-        self, standings: Mapping[str, Standing], zones: Mapping[str, CoolingZone], now: float
+        self, standings: Mapping[str, AdviceState], zones: Mapping[str, CoolingZone], now: float
     ) -> None:
         valid = {zone: a for zone, each in standings.items() if (a := each.in_force(now))}
         for field, gauge in self._figures.items():

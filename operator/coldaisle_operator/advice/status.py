@@ -2,10 +2,10 @@
 
 from coldaisle_cluster.resources import Condition, CoolingZoneStatus
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT, SUPPLY_ADVISED
+from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.incident import WARMING_KELVIN
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Memory
-from coldaisle_models.advice.standing import Standing
 from coldaisle_models.hall.topology import natural_key
 from coldaisle_operator.reporting.conditions import condition, merged
 
@@ -18,7 +18,9 @@ _RACKS_PAUSE_SECONDS = 120.0
 """Among hundreds of racks, one always has."""
 
 
-def with_standing(status: CoolingZoneStatus, standing: Standing, now: float) -> CoolingZoneStatus:
+def with_standing(
+    status: CoolingZoneStatus, standing: AdviceState, now: float
+) -> CoolingZoneStatus:
     reason = standing.reason or Reason.NO_ZONE
     advised = condition(SUPPLY_ADVISED, standing.advice is not None, reason, reason.message, now)
     conditions = merged(status.conditions, advised, incident_condition(standing, now))
@@ -31,7 +33,7 @@ def with_standing(status: CoolingZoneStatus, standing: Standing, now: float) -> 
     )
 
 
-def incident_condition(standing: Standing, now: float) -> Condition:
+def incident_condition(standing: AdviceState, now: float) -> Condition:
     if incident := standing.memory.open_incident:
         racks = ", ".join(sorted(incident.racks, key=natural_key))
         message = (

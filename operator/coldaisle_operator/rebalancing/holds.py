@@ -54,7 +54,7 @@ class Scene:
 
     def measured_inlets(self, state: ZoneState) -> Floats:
         """NaN where there is no fresh one."""
-        readings = (self.readings.get(where.node) for where in state.response.locations)
+        readings = (self.readings.get(where.node) for where in state.physics.locations)
         fresh = (each if each and each.is_fresh(self.now) else None for each in readings)
         return np.array([each and each.inlet_celsius for each in fresh], float)
 
@@ -87,7 +87,7 @@ def _draining(scene: Scene, state: ZoneState) -> Hold | None:
     cordoned = {name for name, node in scene.nodes.items() if node.is_cordoned and node.is_ready}
     draining = [
         where.node
-        for where, pods in zip(state.response.locations, state.workload_pods, strict=True)
+        for where, pods in zip(state.physics.locations, state.workload_pods, strict=True)
         if pods >= 1 and where.node in cordoned
     ]
     return (
@@ -100,10 +100,10 @@ def _stale(scene: Scene, state: ZoneState, idle: set[str]) -> Hold | None:
 
     After a time they are estimated, and a node without any reading holds back only itself.
     """
-    names = [where.node for where in state.response.locations]
+    names = [where.node for where in state.physics.locations]
     measured = ~np.isnan(scene.measured_inlets(state))
     heard_at = np.array([scene.inlet_heard_at(name) for name in names])
-    learned = ~np.isnan(state.response.rise_kelvin(state.power_watts[None])[0])
+    learned = ~np.isnan(state.physics.rise_kelvin(state.power_watts[None])[0])
     is_down = np.array([name in scene.nodes and not scene.nodes[name].is_ready for name in names])
     silent = (learned | np.isfinite(heard_at)) & ~measured & ~np.isin(names, list(idle))
     missed = silent & (abs(scene.now - heard_at) < HOLD_SECONDS)

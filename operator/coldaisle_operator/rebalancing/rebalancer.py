@@ -9,7 +9,7 @@ from coldaisle_cluster.api.watch import MALFORMED
 from coldaisle_cluster.process.heartbeat import read_roll
 from coldaisle_cluster.resources import Condition, CoolingZone
 from coldaisle_cluster.resources.rebalancing import PlanStatus, RebalancingStatus
-from coldaisle_models.advice.standing import settling_seconds
+from coldaisle_models.advice.advice_state import settling_seconds
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
@@ -222,7 +222,7 @@ class Rebalancer:
 
 
 def _premises(zone: CoolingZone, state: ZoneState, evicts: bool) -> object:
-    return zone.metadata.uid, state.policy, state.response, bool(state.hot.any()), evicts
+    return zone.metadata.uid, state.policy, state.physics, bool(state.hot.any()), evicts
 
 
 def _condition(zone: CoolingZone, problem: Hold | None, now: float) -> Condition:

@@ -12,7 +12,7 @@ from coldaisle_cluster.resources.rebalancing import (
     RebalancingStatus,
 )
 from coldaisle_cluster.state.view import ClusterView
-from coldaisle_models.advice.standing import settling_seconds
+from coldaisle_models.advice.advice_state import settling_seconds
 from coldaisle_models.rebalancing.draft import arrive, leave
 from coldaisle_models.rebalancing.gain import excess_kelvin, saved_watts, smooth_peak
 from coldaisle_models.rebalancing.idle import idle_nodes
@@ -40,7 +40,7 @@ class ClusterRules(Rules):
             where.node
             for zone in scene.fleet.zones
             if hold_on_moving(scene, zone.zone) is None
-            for where in zone.response.locations
+            for where in zone.physics.locations
         }
         self._cooldowns: list[Cooldown] = []
         self._unreplaced: dict[str | None, float] = {}
@@ -114,7 +114,7 @@ class ClusterRules(Rules):
 def running_pods(view: ClusterView, state: ZoneState) -> dict[str, RunningPod]:
     """The zone's pods by UID, as the view counts them."""
     pods = {}
-    for node in view.occupancy.nodes.keys() & {where.node for where in state.response.locations}:
+    for node in view.occupancy.nodes.keys() & {where.node for where in state.physics.locations}:
         used = view.occupancy.used_on(node)
         for uid, pod in view.occupancy.nodes[node].pods.items():
             pods[uid] = RunningPod(uid, node, pod.demand, used(pod), pod.owner, pod.is_learned)
@@ -125,7 +125,7 @@ def recommend(
     scene: Scene, census: Census, state: ZoneState, running: Mapping[str, RunningPod]
 ) -> PlanStatus:
     rules = ClusterRules(scene, census, state)
-    nodes = {where.node for where in state.response.locations}
+    nodes = {where.node for where in state.physics.locations}
     obstacles: Counter[str] = Counter()
     movable = []
     for uid, record in census.pods.items():

@@ -9,7 +9,13 @@ import polars as pl
 
 from coldaisle_models.hall.readings import POSSIBLE
 from coldaisle_models.support.arrays import Floats
-from coldaisle_operator.sources.belief import NO_POWER, Offer, Series, believe, to_samples
+from coldaisle_operator.sources.best_values import (
+    NO_POWER,
+    Candidate,
+    Series,
+    best_values,
+    to_samples,
+)
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.matching.names import Directory, Matching, Origin
 from coldaisle_operator.sources.queries.feeds import Feed, OwnFeed, PresetFeed, one_of
@@ -88,25 +94,25 @@ class HistoryReader:
 
         `with_off` keeps the 0 W of a node that is switched off, as a telemetry file does.
         """
-        offers: dict[tuple[str, int], list[Offer]] = defaultdict(list)
-        for feed, by_node in self._offers(steps):
+        candidates: dict[tuple[str, int], list[Candidate]] = defaultdict(list)
+        for feed, by_node in self._candidates(steps):
             for column, node in enumerate(self._nodes):
                 if node in by_node:
-                    offers[feed.field, column].append(by_node[node])
+                    candidates[feed.field, column].append(by_node[node])
 
         heard = np.zeros((len(steps), len(self._nodes)), bool)
         columns = {field: np.full(heard.shape, np.nan) for field in self.fields}
-        for (field, column), own in offers.items():
-            belief, node = believe(own), self._nodes[column]
-            columns[field][:, column] = belief.values
-            if not all(offer.is_shared for offer in own):
-                heard[:, column] |= belief.heard
-            if count := int(belief.set_aside.sum()):
+        for (field, column), own in candidates.items():
+            chosen, node = best_values(own), self._nodes[column]
+            columns[field][:, column] = chosen.values
+            if not all(candidate.is_shared for candidate in own):
+                heard[:, column] |= chosen.heard
+            if count := int(chosen.set_aside.sum()):
                 self.findings.set_aside[field][node] += count
-            if len(used := belief.offer[~np.isnan(belief.values)]):
+            if len(used := chosen.candidate[~np.isnan(chosen.values)]):
                 self.findings.exporters[field][node] = own[used[-1]].exporter
         if with_off:
-            _keep_switched_off(columns, offers)
+            _keep_switched_off(columns, candidates)
         times, nodes = heard.nonzero()
         rows = {
             "time": np.array(steps, float)[times],
@@ -128,7 +134,7 @@ class HistoryReader:
                 only, self._series = "", max(self._series, len(own) + len(others))
             self._plans[feed] = Matching(own, {}), only
 
-    def _offers(self, steps: range) -> Iterator[tuple[Feed, dict[str, Offer]]]:
+    def _candidates(self, steps: range) -> Iterator[tuple[Feed, dict[str, Candidate]]]:
         # Left to itself, Prometheus repeats a dead series' last sample for five minutes.
         hold = max(steps.step, _SHORTEST_HOLD_SECONDS)
         for feed, (matching, only) in self._plans.items():
@@ -138,18 +144,18 @@ class HistoryReader:
                 else feed.no_older_than(hold)
             )
             answer = [_on_steps(each, steps) for each in self._prometheus.range(promql, steps)]
-            offers, unmatched = self._sorter.offers(feed, answer, self._directory, matching)
+            candidates, unmatched = self._sorter.candidates(feed, answer, self._directory, matching)
             self.findings.unmatched[feed.field] |= unmatched
-            yield feed, offers
+            yield feed, candidates
 
 
 def _keep_switched_off(
-    columns: dict[str, Floats], offers: dict[tuple[str, int], list[Offer]]
+    columns: dict[str, Floats], candidates: dict[tuple[str, int], list[Candidate]]
 ) -> None:
     """Write 0 W where that is all that the meters say, and the node reports no load."""
-    for (field, column), own in offers.items():
+    for (field, column), own in candidates.items():
         if field == "power_watts":
-            off = np.any([offer.values == NO_POWER for offer in own], axis=0)
+            off = np.any([candidate.values == NO_POWER for candidate in own], axis=0)
             for known in {"power_watts", "cpu_utilization"} & columns.keys():
                 off &= np.isnan(columns[known][:, column])
             columns[field][off, column] = 0.0

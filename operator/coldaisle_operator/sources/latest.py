@@ -7,7 +7,7 @@ from contextlib import suppress
 from dataclasses import dataclass
 
 from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, STALE_SECONDS
-from coldaisle_operator.sources.belief import Offer, Series, believe_each, to_samples
+from coldaisle_operator.sources.best_values import Candidate, Series, best_value_of_each, to_samples
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.matching.names import Directory, Machine, Origin
 from coldaisle_operator.sources.queries.feeds import Feed, PresetFeed, build_feeds, passed_over
@@ -45,24 +45,24 @@ class LatestReader:
         """The fresh samples of the nodes that have a series. A bad one is counted only once."""
         directory, findings = Directory(machines, self._source.node_label), Findings()
         feeds = build_feeds(self._source, machines)
-        offers: dict[str, dict[str, list[Offer]]] = defaultdict(lambda: defaultdict(list))
+        candidates: dict[str, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
         for feed, answer in zip(feeds, self._ask(feeds, directory, findings, now), strict=True):
             fresh = [series for series in answer if abs(now - series.sampled_at) <= STALE_SECONDS]
-            by_node, unmatched = self._sorter.offers(feed, fresh, directory)
+            by_node, unmatched = self._sorter.candidates(feed, fresh, directory)
             findings.unmatched[feed.field] |= unmatched
-            for node, offer in by_node.items():
-                offers[node][feed.field].append(offer)
+            for node, candidate in by_node.items():
+                candidates[node][feed.field].append(candidate)
 
         heard = {
             (node, field): own
-            for node, fields in offers.items()
-            if not all(offer.is_shared for own in fields.values() for offer in own)
+            for node, fields in candidates.items()
+            if not all(candidate.is_shared for own in fields.values() for candidate in own)
             for field, own in fields.items()
         }
         samples: Samples = defaultdict(dict)
         counted, self._counted = self._counted, {}
         for (node, field), (value, used, is_bad) in zip(
-            heard, believe_each(list(heard.values())), strict=True
+            heard, best_value_of_each(list(heard.values())), strict=True
         ):
             samples[node][field] = Sample(None if math.isnan(value) else value, used.sampled_at)
             if not math.isnan(value):

@@ -1,4 +1,4 @@
-"""From a feed's series to one offer for each node. Live readings and history share this."""
+"""From a feed's series to one candidate for each node. Live readings and history share this."""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence
@@ -8,7 +8,13 @@ import numpy as np
 from coldaisle_models.hall.readings import POSSIBLE
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.groups import grouped
-from coldaisle_operator.sources.belief import SET_ASIDE, Offer, Series, agreed, agreed_offer
+from coldaisle_operator.sources.best_values import (
+    SET_ASIDE,
+    Candidate,
+    Series,
+    agreed,
+    agreed_offer,
+)
 from coldaisle_operator.sources.matching.names import (
     Directory,
     Machine,
@@ -38,13 +44,13 @@ class Sorter:
         """With the namesakes that were not taken."""
         self._supplies = Supplies()
 
-    def offers(
+    def candidates(
         self,
         feed: Feed,
         answer: Sequence[Series],
         directory: Directory,
         matching: Matching | None = None,
-    ) -> tuple[dict[str, Offer], set[str]]:
+    ) -> tuple[dict[str, Candidate], set[str]]:
         """By node, and the names that fit no node. Without `matching`, it matches the answer."""
         if isinstance(feed, OwnFeed) and feed.field in COOLING_FIELDS:
             return _cooling_offers(feed, answer, directory)
@@ -53,7 +59,7 @@ class Sorter:
         for series in answer:
             if (origin := directory.origin(series.labels)) in nodes:
                 by_node[nodes[origin]][origin].append(series)
-        offers = {}
+        candidates = {}
         for node, origins in by_node.items():
             machine = directory.machines[node]
             found = [each for own in origins.values() if (each := self._read(feed, machine, own))]
@@ -61,8 +67,8 @@ class Sorter:
                 rank = min(rank for rank, _ in found)
                 reports = [each for place, own in found if place == rank for each in own]
                 values = agreed_offer(feed.field, np.array([series.values for series in reports]))
-                offers[node] = Offer(rank, values, _oldest(reports), feed.exporter, False)
-        return offers, set(unmatched.values())
+                candidates[node] = Candidate(rank, values, _oldest(reports), feed.exporter, False)
+        return candidates, set(unmatched.values())
 
     def _read(
         self, feed: Feed, machine: Machine, own: list[Series]
@@ -147,12 +153,12 @@ def _oldest(reports: Iterable[Series]) -> float:
 
 def _cooling_offers(
     feed: OwnFeed, answer: Sequence[Series], directory: Directory
-) -> tuple[dict[str, Offer], set[str]]:
+) -> tuple[dict[str, Candidate], set[str]]:
     """A series is about the query's zone, else its own node, else its zone, else every zone."""
 
-    def offer(units: Sequence[Series], rank: int, is_shared: bool) -> Offer:
+    def candidate(units: Sequence[Series], rank: int, is_shared: bool) -> Candidate:
         values = unit_mean(feed.field, np.array([series.values for series in units]))
-        return Offer(rank, values, _oldest(units), feed.exporter, is_shared)
+        return Candidate(rank, values, _oldest(units), feed.exporter, is_shared)
 
     by_node, by_zone, unmatched = defaultdict(list), defaultdict(list), set()
     zones = {machine.zone for machine in directory.machines.values()}
@@ -167,15 +173,15 @@ def _cooling_offers(
             unmatched.add(name or f"zone {zone}")
         else:
             by_zone[zone].append(series)
-    shared: Mapping[str | None, Offer] = {
-        zone: offer(units, 0 if feed.zone else 1, True) for zone, units in by_zone.items()
+    shared: Mapping[str | None, Candidate] = {
+        zone: candidate(units, 0 if feed.zone else 1, True) for zone, units in by_zone.items()
     }
-    offers = {
+    candidates = {
         node: found
         for node, machine in directory.machines.items()
         if (found := shared.get(machine.zone) or shared.get(None))
     }
-    return offers | {node: offer(own, 0, False) for node, own in by_node.items()}, unmatched
+    return candidates | {node: candidate(own, 0, False) for node, own in by_node.items()}, unmatched
 
 
 def _with_id(namesakes: list[Series], id_: str | None) -> list[Series]:

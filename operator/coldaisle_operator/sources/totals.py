@@ -9,7 +9,7 @@ from coldaisle_models.hall.readings import POSSIBLE
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.groups import grouped
 from coldaisle_models.support.series import known_mean
-from coldaisle_operator.sources.belief import SET_ASIDE, Series
+from coldaisle_operator.sources.best_values import SET_ASIDE, Series
 
 _TAKEN_OVER_SHARE = 0.85
 """The supplies that are left carry this much of what all did, if one was really taken out."""

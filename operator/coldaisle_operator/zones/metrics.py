@@ -86,7 +86,7 @@ class ZoneMetrics:
         for zone, state in states.items():
             is_unread = np.isnan(state.inlet_reading_celsius).tolist()
             for location, unread, is_known in zip(
-                state.response.locations, is_unread, state.guarded.tolist(), strict=True
+                state.physics.locations, is_unread, state.guarded.tolist(), strict=True
             ):
                 node = location.node
                 if is_known or node in before or _has_inlet(reading_of(node)):

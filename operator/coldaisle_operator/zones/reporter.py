@@ -25,9 +25,9 @@ async def report_zones(
     modelled = {
         location.node: watts
         for state in states.values()
-        if state.response.power and state.policy.rack_power_caps_watts
+        if state.physics.power and state.policy.rack_power_caps_watts
         for location, watts in zip(
-            state.response.locations, state.running_watts.tolist(), strict=True
+            state.physics.locations, state.running_watts.tolist(), strict=True
         )
     }
     members = defaultdict(list)

@@ -11,15 +11,15 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.incident import without_incidents
 from coldaisle_models.advice.messages import messages
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Incident, Memory
-from coldaisle_models.advice.standing import Standing
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.readings import Reading
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.demand import Demand
@@ -43,14 +43,14 @@ class Zone:
     def __init__(self, *, heats=None, trained=True, sensor=True, obeys=True, at=16.0, **spec):
         heats = heats or {("a", "d"): 2}
         learned = model(PLACES, heats=heats, idle_rise=dict(zip(NAMES, IDLE_RISE, strict=True)))
-        self.response = Response(PLACES, learned if trained else None)
+        self.physics = ZonePhysics(PLACES, learned if trained else None)
         self.heat = np.array([[heats.get((i, j), 0) for j in NAMES] for i in NAMES])
         self.policy, self.sensor, self.obeys = ZonePolicy(**spec), sensor, obeys
         self.fixed = self.supply = at
         self.rise, self.use, self.offset = IDLE_RISE, np.zeros(len(NAMES)), 0.0
         self.silent, self.pending, self.is_placing = "", {}, True
         self.down = ""
-        self.now, self.standing = NOW, Standing()
+        self.now, self.standing = NOW, AdviceState()
         self.advised, self.sent, self.hottest = [], [], 0.0
 
     def state(self):
@@ -66,7 +66,7 @@ class Zone:
             )
             for name, inlet, use in zip(NAMES, inlets, self.use, strict=True)
         ]
-        return estimate(self.response, self.policy, nodes, self.now)
+        return estimate(self.physics, self.policy, nodes, self.now)
 
     def run(self, minutes, warming=0.0, advising=True):
         """Long runs take steps of four minutes, which the advice just outlasts."""
@@ -94,7 +94,7 @@ class Zone:
 
     def restart(self):
         stored = Memory.model_validate_json(self.standing.memory.model_dump_json())
-        self.standing = Standing(self.standing.advice, stored)
+        self.standing = AdviceState(self.standing.advice, stored)
         return self
 
     @property
@@ -238,7 +238,7 @@ class TestDoubt:
     DOUBTS = {  # noqa: RUF012
         Reason.TOO_FEW_INLETS: lambda zone: setattr(zone, "silent", "ab"),
         Reason.SUPPLY_UNKNOWN: lambda zone: setattr(zone, "sensor", False),
-        Reason.NO_MODEL: lambda zone: setattr(zone, "response", Response(PLACES, None)),
+        Reason.NO_MODEL: lambda zone: setattr(zone, "physics", ZonePhysics(PLACES, None)),
         Reason.PAUSED: lambda zone: zone.change(paused=True),
     }
 
@@ -363,7 +363,7 @@ class TestIncident:
     def test_new_pods_go_to_other_zones_but_never_wait_for_one(self):
         failed = replace(Zone().state(), in_incident=True)
         warm = NodeSnapshot(Reading(NOW, 26.0, cpu_utilization=0.7))
-        other = estimate(Response(locations("z", "other"), None), ZonePolicy(), [warm], NOW)
+        other = estimate(ZonePhysics(locations("z", "other"), None), ZonePolicy(), [warm], NOW)
 
         def best(nodes):
             decision = decide(Fleet.of([failed, other]), Pod(Demand.requesting(1), {"z": 1}), nodes)

@@ -10,13 +10,13 @@ import numpy as np
 import pytest
 
 from coldaisle_lab.churn.thermostat import Thermostat
+from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.messages import encode, messages
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Memory
-from coldaisle_models.advice.standing import Standing
 from coldaisle_models.hall.readings import Reading
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.estimate import estimate
 from coldaisle_models.state.snapshot import NodeSnapshot
@@ -28,7 +28,7 @@ PLACES = locations(NAMES, **{name: name[0] for name in NAMES})
 IDLE_RISE = np.array([0.7 * int(name[1]) + 0.13 * RACKS.index(name[0]) for name in NAMES])
 HEATS = {(i, j): 0.3 * int(j[1]) for i in NAMES for j in NAMES if i[0] == j[0]}
 HEAT = np.array([[HEATS.get((i, j), 0.0) for j in NAMES] for i in NAMES])
-RESPONSE = Response(
+ZONE_PHYSICS = ZonePhysics(
     PLACES, model(PLACES, heats=HEATS, idle_rise=dict(zip(NAMES, IDLE_RISE, strict=True)))
 )
 REDLINE, MARGIN = 27.0, 25.0
@@ -63,7 +63,7 @@ class Hall:
     restarts_every: int = 10**9
     stopped_in: range = range(0)
     """The minutes without an operator, which withdraws its advice as it stops."""
-    response: Response = RESPONSE
+    physics: ZonePhysics = ZONE_PHYSICS
     step: int = 2
     seed: int = 0
 
@@ -75,7 +75,7 @@ class Hall:
         )
         share = np.array([name[0] in self.drifting for name in NAMES])
         air_left, cooling_left = (math.exp(-self.step / m) for m in (5, self.cooling_lag_minutes))
-        cooled, rise, standing = FIXED, IDLE_RISE + self.load(0) * HEAT.sum(axis=0), Standing()
+        cooled, rise, standing = FIXED, IDLE_RISE + self.load(0) * HEAT.sum(axis=0), AdviceState()
         self.log, self.noticed = [], None
         for minute in range(0, minutes, self.step):
             now, load, drift = NOW + 60 * minute, self.load(minute), self.drift(minute)
@@ -93,8 +93,8 @@ class Hall:
             nodes = [NodeSnapshot(Reading(now, each, supply, None, load)) for each in read]
             if minute % self.restarts_every < self.step:
                 stored = Memory.model_validate_json(standing.memory.model_dump_json())
-                standing = Standing(standing.advice, stored)
-            before, state = standing, estimate(self.response, policy, nodes, now)
+                standing = AdviceState(standing.advice, stored)
+            before, state = standing, estimate(self.physics, policy, nodes, now)
             if minute in self.stopped_in:
                 standing = before.withdrawn(Reason.OPERATOR_STOPPED).following(before, now)
             else:
@@ -104,7 +104,7 @@ class Hall:
             for message in messages("default", before, standing, now):
                 thermostat.receive(encode(message))
             if minute in self.stopped_in:
-                standing = Standing(memory=standing.memory)
+                standing = AdviceState(memory=standing.memory)
             if standing.memory.open_incident and self.noticed is None:
                 self.noticed, self.hottest_when_noticed = minute, inlets.max()
                 self.set_point_when_noticed = thermostat.set_point_celsius(now)
@@ -245,23 +245,29 @@ def test_slow_failure_is_alerted_before_the_redline(kelvin_per_minute, racks, re
 
 
 @pytest.mark.parametrize("racks", [RACKS, "ef"])
-@pytest.mark.parametrize("response", [RESPONSE, Response(PLACES, None)], ids=["model", "none"])
-def test_cooling_that_failed_while_the_operator_was_down_is_noticed_at_once(response, racks):
-    hall = Hall(drift=ramp(20, 1, 10), drifting=racks, stopped_in=range(20, 40), response=response)
+@pytest.mark.parametrize(
+    "physics", [ZONE_PHYSICS, ZonePhysics(PLACES, None)], ids=["model", "none"]
+)
+def test_cooling_that_failed_while_the_operator_was_down_is_noticed_at_once(physics, racks):
+    hall = Hall(drift=ramp(20, 1, 10), drifting=racks, stopped_in=range(20, 40), physics=physics)
 
     assert hall.live(44).noticed == 40
 
 
-@pytest.mark.parametrize("response", [RESPONSE, Response(PLACES, None)], ids=["model", "none"])
-def test_load_that_came_while_the_operator_was_down_is_no_incident(response):
-    hall = Hall(load=ramp(20, 1, 1), drift=constant(1), stopped_in=range(20, 40), response=response)
+@pytest.mark.parametrize(
+    "physics", [ZONE_PHYSICS, ZonePhysics(PLACES, None)], ids=["model", "none"]
+)
+def test_load_that_came_while_the_operator_was_down_is_no_incident(physics):
+    hall = Hall(load=ramp(20, 1, 1), drift=constant(1), stopped_in=range(20, 40), physics=physics)
 
     assert hall.live(60).alerts == []
 
 
-@pytest.mark.parametrize("response", [RESPONSE, Response(PLACES, None)], ids=["model", "none"])
-def test_racks_that_fail_at_once_are_named_and_hold_the_incident_open(response):
-    hall = Hall(drift=ramp(10, 6, 9), drifting="ab", response=response, step=1).live(70)
+@pytest.mark.parametrize(
+    "physics", [ZONE_PHYSICS, ZonePhysics(PLACES, None)], ids=["model", "none"]
+)
+def test_racks_that_fail_at_once_are_named_and_hold_the_incident_open(physics):
+    hall = Hall(drift=ramp(10, 6, 9), drifting="ab", physics=physics, step=1).live(70)
 
     assert hall.noticed == 11
     assert [alert["racks"] for alert in hall.alerts] == [["a", "b"]]

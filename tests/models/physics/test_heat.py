@@ -7,7 +7,7 @@ from scipy.special import logsumexp
 from coldaisle_lab.halls import Shape, generate_hall
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.physics.heat import OwnHeat, SharedHeat
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.placement.peak import SMOOTHING_KELVIN, SmoothPeak
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.estimate import estimate
@@ -33,11 +33,11 @@ def test_heat_that_stays_with_its_node_answers_as_a_diagonal_matrix():
 @pytest.mark.parametrize("watts", [5.0, 250.0, 1000.0])
 def test_a_large_zones_peak_rises_nearly_as_its_smooth_maximum_does(watts):
     hall = generate_hall(shape=Shape(racks=(10, 10), slots=20))
-    response = Response(hall.locations, model(hall.locations))
-    response.heat = SharedHeat(hall.heat.T)
+    physics = ZonePhysics(hall.locations, model(hall.locations))
+    physics.heat = SharedHeat(hall.heat.T)
     inlets = 18.0 + hall.rise_kelvin(np.full(len(hall.nodes), 0.5))
     nodes = [NodeSnapshot(Reading(NOW, inlet)) for inlet in inlets]
-    state = estimate(response, ZonePolicy(), nodes, NOW)
+    state = estimate(physics, ZonePolicy(), nodes, NOW)
 
     def smooth_maximum(celsius):
         return SMOOTHING_KELVIN * logsumexp(celsius / SMOOTHING_KELVIN, axis=-1)

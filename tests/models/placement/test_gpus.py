@@ -6,7 +6,7 @@ from coldaisle_lab.halls import Shape, generate_hall, simulate_history
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.files.pods import read_pods
 from coldaisle_models.hall.readings import Reading
-from coldaisle_models.physics.zone import GENERIC_GPU_WATTS, Response
+from coldaisle_models.physics.zone import GENERIC_GPU_WATTS, ZonePhysics
 from coldaisle_models.placement.batch import place_in_order
 from coldaisle_models.placement.judge import Limit, judge
 from coldaisle_models.policy.zone import ZonePolicy
@@ -29,7 +29,7 @@ def zone(shares=1.0, cpu=0.0, gpu=0.0, watts=None, **on_a):
     reading = Reading(NOW, 20.0, power_watts=watts, cpu_utilization=cpu, gpu_utilization=gpu)
     nodes = [NodeSnapshot(reading, **on_a), NodeSnapshot(Reading(NOW, 20.0, cpu_utilization=0.0))]
     return estimate(
-        Response(places, model(places, heats={("a", "b"): 2})), ZonePolicy(), nodes, NOW
+        ZonePhysics(places, model(places, heats={("a", "b"): 2})), ZonePolicy(), nodes, NOW
     )
 
 
@@ -53,8 +53,8 @@ def test_a_pod_that_would_idle_leaves_the_last_room_on_a_good_node_to_busier_one
         NodeSnapshot(Reading(NOW, 20.0, cpu_utilization=cores / 10), Demand.requesting(cores))
         for cores in (7, 3)
     ]
-    response = Response(places, model(places, busy_watts={"a": 300}))
-    fleet = Fleet.of([estimate(response, ZonePolicy(), nodes, NOW)])
+    physics = ZonePhysics(places, model(places, busy_watts={"a": 300}))
+    fleet = Fleet.of([estimate(physics, ZonePolicy(), nodes, NOW)])
     assert next(place_in_order(fleet, [Demand(2, busy_cores)])).node == node
 
 
@@ -85,7 +85,7 @@ def test_the_watts_of_a_gpu_are_learned_and_lent_to_a_new_node():
     hall = generate_hall(shape=Shape(racks=(2,), slots=2, gpus=4))
     trained = ZoneModel(train_zone(simulate_history(hall, hours=12, step_seconds=120)))
     new = hall.locations[0].model_copy(update={"node": "new", "hardware": "other", "gpus": 8})
-    watts = Response((*hall.locations, new), trained).gpu_span_watts / [4, 4, 4, 4, 8]
+    watts = ZonePhysics((*hall.locations, new), trained).gpu_span_watts / [4, 4, 4, 4, 8]
     assert watts == pytest.approx(hall.gpu_watts, rel=0.05)
 
 

@@ -8,7 +8,7 @@ from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import STALE_SECONDS, Reading
 from coldaisle_models.hall.topology import Location
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.placement.batch import Placed, place_in_order
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.judge import Limit
@@ -31,7 +31,9 @@ def node(inlet=20.0, cpu=0.0, age=0.0, supply=None, watts=None, **rest):
 
 def zone(places=ABC, trained=None, policy=None, latches=None, now=NOW, **nodes):
     snapshots = [nodes.get(place.node, node()) for place in places]
-    return estimate(Response(places, trained), ZonePolicy(**policy or {}), snapshots, now, latches)
+    return estimate(
+        ZonePhysics(places, trained), ZonePolicy(**policy or {}), snapshots, now, latches
+    )
 
 
 def decision(*states, cores=1.0, siblings=()):
@@ -163,12 +165,12 @@ class TestEstimate:
 
     def test_a_model_is_not_used_for_a_node_that_moved(self):
         trained = model(ABC, heats={("a", "b"): 4, ("c", "b"): 1})
-        heat = Response(locations("abc", a="elsewhere"), trained).heat
+        heat = ZonePhysics(locations("abc", a="elsewhere"), trained).heat
         assert heat.to_inlets([1])[:, 0] * 400 == pytest.approx([0.5, 0, 1])
 
     def test_adding_an_annotation_is_not_a_move(self):
         slotted = tuple(place.model_copy(update={"slot": 3}) for place in ABC)
-        heat = Response(slotted, model(ABC, heats={("a", "b"): 4})).heat
+        heat = ZonePhysics(slotted, model(ABC, heats={("a", "b"): 4})).heat
         assert heat.from_node(0)[1] * 400 == pytest.approx(4)
 
     @pytest.mark.parametrize(("hardware", "watts"), [("old", 900), (None, 1300)])
@@ -176,7 +178,7 @@ class TestEstimate:
         old, new = (Location(node=name, hardware=name, cpus=10) for name in ("old", "new"))
         trained = model((old, new), busy_watts={"old": 800, "new": 300})
         added = Location(node="added", hardware=hardware, cpus=20)
-        curves = Response((old, new, added), trained).power_curves({})
+        curves = ZonePhysics((old, new, added), trained).power_curves({})
         assert curves[2, -1] == pytest.approx(watts)
 
 

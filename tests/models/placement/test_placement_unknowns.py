@@ -6,7 +6,7 @@ import pytest
 
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.placement.batch import place_in_order, settled_fleet
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.placement.scores import scores
@@ -51,7 +51,7 @@ def test_a_state_without_a_nodes_load_does_not_make_it_idle(load_of_b, expected)
 def test_a_new_server_borrows_no_curve_from_other_equipment():
     places = (*locations("a"), Location(node="switch"))
     trained = model(places, busy_watts={"a": 400, "switch": 1})
-    curves = Response((*places, *locations("n")), trained).power_curves({})
+    curves = ZonePhysics((*places, *locations("n")), trained).power_curves({})
     assert curves[2, [0, -1]] == pytest.approx([100, 500])
 
 

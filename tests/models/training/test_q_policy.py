@@ -6,7 +6,7 @@ import pytest
 from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.bundle.manifest import GREEDY, Q_FEATURES, Q_NETWORK, Contest, PolicyManifest
 from coldaisle_models.bundle.runtime import ZoneModel
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.support.errors import BundleError, InputError
 from coldaisle_models.training.graphs import GraphBuilder
 from coldaisle_models.training.policy.episodes import STEPS, draw_episodes
@@ -106,7 +106,7 @@ def test_promotion_needs_a_real_saving_in_both_kinds_of_episode(filling, churn, 
 
 def test_episodes_have_arrivals_departures_and_moves_and_the_world_conserves_their_load():
     places = locations([f"n{number}" for number in range(130)])
-    world = World(Response(places, ZoneModel(bundle(places))))
+    world = World(ZonePhysics(places, ZoneModel(bundle(places))))
     episodes = draw_episodes(world.servers, 2, np.random.default_rng(0))
 
     *_, last = world.play(episodes, None, seed=0, epsilon=0.3)

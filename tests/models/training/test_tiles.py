@@ -16,7 +16,7 @@ from coldaisle_models.hall.topology import Location
 from coldaisle_models.physics import zone as response_module
 from coldaisle_models.physics.heat import SharedHeat
 from coldaisle_models.physics.tiled_heat import TiledHeat
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.support.errors import BundleError
 from coldaisle_models.training.inlet import tiling
 from coldaisle_models.training.inlet.layout import Layout
@@ -149,9 +149,9 @@ def changed(locations):
 def test_the_published_heat_is_what_trying_the_graph_finds(bundle, today):
     locations, model = today(bundle.manifest.locations), ZoneModel(bundle)
     inlets = np.arange(len(locations))
-    tiled = Response(locations, model)
+    tiled = ZonePhysics(locations, model)
     model.inlet.tiles = None
-    ours, probed = (each.heat.to_inlets(inlets) for each in (tiled, Response(locations, model)))
+    ours, probed = (each.heat.to_inlets(inlets) for each in (tiled, ZonePhysics(locations, model)))
 
     estimated = np.isin(inlets, tiled.neighbours.inlets)
     assert estimated.sum() >= len(DEAD)
@@ -165,9 +165,9 @@ def test_the_published_heat_is_what_trying_the_graph_finds(bundle, today):
 @pytest.mark.parametrize("today", [tuple, changed])
 def test_tiled_heat_answers_as_its_matrix_does(bundle, today, monkeypatch):
     locations, model = today(bundle.manifest.locations), ZoneModel(bundle)
-    plain = Response(locations, model).heat
+    plain = ZonePhysics(locations, model).heat
     monkeypatch.setattr(response_module, "_MOST_DENSE_NODES", 0)
-    tiled = Response(locations, model).heat
+    tiled = ZonePhysics(locations, model).heat
     assert (type(plain), type(tiled)) == (SharedHeat, TiledHeat)
 
     nodes = np.arange(len(locations))
@@ -193,15 +193,15 @@ def test_tiled_heat_answers_as_its_matrix_does(bundle, today, monkeypatch):
 
 
 def test_a_policy_is_played_on_a_part_that_stands_for_the_zone(bundle, monkeypatch):
-    response = Response(bundle.manifest.locations, ZoneModel(bundle))
+    physics = ZonePhysics(bundle.manifest.locations, ZoneModel(bundle))
 
     def facility_watts(played):
         episodes = draw_episodes(played.servers, 2, np.random.default_rng(0))
         return np.mean([step.facility_watts for step in played.play(episodes, None, 0)])
 
-    whole = world.World(response)
+    whole = world.World(physics)
     monkeypatch.setattr(world, "_MOST_NODES", 24)
-    part = world.World(response)
+    part = world.World(physics)
     assert part.servers <= 24
     assert facility_watts(part) == pytest.approx(facility_watts(whole), rel=0.05)
 

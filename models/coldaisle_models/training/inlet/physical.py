@@ -12,7 +12,7 @@ from coldaisle_models.support.series import known_mean
 from coldaisle_models.training.graphs import GraphBuilder
 from coldaisle_models.training.inlet.layout import Layout
 from coldaisle_models.training.inlet.noise import Noise, fit_noises, incidents, rounding_error
-from coldaisle_models.training.inlet.posterior import Surroundings, Tally, posterior
+from coldaisle_models.training.inlet.posterior import PriorEvidence, Surroundings, posterior
 from coldaisle_models.training.inlet.prior import Prior
 from coldaisle_models.training.inlet.samples import Samples
 from coldaisle_models.training.inlet.tiled_graph import TiledGraph
@@ -149,7 +149,7 @@ class _Fit:
         self._use_lag(float(np.exp(best.x)))
 
     def revise_heat(self, *, is_last: bool) -> None:
-        tally, pooled, kelvin = Tally(self.prior), self.prior.pooled(), self.kelvin
+        evidence_sum, pooled, kelvin = PriorEvidence(self.prior), self.prior.pooled(), self.kelvin
         escaping = pooled.escaping_watts(self.felt)
         self.heat = pooled.of(self.nodes)
         for tile, inlets, near in self.heat.each():
@@ -163,9 +163,9 @@ class _Fit:
                 self.fitted_terms[inlet] = found.fitted_terms
                 self.supply_terms[:, inlet] = found.supply_terms
             if not is_last:
-                tally.add(self.nodes[inlets], near, posteriors)
+                evidence_sum.add(self.nodes[inlets], near, posteriors)
         if not is_last:
-            tally.revise_prior()
+            evidence_sum.revise_prior()
 
     def result(self) -> Physical:
         samples = self.samples

@@ -106,7 +106,7 @@ def _pair_parts(likenesses: Floats, sources: Indexes, pooled: Floats) -> Floats:
     return np.array([*parts, np.eye(len(sources)) * pooled.mean() ** 2])
 
 
-class Tally:
+class PriorEvidence:
     """The sum over inlets of what their readings say about the prior."""
 
     def __init__(self, prior: Prior) -> None:

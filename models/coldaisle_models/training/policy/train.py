@@ -5,7 +5,7 @@ import numpy as np
 from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.bundle.manifest import GREEDY, Q_NETWORK, Contest, PolicyManifest, Score
 from coldaisle_models.bundle.runtime import ZoneModel
-from coldaisle_models.physics.zone import Response
+from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.training.contest import check_method
 from coldaisle_models.training.policy.episodes import Episodes, draw_episodes
@@ -33,7 +33,7 @@ def with_policy(bundle: Bundle, method: str | None = None) -> Bundle:
     if not (has_cpus and manifest.inlet and any(manifest.inlet.sensed)):
         return bundle
     random = np.random.default_rng(_SEED)
-    world = World(Response(manifest.locations, ZoneModel(bundle)))
+    world = World(ZonePhysics(manifest.locations, ZoneModel(bundle)))
     network = learn(world, random)
 
     held_out = draw_episodes(world.servers, _HELD_OUT_EPISODES, random)

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from coldaisle_models.physics.zone import Response, watts_at
+from coldaisle_models.physics.zone import ZonePhysics, watts_at
 from coldaisle_models.placement.judge import BALANCE
 from coldaisle_models.placement.peak import SMOOTHING_KELVIN
 from coldaisle_models.placement.q_features import inlet_features
@@ -43,17 +43,17 @@ class World:
     """A large zone is played on the part around its hottest inlet. The rest follows that part's
     mean load, and the network reads one inlet at a time, so it serves a zone of any size."""
 
-    def __init__(self, response: Response) -> None:
-        curves = response.power_curves({})
-        idle_rise = response.rise_kelvin(curves[None, :, 0])[0]
-        nodes = _played_nodes(response, idle_rise + response.full_kelvin)
+    def __init__(self, physics: ZonePhysics) -> None:
+        curves = physics.power_curves({})
+        idle_rise = physics.rise_kelvin(curves[None, :, 0])[0]
+        nodes = _played_nodes(physics, idle_rise + physics.full_kelvin)
         inlets = nodes[~np.isnan(idle_rise[nodes])]
         self._curves = curves[nodes]
         self._idle_rise = idle_rise[inlets].astype(np.float32)
-        self._heat = np.ascontiguousarray(response.heat.to_inlets(inlets)[nodes])
-        self._full_kelvin = response.full_kelvin[inlets]
-        self._is_server = response.is_server[nodes]
-        self._smallness = np.nan_to_num(np.nanmean(response.cpus) / response.cpus)[nodes]
+        self._heat = np.ascontiguousarray(physics.heat.to_inlets(inlets)[nodes])
+        self._full_kelvin = physics.full_kelvin[inlets]
+        self._is_server = physics.is_server[nodes]
+        self._smallness = np.nan_to_num(np.nanmean(physics.cpus) / physics.cpus)[nodes]
         self.servers = int(self._is_server.sum())
         self._parts = len(curves) / len(nodes)
         if self._parts > 1:
@@ -118,11 +118,11 @@ class World:
         return added + _POLICY.cooling_watts(total + added, supply - peak_rise) - before
 
 
-def _played_nodes(response: Response, full_rise: Floats) -> Indexes:
+def _played_nodes(physics: ZonePhysics, full_rise: Floats) -> Indexes:
     """The node with the hottest inlet at full load, and the servers that heat that inlet most."""
     if len(full_rise) <= _MOST_NODES:
         return np.arange(len(full_rise))
     hottest = np.nanargmax(full_rise)
-    servers = np.flatnonzero(response.is_server)
-    heat = response.heat.to_inlets(np.array([hottest]))[servers, 0]
+    servers = np.flatnonzero(physics.is_server)
+    heat = physics.heat.to_inlets(np.array([hottest]))[servers, 0]
     return np.union1d(servers[np.argsort(-heat)[: _MOST_NODES - 1]], hottest)

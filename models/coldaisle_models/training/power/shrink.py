@@ -132,9 +132,9 @@ def _merge_alike(weights: Floats, design: Floats, trust: Floats) -> Floats:
     usual = np.vecmat(trust, design)[:, 1:] / trust.sum(axis=1, keepdims=True).clip(min=1e-9)
     rows = design[..., 1:][trust > 0]
     variances, axes = np.linalg.eigh(np.atleast_2d(np.cov(rows.T, bias=True)))
-    responses = weights[:, 1:] @ axes * np.sqrt(variances.clip(min=0))
-    tolerance = _ALIKE_SHARE * np.median(np.linalg.norm(responses, axis=1))
-    clusters = _clusters(responses, tolerance)
+    physics_by_zone = weights[:, 1:] @ axes * np.sqrt(variances.clip(min=0))
+    tolerance = _ALIKE_SHARE * np.median(np.linalg.norm(physics_by_zone, axis=1))
+    clusters = _clusters(physics_by_zone, tolerance)
     merged = weights.copy()
     for cluster in np.unique(clusters):
         merged[clusters == cluster, 1:] = weights[clusters == cluster, 1:].mean(axis=0)

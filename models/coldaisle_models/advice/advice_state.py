@@ -13,7 +13,7 @@ _SETTLING_LAGS = 3
 
 
 @dataclass(frozen=True)
-class Standing:
+class AdviceState:
     """Only `advice` and `memory` need to survive a restart."""
 
     advice: Advice | None = None
@@ -27,7 +27,7 @@ class Standing:
     cool_since: float | None = None
     """Since when an open incident has looked over."""
 
-    def remembering(self, **facts: object) -> "Standing":
+    def remembering(self, **facts: object) -> "AdviceState":
         return replace(self, memory=self.memory.model_copy(update=facts))
 
     @property
@@ -37,10 +37,10 @@ class Standing:
             return True
         return False if self.air and self.air.can_show_a_failure else None
 
-    def withdrawn(self, reason: Reason) -> "Standing":
+    def withdrawn(self, reason: Reason) -> "AdviceState":
         return replace(self, advice=None, reason=reason)
 
-    def following(self, before: "Standing", now: float) -> "Standing":
+    def following(self, before: "AdviceState", now: float) -> "AdviceState":
         """With the earlier advice remembered, if this step ended it."""
         if self.advice or not before.advice:
             return self
@@ -54,7 +54,7 @@ class Standing:
 
 def settling_seconds(state: ZoneState) -> float:
     """How long the inlets take to show nearly all of a change in load or in the set point."""
-    return _SETTLING_LAGS * max(state.response.lag_seconds, state.policy.advice.cooling_lag_seconds)
+    return _SETTLING_LAGS * max(state.physics.lag_seconds, state.policy.advice.cooling_lag_seconds)
 
 
 def fixed_celsius(state: ZoneState, memory: Memory) -> float | None:

@@ -1,4 +1,4 @@
-"""From a node's offers to what is believed of it. Live readings and history share this.
+"""From what several feeds say of a node to one value. Live readings and history share this.
 
 In every array, NaN is no sample, and infinity is a sample that is set aside.
 """
@@ -27,7 +27,7 @@ class Series(NamedTuple):
     """Of a live value."""
 
 
-class Offer(NamedTuple):
+class Candidate(NamedTuple):
     """What one feed says of one node."""
 
     rank: int
@@ -38,43 +38,46 @@ class Offer(NamedTuple):
     """It is about the node's zone, and no sign of the node itself."""
 
 
-class Belief(NamedTuple):
+class BestValues(NamedTuple):
     values: Floats
     """NaN where unknown."""
-    offer: Indexes
-    """Which offer each step has its value from, else the first that has a sample."""
+    candidate: Indexes
+    """Which candidate each step has its value from, else the first that has a sample."""
     heard: Flags
     set_aside: Flags
     """The best sample was bad, whether or not another stood in."""
 
 
-def believe(offers: Sequence[Offer]) -> Belief:
-    """At each step, the best offer that has a possible value."""
-    order = np.array(sorted(range(len(offers)), key=lambda index: offers[index].rank))
-    belief = _first_possible(np.array([offers[index].values for index in order]))
-    return belief._replace(offer=order[belief.offer])
+def best_values(candidates: Sequence[Candidate]) -> BestValues:
+    """At each step, the best candidate that has a possible value."""
+    order = np.array(sorted(range(len(candidates)), key=lambda index: candidates[index].rank))
+    chosen = _first_possible(np.array([candidates[index].values for index in order]))
+    return chosen._replace(candidate=order[chosen.candidate])
 
 
-def believe_each(cases: Sequence[Sequence[Offer]]) -> list[tuple[float, Offer, bool]]:
-    """`believe` for many cases of one step: each one's value, its offer, and `set_aside`."""
-    ranked = [sorted(offers, key=attrgetter("rank")) for offers in cases]
+def best_value_of_each(cases: Sequence[Sequence[Candidate]]) -> list[tuple[float, Candidate, bool]]:
+    """`best_values` for many cases of one step: the value, candidate and `set_aside` of each."""
+    ranked = [sorted(candidates, key=attrgetter("rank")) for candidates in cases]
     values = np.full((max(map(len, ranked), default=1), len(ranked)), np.nan)
-    for case, offers in enumerate(ranked):
-        for place, offer in enumerate(offers):
-            values[place, case] = offer.values[0]
-    belief = _first_possible(values)
-    used = (offers[place] for offers, place in zip(ranked, belief.offer.tolist(), strict=True))
-    return list(zip(belief.values.tolist(), used, belief.set_aside.tolist(), strict=True))
+    for case, candidates in enumerate(ranked):
+        for place, candidate in enumerate(candidates):
+            values[place, case] = candidate.values[0]
+    chosen = _first_possible(values)
+    used = (
+        candidates[place]
+        for candidates, place in zip(ranked, chosen.candidate.tolist(), strict=True)
+    )
+    return list(zip(chosen.values.tolist(), used, chosen.set_aside.tolist(), strict=True))
 
 
-def _first_possible(values: Floats) -> Belief:
-    """Of [offer, step], with the best offer first."""
+def _first_possible(values: Floats) -> BestValues:
+    """Of [candidate, step], with the best candidate first."""
     steps = np.arange(values.shape[1])
     sampled, possible = ~np.isnan(values), np.isfinite(values)
     first = sampled.argmax(axis=0)
     used = np.where(possible.any(axis=0), possible.argmax(axis=0), first)
     believed = np.where(possible[used, steps], values[used, steps], np.nan)
-    return Belief(believed, used, sampled[first, steps], np.isinf(values[first, steps]))
+    return BestValues(believed, used, sampled[first, steps], np.isinf(values[first, steps]))
 
 
 def agreed(field: str, values: Floats) -> Floats:
