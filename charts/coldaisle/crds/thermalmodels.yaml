@@ -73,7 +73,7 @@ spec:
                 description: Train the power model with this method instead of the best in a contest.
               policyMethod:
                 type: string
-                description: Place pods by `greedy` or by `q-network` instead of the winner of their contest.
+                description: Place pods by `greedy`, the default, or by `q-network`, which is then trained.
             type: object
             default: {}
           status:
@@ -202,7 +202,7 @@ spec:
                     - method
                     type: object
                   policy:
-                    description: Greedy placement and the Q network.
+                    description: Greedy placement and the Q network, where that was trained.
                     properties:
                       method:
                         description: The method in use.
@@ -411,7 +411,7 @@ spec:
                       - method
                       type: object
                     policy:
-                      description: Greedy placement and the Q network.
+                      description: Greedy placement and the Q network, where that was trained.
                       properties:
                         method:
                           description: The method in use.

@@ -30,7 +30,7 @@ def train(
     ] = None,
     policy_method: Annotated[
         str | None,
-        Option(metavar="NAME", help="Use greedy or q-network instead of the better one."),
+        Option(metavar="NAME", help="greedy, the default, or q-network, which is then trained."),
     ] = None,
     perf: PerfFiles = None,
     column: Columns = None,
@@ -75,7 +75,7 @@ def train(
                 raise TooLittleDataError(f"zone {zone} has no usable reading")
             with stderr.status("Comparing methods"):
                 bundle = train_zone(history, inlet_method, power_method, policy_method)
-            _report(bundle.manifest)
+            _report(bundle.manifest, policy_method)
         except TooLittleDataError as reason:
             reasons.append(str(reason))
             stderr.print(f"  Not trained, so pods would go by measured inlets: {reason}")
@@ -104,8 +104,8 @@ def _topology_only(history: History) -> Manifest:
     )
 
 
-def _report(manifest: Manifest) -> None:
-    from coldaisle_models.bundle.manifest import Q_NETWORK_NEEDS
+def _report(manifest: Manifest, policy_method: str | None) -> None:
+    from coldaisle_models.bundle.manifest import Q_NETWORK, Q_NETWORK_NEEDS
 
     if manifest.inlet:
         _report_contest(
@@ -122,7 +122,7 @@ def _report(manifest: Manifest) -> None:
     if manifest.policy:
         measure = "Mean facility power on unseen, simulated episodes"
         _report_contest("Policy", manifest.policy.contest, "W", measure)
-    else:
+    elif policy_method == Q_NETWORK:
         stderr.print(f"  Policy: greedy, as {Q_NETWORK_NEEDS}")
 
 

@@ -28,7 +28,7 @@ class ModelVersion(Schema):
     inlet: Contest | None = None
     """The candidates for inlet temperature."""
     policy: Contest | None = None
-    """Greedy placement and the Q network."""
+    """Greedy placement and the Q network, where that was trained."""
     stale: tuple[StaleSpan, ...] = ()
     """Readings from before a change in the hall, which training leaves out."""
     outdated: bool = False
@@ -45,7 +45,7 @@ class ThermalModelSpec(Schema):
     power_method: str | None = None
     """Train the power model with this method instead of the best in a contest."""
     policy_method: str | None = None
-    """Place pods by `greedy` or by `q-network` instead of the winner of their contest."""
+    """Place pods by `greedy`, the default, or by `q-network`, which is then trained."""
 
 
 class TrainingInputs(Schema):

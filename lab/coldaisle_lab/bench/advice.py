@@ -24,7 +24,6 @@ from coldaisle_lab.halls import Hall
 from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.records import Incident
-from coldaisle_models.bundle.manifest import GREEDY
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.readings import POSSIBLE, Reading, is_possible
@@ -143,14 +142,14 @@ _WEEK_OF_FAULTS: dict[int, Fault] = {
 def run(shared: Path) -> Iterator[Row]:
     for name, load in (("ttu-quanah", datasets.quanah), ("seduce-ecotype", datasets.seduce)):
         history = load(need(shared / "data" / name))
-        models = {"with": ZoneModel(train_zone(history, policy_method=GREEDY)), "without": None}
+        models = {"with": ZoneModel(train_zone(history)), "without": None}
         for case, model in models.items():
             measure = f"{name}, measured: incidents {case} a model"
             yield at_most(measure, len(replayed(history, model)), 0, "{:.0f}")
     for name in HALLS:
         folder = need(shared / "halls" / name)
         hall, history = load_with_history(folder)
-        yield from _rows(hall, ZoneModel(train_zone(history, policy_method=GREEDY)))
+        yield from _rows(hall, ZoneModel(train_zone(history)))
 
 
 def live(

@@ -48,12 +48,12 @@ def run(shared: Path) -> Iterator[Row]:
     planetlab, alibaba = (need(shared / "data" / name) for name in ("planetlab", "alibaba-openb"))
     hall = generate_hall(_SEED)
     history = simulate_history(hall, seed=_SEED)
-    ours = train_zone(history)
+    ours = train_zone(history, policy_method=Q_NETWORK)
     published = Published(ZoneModel(train_zone(history, NETWORK)))
     assert ours.manifest.policy
     contest = ours.manifest.policy.contest
     scores = ", ".join(f"{score.method} {score.error:.0f} W" for score in contest.scores)
-    yield Row("policy that training chose", contest.method, beside=f"held out: {scores}")
+    yield Row("the Q network, as training scored it", "", beside=f"held out: {scores}")
 
     for name, mean in _USAGES.items():
         usage = planetlab_usage(planetlab, mean)
@@ -75,7 +75,7 @@ def run(shared: Path) -> Iterator[Row]:
 
 
 def placing_by(method: str, bundle: Bundle) -> ZoneModel:
-    """The bundle's models with that policy, whichever won."""
+    """The bundle's models with that policy."""
     policy = PolicyManifest(contest=Contest(method=method))
     manifest = bundle.manifest.model_copy(update={"policy": policy})
     return ZoneModel(replace(bundle, manifest=manifest))

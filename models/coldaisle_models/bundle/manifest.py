@@ -118,3 +118,8 @@ class Manifest(Schema):
     """Describes `policy.onnx`."""
     frozen_inlets_celsius: dict[str, float] = Field(default_factory=dict)
     """By node, the value at which its inlet sensor was stuck when the readings ended."""
+
+    @property
+    def has_q_network(self) -> bool:
+        """Whether one places the zone's pods. A bundle may also hold one that lost to greedy."""
+        return self.policy is not None and self.policy.contest.method == Q_NETWORK

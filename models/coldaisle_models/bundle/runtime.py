@@ -8,7 +8,7 @@ import onnxruntime
 from numpy.typing import NDArray
 
 from coldaisle_models.bundle.archive import Bundle
-from coldaisle_models.bundle.manifest import Q_FEATURES, Q_NETWORK, InletManifest, PowerManifest
+from coldaisle_models.bundle.manifest import Q_FEATURES, InletManifest, PowerManifest
 from coldaisle_models.bundle.tiles import Tiles
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.errors import BundleError
@@ -103,8 +103,7 @@ def _load_inlet(bundle: Bundle, manifest: InletManifest | None) -> InletModel | 
 
 
 def _load_q_network(bundle: Bundle) -> Graph | None:
-    policy = bundle.manifest.policy
-    if policy is None or policy.contest.method != Q_NETWORK:
+    if not bundle.manifest.has_q_network:
         return None
     graph, trial = _try(bundle, "policy", np.ones((2, Q_FEATURES)))
     if trial.shape != (2,) or not np.isfinite(trial).all():

@@ -6,7 +6,7 @@ import numpy as np
 from threadpoolctl import threadpool_limits
 
 from coldaisle_models.bundle.archive import Bundle
-from coldaisle_models.bundle.manifest import Manifest, WarmStart
+from coldaisle_models.bundle.manifest import Q_NETWORK, Manifest, WarmStart
 from coldaisle_models.bundle.runtime import Graph, PowerModel, ZoneModel
 from coldaisle_models.hall.frozen_inlets import without_frozen_inlets
 from coldaisle_models.hall.history import History
@@ -15,7 +15,7 @@ from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.training.contest import check_method, split_steps
 from coldaisle_models.training.inlet.score import Trial
 from coldaisle_models.training.inlet.train import INLET_METHODS, fit_inlet, train_inlet
-from coldaisle_models.training.policy.train import POLICY_METHODS, with_policy
+from coldaisle_models.training.policy.train import POLICY_METHODS, with_q_network
 from coldaisle_models.training.power.train import train_counters, train_power
 
 _CLEARLY_WORSE = 1.1
@@ -33,9 +33,10 @@ def train_zone(
     *,
     current: Bundle | None = None,
 ) -> Bundle:
-    """Train each model whose columns exist. A method of None is chosen by contest.
+    """Train each model whose columns exist. An inlet or power method of None is chosen by contest.
 
-    The inlet model goes on from that of `current`, if the topology is the same.
+    Placement is greedy unless the Q network is asked for. The inlet model goes on from that of
+    `current`, if the topology is the same.
     """
     check_method("inlet", inlet_method, INLET_METHODS)
     check_method("policy", policy_method, POLICY_METHODS)
@@ -43,7 +44,7 @@ def train_zone(
     # The matrices are small, so more threads would mostly spin while they wait for each other.
     with threadpool_limits(1):
         bundle = _train_models(history, inlet_method, power_method, _start(current, history))
-        return with_policy(bundle, policy_method)
+        return with_q_network(bundle) if policy_method == Q_NETWORK else bundle
 
 
 def _start(current: Bundle | None, history: History) -> WarmStart | None:

@@ -72,11 +72,10 @@ def _train(job: Job) -> Result:
 
 def _switches_method(new: Manifest, old: Manifest, inputs: TrainingInputs) -> bool:
     """Whether `new` has a method that the spec names and `old` lacks, so its score is no bar."""
-    return any(
+    return new.has_q_network != old.has_q_network or any(
         method and ours and not (theirs and theirs.contest.method == method)
         for method, ours, theirs in (
             (inputs.inlet_method, new.inlet, old.inlet),
             (inputs.power_method, new.power, old.power),
-            (inputs.policy_method, new.policy, old.policy),
         )
     )

@@ -3,6 +3,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from coldaisle_lab.halls import Shape, generate_hall, simulate_history
 from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.bundle.manifest import GREEDY, Q_FEATURES, Q_NETWORK, Contest, PolicyManifest
 from coldaisle_models.bundle.runtime import ZoneModel
@@ -11,8 +12,9 @@ from coldaisle_models.support.errors import BundleError, InputError
 from coldaisle_models.training.graphs import GraphBuilder
 from coldaisle_models.training.policy.episodes import STEPS, draw_episodes
 from coldaisle_models.training.policy.network import Network
-from coldaisle_models.training.policy.train import beats, with_policy
+from coldaisle_models.training.policy.train import with_q_network
 from coldaisle_models.training.policy.world import World
+from coldaisle_models.training.zone import train_zone
 from tests.builders import bundle, locations
 from tests.models.placement.test_placement import ABC, best, decision, node, zone
 
@@ -54,7 +56,7 @@ class TestPlacement:
 
 @pytest.fixture(scope="module")
 def trained():
-    return with_policy(bundle(ABC, **PHYSICS), Q_NETWORK)
+    return with_q_network(bundle(ABC, **PHYSICS))
 
 
 class TestTraining:
@@ -65,19 +67,19 @@ class TestTraining:
         assert np.ptp(model.q_network(np.eye(Q_FEATURES))) > 0.01
 
     def test_it_is_seeded(self, trained):
-        assert with_policy(bundle(ABC, **PHYSICS), GREEDY).graphs == trained.graphs
+        assert with_q_network(bundle(ABC, **PHYSICS)).graphs == trained.graphs
 
-    def test_greedy_stays_where_there_is_nothing_to_gain(self):
-        assert with_policy(bundle(ABC)).manifest.policy.contest.method == GREEDY
+    def test_it_is_trained_only_when_it_is_asked_for(self):
+        history = simulate_history(generate_hall(shape=Shape(racks=(2,), slots=2)), hours=12)
+        assert "policy" not in train_zone(history).graphs
+        assert ZoneModel(train_zone(history, policy_method=Q_NETWORK)).q_network
+        with pytest.raises(InputError, match="greedy, q-network"):
+            train_zone(history, policy_method="psychic")
 
     def test_a_zone_without_an_inlet_model_gets_none(self):
         plain = bundle(ABC)
         plain = replace(plain, manifest=plain.manifest.model_copy(update={"inlet": None}))
-        assert with_policy(plain).manifest.policy is None
-
-    def test_an_unknown_method_is_refused(self):
-        with pytest.raises(InputError, match="greedy, q-network"):
-            with_policy(bundle(ABC), "psychic")
+        assert with_q_network(plain).manifest.policy is None
 
     def test_descent_fits_a_function(self):
         random = np.random.default_rng(0)
@@ -86,22 +88,6 @@ class TestTraining:
         for _ in range(500):
             network.descend(features, network(features) - wanted, pace=1)
         assert np.abs(network(features) - wanted).mean() < 0.03
-
-
-SAVINGS = {
-    "clear in both": (0.01, 0.01, 0.001, True),
-    "within the noise": (0.01, 0.01, 0.05, False),
-    "sure but tiny": (0.0002, 0.0002, 0.0, False),
-    "at the cost of filling": (-0.001, 0.05, 0.0, False),
-    "at the cost of churn": (0.05, -0.001, 0.0, False),
-}
-
-
-@pytest.mark.parametrize(("filling", "churn", "noise", "wins"), SAVINGS.values(), ids=SAVINGS)
-def test_promotion_needs_a_real_saving_in_both_kinds_of_episode(filling, churn, noise, wins):
-    is_filling = np.arange(32) < 16
-    saving = np.where(is_filling, filling, churn) + noise * (-1) ** np.arange(32)
-    assert beats(1000 * (1 - saving), np.full(32, 1000.0), is_filling) == wins
 
 
 def test_episodes_have_arrivals_departures_and_moves_and_the_world_conserves_their_load():

@@ -1,4 +1,4 @@
-"""From a zone's learned models to a Q network, and its contest with greedy placement."""
+"""From a zone's learned models to a Q network, and its score beside greedy placement."""
 
 import numpy as np
 
@@ -6,8 +6,7 @@ from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.bundle.manifest import GREEDY, Q_NETWORK, Contest, PolicyManifest, Score
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.physics.zone import ZonePhysics
-from coldaisle_models.support.arrays import Flags, Floats
-from coldaisle_models.training.contest import check_method
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.policy.episodes import Episodes, draw_episodes
 from coldaisle_models.training.policy.learn import learn
 from coldaisle_models.training.policy.network import Network
@@ -17,17 +16,13 @@ POLICY_METHODS = (GREEDY, Q_NETWORK)
 
 _SEED = 0
 _HELD_OUT_EPISODES = 32
-_STANDARD_ERRORS = 3.0
-_LEAST_SAVING_SHARE = 0.0005
-"""Of facility power. A smaller saving on the model says nothing about the hall itself."""
 
 
-def with_policy(bundle: Bundle, method: str | None = None) -> Bundle:
-    """Add a Q network, unless there is nothing to simulate: no learned inlet, or no known CPUs.
+def with_q_network(bundle: Bundle) -> Bundle:
+    """The bundle with a Q network that places its pods.
 
-    A method of None is chosen by contest.
+    It is unchanged where there is nothing to simulate: no learned inlet, or no known CPUs.
     """
-    check_method("policy", method, POLICY_METHODS)
     manifest = bundle.manifest
     has_cpus = any(location.cpus for location in manifest.locations)
     if not (has_cpus and manifest.inlet and any(manifest.inlet.sensed)):
@@ -39,23 +34,13 @@ def with_policy(bundle: Bundle, method: str | None = None) -> Bundle:
     held_out = draw_episodes(world.servers, _HELD_OUT_EPISODES, random)
     greedy_watts, _ = _roll_out(world, held_out, None)
     watts, features = _roll_out(world, held_out, network)
-    winner = Q_NETWORK if beats(watts, greedy_watts, held_out.filling) else GREEDY
     scores = (
         Score(method=GREEDY, error=greedy_watts.mean()),
         Score(method=Q_NETWORK, error=watts.mean()),
     )
-    policy = PolicyManifest(contest=Contest(method=method or winner, scores=scores))
+    policy = PolicyManifest(contest=Contest(method=Q_NETWORK, scores=scores))
     graphs = {**bundle.graphs, "policy": network.export(features)}
     return Bundle(manifest.model_copy(update={"policy": policy}), graphs)
-
-
-def beats(watts: Floats, greedy_watts: Floats, filling: Flags) -> bool:
-    """Whether it saves beyond noise, both while the zone fills and under churn."""
-    saving = 1 - watts / greedy_watts
-    return all(
-        each.mean() - _STANDARD_ERRORS * each.std(ddof=1) / np.sqrt(len(each)) > _LEAST_SAVING_SHARE
-        for each in (saving[filling], saving[~filling])
-    )
 
 
 def _roll_out(world: World, episodes: Episodes, network: Network | None) -> tuple[Floats, Floats]:
