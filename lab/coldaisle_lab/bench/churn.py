@@ -21,6 +21,7 @@ from coldaisle_lab.halls import Air, Hall, generate_hall, optimum, outcome, simu
 from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.bundle.manifest import GREEDY, Q_NETWORK, Contest, PolicyManifest
 from coldaisle_models.bundle.runtime import ZoneModel
+from coldaisle_models.physics.total_power import least_total_watts
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.inlet.train import NETWORK
@@ -106,8 +107,8 @@ def best_day(hall: Hall, load: Floats) -> Day:
 
 
 def _kilowatt_hours(server_watts: Floats, rise_kelvin: Floats) -> float:
-    cooling_watts = _POLICY.cooling_watts(server_watts, _POLICY.redline_celsius - rise_kelvin)
-    return float((server_watts + cooling_watts).sum()) * STEP_SECONDS / 3.6e6
+    watts = least_total_watts(_POLICY, server_watts, _POLICY.redline_celsius - rise_kelvin)
+    return float(watts.sum()) * STEP_SECONDS / 3.6e6
 
 
 def _row(measure: str, day: Day, stock: Day, best: Day) -> Row:

@@ -18,6 +18,7 @@ from coldaisle_models.assessment.gain import PlacementGain
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.meters import generic_watts
 from coldaisle_models.hall.readings import is_possible
+from coldaisle_models.physics.total_power import total_watts
 from coldaisle_models.support.series import known_mean
 from coldaisle_models.training.power.metering import working_meters
 
@@ -62,12 +63,13 @@ def yearly_energy(
 ) -> YearlyEnergy:
     """`placed` is what `worth_placing` gives."""
     cooling, price = assumptions.cooling, assumptions.price_per_kwh
-    today_kwh = _kwh(servers.watts + cooling.watts(servers.watts, supply_celsius))
+    today_kwh = _kwh(total_watts(cooling, servers.watts, supply_celsius))
 
     def year(warmer_kelvin: float, server_share_saved: float = 0.0) -> Year:
         supply = _reachable(assumptions, supply_celsius, warmer_kelvin)
         watts = servers.watts * (1 - server_share_saved)
-        server_kwh, cooling_kwh = _kwh(watts), _kwh(cooling.watts(watts, supply))
+        server_kwh = _kwh(watts)
+        cooling_kwh = _kwh(total_watts(cooling, watts, supply) - watts)
         saved_kwh = today_kwh - server_kwh - cooling_kwh
         return Year(
             supply_celsius=supply,

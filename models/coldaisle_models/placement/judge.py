@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coldaisle_models.physics.total_power import least_total_watts
 from coldaisle_models.placement.peak import SmoothPeak
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.zone import ZoneState, rack_cap_watts, rack_watts
@@ -99,8 +100,7 @@ def _cost_watts(state: ZoneState, watts: Floats, peak_excess: float, peak_rise: 
         # An empty node could be powered off, so its first pod also pays for its idle power.
         watts = watts + (state.workload_pods < 1) * state.curves[:, 0]
     warmest = state.supply_celsius - peak_excess - peak_rise
-    cost = policy.cooling_watts(baseline.server_watts + watts, warmest)
-    cost += watts - baseline.cooling_watts
+    cost = least_total_watts(policy, baseline.server_watts + watts, warmest) - baseline.total_watts
     # The floor lets balance decide among nodes whose learned curves are flat.
     return cost + baseline.balance * max(_median(cost), 1e-3)
 
@@ -116,7 +116,7 @@ class _Baseline(NamedTuple):
     """The zone without the pod."""
 
     server_watts: float
-    cooling_watts: float
+    total_watts: float
     balance: Floats
     """What each node costs for being as full as it is, as a share of a pod's usual cost."""
 
@@ -126,7 +126,9 @@ def _baseline(state: ZoneState) -> _Baseline:
     warmest = state.supply_celsius - state.remember(SmoothPeak).excess_kelvin
     balance = -BALANCE if policy.consolidate else BALANCE
     fullness = np.maximum(state.requested, state.utilization)
-    return _Baseline(server_watts, policy.cooling_watts(server_watts, warmest), balance * fullness)
+    return _Baseline(
+        server_watts, least_total_watts(policy, server_watts, warmest), balance * fullness
+    )
 
 
 class _Redlines(NamedTuple):

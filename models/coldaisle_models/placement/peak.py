@@ -4,12 +4,10 @@ from functools import cached_property
 
 import numpy as np
 
+from coldaisle_models.physics.total_power import SMOOTHING_KELVIN
 from coldaisle_models.placement.q_features import inlet_features
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Floats
-
-SMOOTHING_KELVIN = 0.15
-"""The width of the smooth maximum. The plain maximum would be flat for most nodes."""
 
 _UNMODELLED_SMOOTHING_KELVIN = 4.0
 """Without a model a node heats only itself, so every inlet must weigh in to be ordered."""

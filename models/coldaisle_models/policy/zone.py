@@ -1,12 +1,9 @@
 """What the user asks of a zone. This is also the CoolingZone's spec."""
 
-from typing import Any
-
-import numpy as np
 from pydantic import Field, PositiveFloat
 
 from coldaisle_models.policy.advice import AdvicePolicy
-from coldaisle_models.policy.cooling import Cooling, Number
+from coldaisle_models.policy.cooling import Cooling
 from coldaisle_models.policy.rebalancing import RebalancingPolicy
 from coldaisle_models.support.schema import Schema
 
@@ -44,9 +41,3 @@ class ZonePolicy(Schema):
     """What cooling costs in this zone."""
     rebalancing: RebalancingPolicy = RebalancingPolicy()
     """Whether running pods are moved, and how fast."""
-
-    def cooling_watts(self, server_watts: Number, warmest_safe_celsius: Number) -> Number:
-        """With the supply air as warm as is safe, or as the cooling units can make it."""
-        # Below freezing the cooling curve turns around, and would reward heat.
-        supply: Any = np.minimum(np.maximum(warmest_safe_celsius, 0.0), self.max_supply_celsius)
-        return self.cooling.watts(server_watts, supply)

@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from coldaisle_models.bundle.manifest import Contest
-from coldaisle_models.placement.peak import SMOOTHING_KELVIN
+from coldaisle_models.physics.total_power import least_total_watts, smooth_peak
 from coldaisle_models.rebalancing.moves import Gain
 from coldaisle_models.state.fleet import Fleet
 from coldaisle_models.state.zone import ZoneState
@@ -19,13 +19,6 @@ _UNTRIED_POWER_ERROR_SHARE = 0.05
 
 _DRAWS = 64
 _STANDARD_ERRORS = 2.0
-
-
-def smooth_peak(kelvin: Floats) -> Floats:
-    """The smooth maximum that placement ranks by, along the last axis."""
-    peak = kelvin.max(axis=-1, keepdims=True)
-    weights = np.exp((kelvin - peak) / SMOOTHING_KELVIN)
-    return peak[..., 0] + SMOOTHING_KELVIN * np.log(weights.sum(axis=-1))
 
 
 def excess_kelvin(state: ZoneState) -> Floats:
@@ -69,7 +62,7 @@ def _saved_watts(before: ZoneState, after: ZoneState, offsets: Floats | float = 
 def _facility_watts(state: ZoneState, offsets: Floats | float, off_watts: float = 0.0) -> Floats:
     servers = state.power_watts.sum() - off_watts
     warmest = state.supply_celsius - smooth_peak(excess_kelvin(state) + offsets)
-    return servers + state.policy.cooling_watts(servers, warmest)
+    return least_total_watts(state.policy, servers, warmest)
 
 
 def _error_watts(before: ZoneState, after: ZoneState) -> float:

@@ -13,8 +13,9 @@ from coldaisle_cluster.resources.rebalancing import (
 )
 from coldaisle_cluster.state.view import ClusterView
 from coldaisle_models.advice.advice_state import settling_seconds
+from coldaisle_models.physics.total_power import smooth_peak
 from coldaisle_models.rebalancing.draft import arrive, leave
-from coldaisle_models.rebalancing.gain import excess_kelvin, saved_watts, smooth_peak
+from coldaisle_models.rebalancing.gain import excess_kelvin, saved_watts
 from coldaisle_models.rebalancing.idle import idle_nodes
 from coldaisle_models.rebalancing.moves import Move, Offer, Rules, RunningPod
 from coldaisle_models.rebalancing.plan import plan_moves

@@ -3,7 +3,7 @@
 import numpy as np
 from scipy.special import logsumexp, softmax
 
-from coldaisle_models.placement.peak import SMOOTHING_KELVIN
+from coldaisle_models.physics.total_power import SMOOTHING_KELVIN
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.policy.episodes import STEPS, Episodes, draw_episodes
 from coldaisle_models.training.policy.network import Network

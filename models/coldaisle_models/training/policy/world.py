@@ -6,9 +6,9 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
+from coldaisle_models.physics.total_power import SMOOTHING_KELVIN, least_total_watts
 from coldaisle_models.physics.zone import ZonePhysics, watts_at
 from coldaisle_models.placement.judge import BALANCE
-from coldaisle_models.placement.peak import SMOOTHING_KELVIN
 from coldaisle_models.placement.q_features import inlet_features
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats, Indexes
@@ -100,7 +100,7 @@ class World:
             )
             reward = _POLICY.redline_celsius - (rise + error).max(axis=1)
             total = watts.sum(axis=1)
-            facility_watts = self._parts * (total + _POLICY.cooling_watts(total, reward))
+            facility_watts = self._parts * least_total_watts(_POLICY, total, reward)
             yield Step(features, rise, reward, facility_watts)
 
     def _settle(self, utilization: Floats) -> tuple[Floats, Floats]:
@@ -114,8 +114,8 @@ class World:
         # Subnormal numbers would make the product many times slower.
         peak_rise = added * (np.maximum(weights, 1e-15) @ self._heat.T)
         total, supply = watts.sum(axis=1, keepdims=True), _POLICY.redline_celsius - peak
-        before = _POLICY.cooling_watts(total, supply.astype(float))
-        return added + _POLICY.cooling_watts(total + added, supply - peak_rise) - before
+        before = least_total_watts(_POLICY, total, supply.astype(float))
+        return least_total_watts(_POLICY, total + added, supply - peak_rise) - before
 
 
 def _played_nodes(physics: ZonePhysics, full_rise: Floats) -> Indexes:

@@ -15,8 +15,8 @@ from coldaisle_cluster.resources.rebalancing import (
     RebalancingStatus,
     RestingNode,
 )
+from coldaisle_models.physics.total_power import least_total_watts, smooth_peak
 from coldaisle_models.placement.decide import Pod, decide
-from coldaisle_models.rebalancing.gain import smooth_peak
 from coldaisle_models.rebalancing.moves import Purpose
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.zone import ZoneState
@@ -146,6 +146,5 @@ def _level(scene: Scene, state: ZoneState) -> Level | None:
     if np.isnan(excess).all():
         return None
     peak = smooth_peak(excess[~np.isnan(excess)]) - state.supply_celsius
-    servers = state.power_watts.sum()
-    facility = servers + state.policy.cooling_watts(servers, -peak)
+    facility = least_total_watts(state.policy, state.power_watts.sum(), -peak)
     return Level(facility_watts=round(float(facility), 1), peak_kelvin=round(float(peak), 3))
