@@ -9,10 +9,13 @@ export ORT_DISABLE_TELEMETRY := 1
 # The development tools are not installed with the rest.
 DEV := PYTHONPATH=dev
 
-.PHONY: demo test lint bench generate lock kind-up kind-smoke kind-down
+.PHONY: demo check test lint bench generate lock kind-up kind-smoke kind-down
 
 demo: $(VENV)/.installed
 	@$(BIN)/coldaisle demo
+
+check: lint
+	$(BIN)/pytest --numprocesses auto --dist worksteal -m "not programs"
 
 test: lint
 	$(BIN)/pytest --numprocesses 3 --dist worksteal

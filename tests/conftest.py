@@ -12,6 +12,12 @@ from coldaisle_lab.cluster.workspace import open_workspace
 from coldaisle_lab.errors import LabError
 
 
+def pytest_collection_modifyitems(items):
+    for item in items:
+        if "programs" in item.fixturenames:
+            item.add_marker("programs")
+
+
 @pytest.fixture(scope="session")
 def programs():
     """The folder with helm, kubectl, Prometheus and the control plane's programs."""
