@@ -59,6 +59,11 @@ _OWN = (
     (ZONES_ANNOTATION, "A Deployment's annotation", "The keys of the chart's `zones`."),
     (heartbeat.LABEL, "A Lease's label", "The program that renews it."),
     (f"{GROUP}/report", "A Lease's annotation", "How that program is."),
+    (
+        f"{GROUP}/takeovers",
+        "A Lease's annotation",
+        "How long standbys wait to take the lead again.",
+    ),
     (f"{GROUP}/model-version", "A ConfigMap's label", "The version of which it holds a part."),
 )
 
