@@ -1,4 +1,7 @@
-"""The smooth maximum of a zone's inlets over their redlines, and how a pod would raise it."""
+"""The smooth maximum of a zone's inlets over their redlines, and how a pod would raise it.
+
+Nodes are ranked on it because the plain maximum is flat for most of them. Limits use the plain one.
+"""
 
 from functools import cached_property
 

@@ -5,6 +5,11 @@ strand the rest of it. A node may therefore fill a resource up to a level, and p
 in step with the resource that would be stranded. Nor may the objective fill a whole availability
 zone, or all of a few large nodes, since some pods can run nowhere else. All amounts are shares of
 what is allocatable.
+
+A level is 60%, or 10 points over the mean of the offered nodes. That of CPU is a share of the
+ceiling, and is higher while pods ask for little memory. Pod slots have the floor of 60% only with
+`consolidate`. On a node with GPUs or other scarce devices, CPU and memory also have a level of 10
+points over half the mean, past which they keep in step with the GPUs.
 """
 
 from collections.abc import Iterator

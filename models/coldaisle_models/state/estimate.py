@@ -1,4 +1,9 @@
-"""From readings, the ledger and the model to a zone's state."""
+"""From readings, the ledger and the model to a zone's state.
+
+An inlet is predicted as its value now, plus the model's response to load that the readings do not
+show yet. A whole-degree reading only bounds the inlet to ±0.5 K, so within that band the model's
+estimate is used.
+"""
 
 from collections.abc import Iterable, Sequence
 

@@ -1,4 +1,9 @@
-"""The load that readings do not show yet."""
+"""The load that readings do not show yet.
+
+A pod counts in full until its containers start. It then fades from the CPU reading over two minutes
+and from the inlets with their learned lag, by the time at which each reading was sampled. A pod
+that leaves fades out in the same way.
+"""
 
 import math
 from dataclasses import dataclass

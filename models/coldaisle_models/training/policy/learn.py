@@ -1,4 +1,7 @@
-"""Temporal-difference learning, SARSA(λ), on simulated experience."""
+"""Temporal-difference learning, SARSA(λ), on simulated experience.
+
+The episodes are ε-greedy, and the reward is the redline minus the hottest inlet.
+"""
 
 import numpy as np
 from scipy.special import logsumexp, softmax
