@@ -1,4 +1,8 @@
-"""Sees the pods of every scheduler being bound, and tells of each in metrics and Events."""
+"""Sees the pods of every scheduler being bound, and tells of each in metrics and Events.
+
+Pods that already ran at the start are not compared. Events wait in a bounded queue with one place
+for each owner, so the rest of a burst shows only in the metrics.
+"""
 
 from collections.abc import Callable
 

@@ -1,4 +1,9 @@
-"""Finds the pods that opted in and were bound without an extender's answer."""
+"""Finds the pods that opted in and were bound without an extender's answer.
+
+Each extender's Lease counts the pods that were bound after its answer, by the second of their
+binding. The verdict goes into the operator's Lease. The last pods of a killed extender count as
+bypassed, since it never reported them.
+"""
 
 import logging
 import math

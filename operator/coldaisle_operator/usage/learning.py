@@ -1,4 +1,8 @@
-"""From samples of pods to a table of workloads, as pure functions."""
+"""From samples of pods to a table of workloads, as pure functions.
+
+A workload's use is an exponential moving average of the mean of its pods. It is kept in cores, so
+it holds when the requests change.
+"""
 
 import math
 from collections import defaultdict

@@ -1,4 +1,9 @@
-"""The one place that evicts."""
+"""The one place that evicts.
+
+Just before each eviction, the pod, its template and volumes, its namespace's quotas and pods, and
+the destination's pods are read again. The destination must pass every filter and limit with the
+batch's earlier replacements in place. The pod's UID is a precondition of the eviction.
+"""
 
 import asyncio
 from collections.abc import Awaitable, Callable, Collection, Iterable, Mapping, Sequence
