@@ -111,12 +111,15 @@ class Components:
         )
 
     async def start_stock_scheduler(self, **settings: object) -> Component:
-        """kube-scheduler's defaults, but with the chart's rate limit, so that races are fair."""
+        """kube-scheduler's defaults, but with the chart's rate limit and account.
+
+        That makes races fair: an administrator's requests would skip RBAC and flow control.
+        """
         ours = self.chart.scheduler_configuration()
         configuration = {key: ours[key] for key in ("apiVersion", "kind", "clientConnection")}
         configuration |= {"leaderElection": {"leaderElect": False}, **settings}
         return await self._start_kube_scheduler(
-            "stock-scheduler", (), configuration, self.plane.kubeconfig
+            "stock-scheduler", (), configuration, await self.kubeconfig_of("kube-scheduler")
         )
 
     async def _start_ours(
