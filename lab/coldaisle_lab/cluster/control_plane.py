@@ -12,7 +12,7 @@ import yaml
 from coldaisle_cluster.api.client import Api, ApiError, connect
 from coldaisle_cluster.api.config_maps import config_map_path
 from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
-from coldaisle_lab.cluster.chart import NAMESPACE, Chart, apply
+from coldaisle_lab.cluster.chart import NAMESPACE, RELEASE, Chart, apply
 from coldaisle_lab.cluster.objects import CORE, DEPLOYMENTS, NODES, PODS, WORKLOAD_NAMESPACE
 from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS, LOOPBACK, Workspace
 
@@ -32,6 +32,7 @@ _WORKLOADS = (
     PODS,
 )
 _RESOURCES = [kind.path() for kind in (CoolingZone, NodeTelemetry, ThermalModel)]
+_POLICY_BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 _EVERYTHING_ELSE = (
     NODES,
     *_RESOURCES,
@@ -112,6 +113,8 @@ class ControlPlane:
         async with connect(self.kubeconfig) as api:
             await self.delete_workloads(api)
             await asyncio.gather(*map(api.delete, _EVERYTHING_ELSE))
+            # It is an attached release's, and would stop a second scheduler from reporting on pods.
+            await api.delete(_POLICY_BINDINGS, fieldSelector=f"metadata.name={RELEASE}-nominate")
 
     async def _start_etcd(self) -> str:
         url, peer_url = (f"http://{LOOPBACK}:{self.workspace.free_port()}" for _ in range(2))
