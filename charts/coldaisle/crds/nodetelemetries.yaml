@@ -89,6 +89,22 @@ spec:
                 type: number
                 description: The speed of the fans of the zone's cooling units, as a share of full speed,
                   0 to 1.
+              cpuCelsius:
+                type: number
+                description: The node's hottest CPU.
+              gpuCelsius:
+                type: number
+                description: The node's hottest GPU.
+              fanRpm:
+                type: number
+                description: The speed of the server's own fans, in revolutions per minute.
+              coolingWatts:
+                type: number
+                description: The electricity that the whole cooling of the node's zone draws, not the
+                  node's share.
+              outdoorCelsius:
+                type: number
+                description: The outdoor air at the node's zone.
             type: object
           apiVersion:
             type: string

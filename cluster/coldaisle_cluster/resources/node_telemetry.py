@@ -32,6 +32,16 @@ class NodeTelemetryStatus(Schema):
     """The busy share of all GPUs, 0 to 1."""
     cooling_fan_speed: float | None = None
     """The speed of the fans of the zone's cooling units, as a share of full speed, 0 to 1."""
+    cpu_celsius: float | None = None
+    """The node's hottest CPU."""
+    gpu_celsius: float | None = None
+    """The node's hottest GPU."""
+    fan_rpm: float | None = None
+    """The speed of the server's own fans, in revolutions per minute."""
+    cooling_watts: float | None = None
+    """The electricity that the whole cooling of the node's zone draws, not the node's share."""
+    outdoor_celsius: float | None = None
+    """The outdoor air at the node's zone."""
 
     @classmethod
     def from_reading(cls, reading: Reading) -> "NodeTelemetryStatus":

@@ -9,6 +9,7 @@ import numpy as np
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.arrays import Flags, Floats, Indexes
 from coldaisle_models.support.schema import Schema
+from coldaisle_models.support.series import known_median
 
 
 @dataclass(frozen=True)
@@ -29,6 +30,13 @@ class History:
         if field in self.columns:
             return self.columns[field]
         return np.full((len(self.times), len(self.locations)), np.nan)
+
+    def zone_series(self, field: str) -> Floats:
+        """One value for each step [time] of a field that the nodes repeat, such as `cooling_watts`
+        or `outdoor_celsius`: the median of those that have it, and NaN where none has."""
+        if field not in self.columns:
+            return np.full(len(self.times), np.nan)
+        return known_median(self.columns[field])
 
     def with_column(self, field: str, values: Floats) -> "History":
         return replace(self, columns={**self.columns, field: values})

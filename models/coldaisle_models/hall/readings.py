@@ -21,6 +21,9 @@ USAGE_FIELDS = (
     "gpu_utilization",
 )
 
+ZONE_FIELDS = ("supply_celsius", "cooling_fan_speed", "cooling_watts", "outdoor_celsius")
+"""These describe a zone's cooling, and are repeated on each of its nodes."""
+
 COUNTER_PREFIX = "perf_"
 
 POSSIBLE: dict[str, tuple[float, float]] = {
@@ -32,6 +35,13 @@ POSSIBLE: dict[str, tuple[float, float]] = {
     # Meters send 0 when they have no figure, and 65535 or megawatts when they are broken.
     "power_watts": (1.0, 50_000.0),
     "cooling_fan_speed": (0.0, 1.0),
+    # Processors shut down before 115 °C. Margins to throttling are often negative.
+    "cpu_celsius": (10.0, 115.0),
+    "gpu_celsius": (10.0, 115.0),
+    # Up to 100 is a percentage, whatever the metric is called.
+    "fan_rpm": (101.0, 50_000.0),
+    "cooling_watts": (1.0, 100_000_000.0),
+    "outdoor_celsius": (-60.0, 56.0),
 }
 """The inclusive range of each field. A value outside it is unknown, never clipped."""
 
@@ -52,6 +62,15 @@ class Reading:
     gpu_utilization: float | None = None
     cooling_fan_speed: float | None = None
     """Of the zone's cooling units, not of the server, as a share of full speed."""
+    cpu_celsius: float | None = None
+    """Of the hottest CPU."""
+    gpu_celsius: float | None = None
+    """Of the hottest GPU."""
+    fan_rpm: float | None = None
+    """Of the server's own fans."""
+    cooling_watts: float | None = None
+    """The electricity that the zone's whole cooling draws."""
+    outdoor_celsius: float | None = None
 
     def is_fresh(self, now: float) -> bool:
         """A reading from the far future has a wrong clock, and is as useless as an old one."""

@@ -11,6 +11,15 @@ def known_mean(values: Floats, axis: int) -> Floats:
     return np.nansum(values, axis=axis) / np.where(count > 0, count, np.nan)
 
 
+def known_median(values: Floats) -> Floats:
+    """Over the nodes, for each time. NaN where nothing is known, and without a warning."""
+    if not values.shape[1]:
+        return np.full(len(values), np.nan)
+    ordered, count = np.sort(values, axis=1), (~np.isnan(values)).sum(axis=1)
+    steps = np.arange(len(values))
+    return (ordered[steps, (count - 1) // 2] + ordered[steps, count // 2]) / 2
+
+
 def held(values: Floats) -> Floats:
     """Fill each hole with the last value before it. Holes at the start stay."""
     steps = np.arange(len(values))[:, None]

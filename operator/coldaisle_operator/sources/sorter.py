@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.hall.readings import POSSIBLE, ZONE_FIELDS
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.groups import grouped
 from coldaisle_operator.sources.best_values import (
@@ -25,7 +25,6 @@ from coldaisle_operator.sources.matching.names import (
 from coldaisle_operator.sources.queries.feeds import Feed, OwnFeed, PresetFeed
 from coldaisle_operator.sources.queries.presets import Parts
 from coldaisle_operator.sources.queries.sensors import key_of, parts_among
-from coldaisle_operator.sources.queries.source import COOLING_FIELDS
 from coldaisle_operator.sources.totals import Supplies, gpu_mean, unit_mean, working_total
 
 _ID_LABELS = ("id", "sensor_id", "power_voltage_id", "source_id", "entity_id", "member_id")
@@ -52,7 +51,7 @@ class Sorter:
         matching: Matching | None = None,
     ) -> tuple[dict[str, Candidate], set[str]]:
         """By node, and the names that fit no node. Without `matching`, it matches the answer."""
-        if isinstance(feed, OwnFeed) and feed.field in COOLING_FIELDS:
+        if isinstance(feed, OwnFeed) and feed.field in ZONE_FIELDS:
             return _cooling_offers(feed, answer, directory)
         nodes, unmatched = matching or directory.match([series.labels for series in answer])
         by_node: dict[str, dict[Origin, list[Series]]] = defaultdict(lambda: defaultdict(list))

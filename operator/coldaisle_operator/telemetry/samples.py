@@ -6,9 +6,8 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, USAGE_FIELDS, Reading
+from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, USAGE_FIELDS, ZONE_FIELDS, Reading
 from coldaisle_operator.sources.latest import Sample
-from coldaisle_operator.sources.queries.source import COOLING_FIELDS
 
 LASTING_SAMPLES = 3
 
@@ -43,7 +42,7 @@ class Due(Enum):
 def to_reading(samples: Mapping[str, Sample]) -> Reading:
     """A reading is as old as its oldest part, but for the cooling units', which show no load."""
     own = [
-        sample for field, sample in samples.items() if field not in COOLING_FIELDS
+        sample for field, sample in samples.items() if field not in ZONE_FIELDS
     ] or samples.values()
     observed_at = min(sample.sampled_at for sample in own)
     return Reading(observed_at, **{field: sample.value for field, sample in samples.items()})

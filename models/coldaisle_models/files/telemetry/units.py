@@ -86,6 +86,9 @@ def refuse_wrong_unit(table: Table, rows: pl.DataFrame, field: str) -> None:
     most = pl.lit(0.5)
     if field in _AIR:
         like, unit, looks = LIKE_FAHRENHEIT, "F", "Fahrenheit"
+    elif field == "outdoor_celsius":
+        like, unit, looks = (possible_range(field)[1], LIKE_FAHRENHEIT[1]), "F", "Fahrenheit"
+        most = pl.lit(_RARELY)
     elif units is _POWER:
         like, unit, looks = _LIKE_KILOWATTS, "kW", "kilowatts"
     elif units is _SHARE:

@@ -6,14 +6,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.hall.readings import POSSIBLE, ZONE_FIELDS
 from coldaisle_models.support.errors import InputError
 
 MAIN_FIELDS = ("inlet_celsius", "power_watts", "cpu_utilization")
 """What every node should have."""
-
-COOLING_FIELDS = ("supply_celsius", "cooling_fan_speed")
-"""What the cooling units report, which is about a zone rather than a node."""
 
 STEP_SECONDS = 120
 """The usual spacing of history."""
@@ -46,8 +43,8 @@ class Source:
                 raise InputError(
                     f"--query: there is no field {name!r}; choose from {', '.join(POSSIBLE)}"
                 )
-            if zone and name not in COOLING_FIELDS:
-                raise InputError(f"--query: only {' and '.join(COOLING_FIELDS)} can have a zone")
+            if zone and name not in ZONE_FIELDS:
+                raise InputError(f"--query: only {', '.join(ZONE_FIELDS)} can have a zone")
 
 
 def parse_queries(options: Iterable[str]) -> dict[str, str]:
