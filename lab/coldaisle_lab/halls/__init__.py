@@ -4,7 +4,8 @@ from coldaisle_lab.halls.air import SUPPLY_CELSIUS, Air
 from coldaisle_lab.halls.files import load_hall, write_telemetry, write_topology
 from coldaisle_lab.halls.generate import Shape, generate_hall
 from coldaisle_lab.halls.hall import Hall
-from coldaisle_lab.halls.history import simulate_history
+from coldaisle_lab.halls.history import simulate_history, varied_set_points
+from coldaisle_lab.halls.plants import PLANTS, Plant, Weather
 from coldaisle_lab.halls.score import (
     Outcome,
     coolest_inlet_first,
@@ -13,13 +14,19 @@ from coldaisle_lab.halls.score import (
     outcome,
     share,
 )
+from coldaisle_lab.halls.servers import SERVERS, Servers
 
 __all__ = [
+    "PLANTS",
+    "SERVERS",
     "SUPPLY_CELSIUS",
     "Air",
     "Hall",
     "Outcome",
+    "Plant",
+    "Servers",
     "Shape",
+    "Weather",
     "coolest_inlet_first",
     "even_spread",
     "generate_hall",
@@ -28,6 +35,7 @@ __all__ = [
     "outcome",
     "share",
     "simulate_history",
+    "varied_set_points",
     "write_telemetry",
     "write_topology",
 ]

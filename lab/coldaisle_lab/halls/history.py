@@ -1,9 +1,12 @@
 """Days of telemetry from a simulated hall."""
 
+from collections.abc import Callable
+
 import numpy as np
 
 from coldaisle_lab.halls.air import LAG_SECONDS, SUPPLY_CELSIUS, Air
 from coldaisle_lab.halls.hall import Hall
+from coldaisle_lab.halls.plants import Weather
 from coldaisle_models.hall.history import History
 from coldaisle_models.support.arrays import Floats
 
@@ -22,13 +25,15 @@ def simulate_history(
     together: bool = False,
     step_seconds: float = 60.0,
     end: float = _DEFAULT_END,
-    supply_celsius: float = SUPPLY_CELSIUS,
+    supply_celsius: float | Callable[[Floats], Floats] = SUPPLY_CELSIUS,
     lag_seconds: float = LAG_SECONDS,
+    weather: Weather | None = None,
 ) -> History:
     """Readings up to `end`, in Unix seconds.
 
     Each node holds a load for a while and then takes another. With `together`, most of that load
-    is common to the hall, as it is under a scheduler that spreads.
+    is common to the hall, as it is under a scheduler that spreads. `supply_celsius` may be a
+    function of the times, such as `varied_set_points`. With `weather`, the plant has a meter.
     """
     random = np.random.default_rng([seed, 1])
     times = end - step_seconds * np.arange(round(hours * 3600 / step_seconds))[::-1]
@@ -40,17 +45,42 @@ def simulate_history(
         common, own_share = (common + jumps) / 2, _OWN_SHARE_WHEN_TOGETHER
     load = own_share * own + (1 - own_share) * common
 
-    air = Air(hall, load[0], seed=seed, supply_celsius=supply_celsius, lag_seconds=lag_seconds)
+    supply = supply_celsius(times) if callable(supply_celsius) else 0 * times + supply_celsius
+    outdoor = (weather or Weather()).celsius(times)
+    air = Air(
+        hall,
+        load[0],
+        seed=seed,
+        supply_celsius=supply[0],
+        lag_seconds=lag_seconds,
+        has_cooling_meter=weather is not None,
+    )
     rows = []
     gpu_load = _held_levels(len(times), len(hall.nodes), step_seconds / _NODE_HOLD_SECONDS, random)
     # One product for all steps reads a large hall's heat once, and not at each of them.
     rises = hall.rise_kelvin(load, gpu_load)
-    for utilization, gpu_utilization, settled in zip(load, gpu_load, rises, strict=True):
-        air.gpu_utilization = gpu_utilization
-        air.approach(settled, utilization, step_seconds)
+    for step in range(len(times)):
+        air.gpu_utilization = gpu_load[step]
+        air.supply_celsius, air.outdoor_celsius = float(supply[step]), float(outdoor[step])
+        air.approach(rises[step], load[step], step_seconds)
         rows.append(air.measure())
     columns = {field: np.array([row[field] for row in rows]) for field in rows[0]}
     return History(hall.locations, times, step_seconds, columns)
+
+
+def varied_set_points(
+    coldest_celsius: float, warmest_celsius: float, hold_hours: float = 7.0, seed: int = 0
+) -> Callable[[Floats], Floats]:
+    """Set points in half degrees, drawn anew after each hold, as a function of Unix times."""
+
+    def at(times: Floats) -> Floats:
+        holds = ((times - times[0]) // (3600 * hold_hours)).astype(int)
+        drawn = np.random.default_rng([seed, 3]).uniform(
+            coldest_celsius, warmest_celsius, holds[-1] + 1
+        )
+        return (np.round(2 * drawn) / 2)[holds]
+
+    return at
 
 
 def _held_levels(steps: int, series: int, chance: float, random: np.random.Generator) -> Floats:

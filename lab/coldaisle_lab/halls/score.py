@@ -7,6 +7,7 @@ import numpy as np
 from scipy.optimize import linprog, minimize_scalar
 
 from coldaisle_lab.halls.hall import Hall
+from coldaisle_lab.halls.plants import PAPER
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats
 
@@ -14,7 +15,7 @@ _POLICY = ZonePolicy()
 
 
 class Outcome(NamedTuple):
-    """A settled hall whose supply air is as warm as the redline allows."""
+    """A settled hall whose supply air is as warm as the redline allows, on the papers' physics."""
 
     hottest_rise_kelvin: float
     supply_celsius: float
@@ -30,7 +31,7 @@ def outcome(hall: Hall, utilization: Floats, gpu_utilization: Floats | float = 0
     rise = float(hall.rise_kelvin(utilization, gpu_utilization).max())
     supply = _POLICY.redline_celsius - rise
     watts = float(hall.power_watts(utilization, gpu_utilization).sum())
-    return Outcome(rise, supply, watts, _POLICY.cooling.watts(watts, supply))
+    return Outcome(rise, supply, watts, float(PAPER.watts(watts, watts, supply)))
 
 
 def even_spread(hall: Hall, load: float = 0.5) -> Floats:
