@@ -39,8 +39,8 @@ prometheus:
     privateKey: {secretName: "", key: tls.key}
   # Headers that are no secret, such as X-Scope-OrgID.
   headers: {}
-  # PromQL by field, such as inlet_celsius, in place of the presets. Supply air can have one for
-  # each zone, as supply_celsius/ZONE.
+  # PromQL by field, such as inlet_celsius, in place of the presets. supply_celsius,
+  # cooling_watts and outdoor_celsius have no preset, and can have one for each zone: FIELD/ZONE.
   queries: {}
   # A label that names a series' node, if it is not one of the usual ones.
   nodeLabel: ""

@@ -148,6 +148,20 @@ def test_a_cheaper_node_that_lost_is_listed_with_what_held_it_back():
     assert names(explained(fleet, siblings=["a"], shown=1).runners_up) == ["d", "a"]
 
 
+@pytest.mark.parametrize(
+    ("status", "favourite"),
+    [({"cpuCelsius": 89}, "a"), ({"cpuCelsius": 92}, "b"), ({"gpuCelsius": 85}, "b")],
+)
+def test_load_is_steered_from_a_processor_near_throttling_but_no_pod_waits(status, favourite):
+    view, telemetry = view_of(busy_watts={"a": 100, "b": 200}), telemetry_object("a")
+    view.put_telemetry(telemetry | {"status": telemetry["status"] | status})
+    placement = explained(view.fleet())
+    assert placement.favourite.node == favourite
+    held_back = [each.node for each in placement.runners_up if each.setback == "Throttling"]
+    assert held_back == ([] if favourite == "a" else ["a"])
+    assert explained(view.fleet(), nodes=["a"]).favourite.node == "a"
+
+
 def test_the_pods_own_node_wins_a_tie_unless_the_extender_named_another():
     assert explained(fleet_of(), actual="c").favourite.node == "c"
     named = explained(fleet_of(), actual="c", favourite="a")

@@ -24,6 +24,9 @@ USAGE_FIELDS = (
 ZONE_FIELDS = ("supply_celsius", "cooling_fan_speed", "cooling_watts", "outdoor_celsius")
 """These describe a zone's cooling, and are repeated on each of its nodes."""
 
+INTERNAL_FIELDS = ("cpu_celsius", "gpu_celsius", "fan_rpm")
+"""These are from inside a server. They move with every burst of work, and many nodes lack them."""
+
 COUNTER_PREFIX = "perf_"
 
 POSSIBLE: dict[str, tuple[float, float]] = {

@@ -18,7 +18,14 @@ from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 Rule = Literal[
-    "Reserve", "Preference", "CoolingIncident", "Replicas", "Company", "Stranding", "NoReading"
+    "Reserve",
+    "Preference",
+    "CoolingIncident",
+    "Replicas",
+    "Company",
+    "Stranding",
+    "Throttling",
+    "NoReading",
 ]
 """What orders the nodes that pass before cost does, the firmest first. None makes a pod wait."""
 
@@ -134,6 +141,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
         passes = eligible = least_harmful(fair, [fleet.take(each, numbers, 0) for each in by_limit])
 
     in_incident = any(zone.in_incident for zone in zones)
+    hot_chips = [zone.near_throttling for zone in zones]
     setbacks: dict[Rule, Amounts | None] = {
         "Reserve": reserve,
         "Preference": _shortfall(pod.preferences, eligible) if pod.preferences else None,
@@ -141,6 +149,9 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
         "Replicas": crowded,
         "Company": None if pod.company is None else _shortfall([pod.company], eligible),
         "Stranding": stranded,
+        "Throttling": fleet.take(hot_chips, numbers, False)
+        if any(map(np.any, hot_chips))
+        else None,
         "NoReading": ~fresh,
     }
     applying = {rule: each for rule, each in setbacks.items() if each is not None}

@@ -10,6 +10,7 @@ from collections.abc import Iterable, Sequence
 import numpy as np
 
 from coldaisle_models.hall.readings import POSSIBLE, STALE_SECONDS
+from coldaisle_models.hall.throttling import processor_headroom_kelvin
 from coldaisle_models.physics.neighbours import CAUTION
 from coldaisle_models.physics.zone import ZonePhysics, watts_at
 from coldaisle_models.policy.zone import ZonePolicy
@@ -96,6 +97,7 @@ def estimate_from_rows(
         inlet_reading_celsius=readings["inlet_celsius"],
         inlet_celsius=inlet,
         idle_inlet_celsius=idle_inlet,
+        processor_headroom_kelvin=processor_headroom_kelvin(readings),
         fresh=measured | ~np.isnan(readings["cpu_utilization"]),
         guarded=guarded,
         ranked=~_beyond_help(inlet - redline, idle_inlet - redline, physics),

@@ -63,6 +63,8 @@ class ZoneState:
     inlet_celsius: Floats
     idle_inlet_celsius: Floats
     """What the inlets would be with no load in the zone."""
+    processor_headroom_kelvin: Floats
+    """Until a CPU or GPU is near throttling. NaN where neither is measured."""
 
     fresh: Flags
     """The node has a fresh reading."""
@@ -101,6 +103,10 @@ class ZoneState:
     def over_redline(self) -> Flags:
         """`hot`, and the inlets that pods have put over their redline since the estimate."""
         return self.hot | (self.guarded & (self.inlet_celsius > self.redline_celsius))
+
+    @cached_property
+    def near_throttling(self) -> Flags:
+        return self.processor_headroom_kelvin <= 0
 
     def load_with(self, demand: Demand) -> Floats:
         """What the ceiling is held against, if each node had that pod."""

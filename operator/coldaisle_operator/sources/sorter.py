@@ -25,7 +25,13 @@ from coldaisle_operator.sources.matching.names import (
 from coldaisle_operator.sources.queries.feeds import Feed, OwnFeed, PresetFeed
 from coldaisle_operator.sources.queries.presets import Parts
 from coldaisle_operator.sources.queries.sensors import key_of, parts_among
-from coldaisle_operator.sources.totals import Supplies, gpu_mean, unit_mean, working_total
+from coldaisle_operator.sources.totals import (
+    CoolingMeters,
+    Supplies,
+    gpu_mean,
+    unit_mean,
+    working_total,
+)
 
 _ID_LABELS = ("id", "sensor_id", "power_voltage_id", "source_id", "entity_id", "member_id")
 _SENSOR_LABELS = (*_ID_LABELS, "source_name", "chassis_id", "chip", "sensor")
@@ -41,7 +47,7 @@ class Sorter:
     def __init__(self) -> None:
         self._taken: dict[tuple[str, ...], tuple[_Identity, frozenset[_Identity]]] = {}
         """With the namesakes that were not taken."""
-        self._supplies = Supplies()
+        self._supplies, self._cooling_meters = Supplies(), CoolingMeters()
 
     def candidates(
         self,
@@ -52,7 +58,7 @@ class Sorter:
     ) -> tuple[dict[str, Candidate], set[str]]:
         """By node, and the names that fit no node. Without `matching`, it matches the answer."""
         if isinstance(feed, OwnFeed) and feed.field in ZONE_FIELDS:
-            return _cooling_offers(feed, answer, directory)
+            return _cooling_offers(feed, answer, directory, self._cooling_meters)
         nodes, unmatched = matching or directory.match([series.labels for series in answer])
         by_node: dict[str, dict[Origin, list[Series]]] = defaultdict(lambda: defaultdict(list))
         for series in answer:
@@ -151,12 +157,21 @@ def _oldest(reports: Iterable[Series]) -> float:
 
 
 def _cooling_offers(
-    feed: OwnFeed, answer: Sequence[Series], directory: Directory
+    feed: OwnFeed, answer: Sequence[Series], directory: Directory, meters: CoolingMeters
 ) -> tuple[dict[str, Candidate], set[str]]:
-    """A series is about the query's zone, else its own node, else its zone, else every zone."""
+    """A series is about the query's zone, else its own node, else its zone, else every zone.
 
-    def candidate(units: Sequence[Series], rank: int, is_shared: bool) -> Candidate:
-        values = unit_mean(feed.field, np.array([series.values for series in units]))
+    A meter is about exactly one zone, since it would otherwise count once for each.
+    """
+    is_meter = feed.field == "cooling_watts"
+
+    def candidate(
+        units: Sequence[Series], rank: int, is_shared: bool, zone: str | None = None
+    ) -> Candidate:
+        if is_meter:
+            values = meters.total((feed, zone), units)
+        else:
+            values = unit_mean(feed.field, np.array([series.values for series in units]))
         return Candidate(rank, values, _oldest(units), feed.exporter, is_shared)
 
     by_node, by_zone, unmatched = defaultdict(list), defaultdict(list), set()
@@ -164,16 +179,18 @@ def _cooling_offers(
     for series in answer:
         # In the series of a pod that polls the cooling units, `node` is where that pod runs.
         label = directory.node_label or ("" if is_relayed(series.labels) else "node")
-        name = None if feed.zone else series.labels.get(label)
+        name = None if feed.zone or is_meter else series.labels.get(label)
         zone = feed.zone or series.labels.get("zone")
         if name and (match := directory.find(name)):
             by_node[match.node].append(series)
         elif name or zone not in (*zones, None):
             unmatched.add(name or f"zone {zone}")
+        elif is_meter and zone is None and len(zones) > 1:
+            unmatched.add("a cooling meter without a zone")
         else:
             by_zone[zone].append(series)
     shared: Mapping[str | None, Candidate] = {
-        zone: candidate(units, 0 if feed.zone else 1, True) for zone, units in by_zone.items()
+        zone: candidate(units, 0 if feed.zone else 1, True, zone) for zone, units in by_zone.items()
     }
     candidates = {
         node: found

@@ -1,7 +1,7 @@
 """One figure from the series of a server's power supplies, of its GPUs, or of a zone's units."""
 
 import re
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
@@ -9,10 +9,12 @@ from coldaisle_models.hall.readings import POSSIBLE
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.groups import grouped
 from coldaisle_models.support.series import known_mean
-from coldaisle_operator.sources.best_values import SET_ASIDE, Series
+from coldaisle_operator.sources.best_values import SET_ASIDE, Series, agreed
 
 _TAKEN_OVER_SHARE = 0.85
 """The supplies that are left carry this much of what all did, if one was really taken out."""
+_NEW_METER_STEPS = 10
+"""For a shorter time, one more series is the same meter from its exporter's next pod."""
 
 
 class Supplies:
@@ -38,6 +40,37 @@ class Supplies:
                 totals[step] = SET_ASIDE
         self._last_whole[server] = fitted, watts
         return supplies[0]._replace(values=totals)
+
+
+class CoolingMeters:
+    """Sums the meters of a zone's cooling, and remembers how many each zone has.
+
+    While one is silent the sum is unknown, or a failed meter would pass for a saving.
+    """
+
+    def __init__(self) -> None:
+        self._counts: dict[Hashable, tuple[int, int]] = {}
+        """How many meters there are, and for how many steps more than that have answered."""
+
+    def total(self, zone: Hashable, meters: Sequence[Series]) -> Floats:
+        """[time]. A meter that several Prometheus replicas report counts once."""
+        reports = grouped(meters, lambda series: _without_replica(series.labels)).values()
+        once = [own[0]._replace(values=np.fmax.reduce([s.values for s in own])) for own in reports]
+        totals = working_total(once).values
+        counts = np.sum([~np.isnan(each.values) for each in once], axis=0)
+        fitted, surplus_steps = self._counts.get(zone, (0, 0))
+        for step, count in enumerate(counts.tolist()):
+            surplus_steps = surplus_steps + 1 if count > fitted else 0
+            if not fitted or surplus_steps >= _NEW_METER_STEPS:
+                fitted, surplus_steps = count, 0
+            if count and count != fitted:
+                totals[step] = SET_ASIDE
+        self._counts[zone] = fitted, surplus_steps
+        return agreed("cooling_watts", totals[None])
+
+
+def _without_replica(labels: Mapping[str, str]) -> frozenset[tuple[str, str]]:
+    return frozenset(pair for pair in labels.items() if not pair[0].strip("_").endswith("replica"))
 
 
 def working_total(supplies: Sequence[Series]) -> Series:

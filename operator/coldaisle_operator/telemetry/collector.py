@@ -12,7 +12,7 @@ from http import HTTPStatus
 from coldaisle_cluster.api.client import Api, ApiError
 from coldaisle_cluster.resources import Metadata, NodeTelemetry, NodeTelemetryStatus
 from coldaisle_cluster.resources.source_report import FieldReport, Names, SourceReport, write_report
-from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, Reading
+from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, INTERNAL_FIELDS, Reading
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_operator.inventory import Inventory
 from coldaisle_operator.metrics import Metrics
@@ -85,11 +85,12 @@ class Collector:
             else:
                 gauge.labels(field).set(len(found))
         without = nodes.difference(exporters, set_aside, frozen)
+        is_expected = field in MAIN_FIELDS or (bool(exporters) and field not in INTERNAL_FIELDS)
         return FieldReport(
             exporters=Counter(sorted(exporters.values())),
             error=findings.errors.get(field),
             unmatched_series=Names.of(findings.unmatched[field]),
-            nodes_without_series=Names.of(without) if exporters or field in MAIN_FIELDS else None,
+            nodes_without_series=Names.of(without) if is_expected else None,
             set_aside=Names.of(set(set_aside)),
             frozen=Names.of(frozen),
             passed_over=Names.of(findings.passed_over[field]) if without else None,

@@ -6,7 +6,14 @@ from dataclasses import dataclass, field
 from enum import Enum, auto
 from typing import NamedTuple
 
-from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, USAGE_FIELDS, ZONE_FIELDS, Reading
+from coldaisle_models.hall.readings import (
+    HEARTBEAT_SECONDS,
+    INTERNAL_FIELDS,
+    USAGE_FIELDS,
+    ZONE_FIELDS,
+    Reading,
+)
+from coldaisle_models.hall.throttling import NEAR_THROTTLING_CELSIUS
 from coldaisle_operator.sources.latest import Sample
 
 LASTING_SAMPLES = 3
@@ -32,6 +39,7 @@ _TOLERANCES = {
     "supply_celsius": _AIR,
     "power_watts": _Tolerance(0.05, 0.15, is_relative=True),
 }
+"""Other fields wait for the next write. A cooling meter would otherwise rewrite a whole zone."""
 
 
 class Due(Enum):
@@ -40,9 +48,9 @@ class Due(Enum):
 
 
 def to_reading(samples: Mapping[str, Sample]) -> Reading:
-    """A reading is as old as its oldest part, but for the cooling units', which show no load."""
+    """A reading is as old as its oldest part, among those that show load or its heat."""
     own = [
-        sample for field, sample in samples.items() if field not in ZONE_FIELDS
+        sample for field, sample in samples.items() if field not in (*ZONE_FIELDS, *INTERNAL_FIELDS)
     ] or samples.values()
     observed_at = min(sample.sampled_at for sample in own)
     return Reading(observed_at, **{field: sample.value for field, sample in samples.items()})
@@ -66,6 +74,7 @@ class Changes:
         is_new, self._seen_at = reading.observed_at != self._seen_at, reading.observed_at
         is_sudden = _is_hotter(reading, written, redline_celsius)
         is_due = abs(reading.observed_at - written.observed_at) >= HEARTBEAT_SECONDS
+        is_due |= _has_neared_throttling(reading, written)
         for name, tolerance in _TOLERANCES.items():
             before, after, run = getattr(written, name), getattr(reading, name), 0
             if before is None or after is None:
@@ -87,3 +96,11 @@ def _is_hotter(reading: Reading, written: Reading, redline_celsius: float) -> bo
     if now is None or now < redline_celsius:
         return False
     return before is None or before < redline_celsius or now - before > _AIR.lasting
+
+
+def _has_neared_throttling(reading: Reading, written: Reading) -> bool:
+    """Cooling down again waits for the next write, so a flicker costs one write more at most."""
+    return any(
+        (getattr(written, name) or 0) < limit <= (getattr(reading, name) or 0)
+        for name, limit in NEAR_THROTTLING_CELSIUS.items()
+    )

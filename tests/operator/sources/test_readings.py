@@ -3,6 +3,7 @@
 import csv
 import json
 import time
+from itertools import product
 from pathlib import Path
 
 import pytest
@@ -107,12 +108,65 @@ BAD = {INLET: ("NaN", 0, 4, 121, 127, -128, -47, 255, 65535), POWER: ("NaN", 0, 
 R510 = air(("Ambient Temp", 29), ("Ambient Temp", 21), ("Ambient Temp", 31))
 INTEL = "PS1 Input Power", "PS2 Input Power"
 
+CPU, FAN = "cpu_celsius", "fan_rpm"
+CPUS = ("Temp", "CPU1 Temp", "02-CPU 1", "96-CPU 2 PkgTmp", "P1_TEMP_SENS", "TEMP_CPU0", "cpu_temp")
+NOT_CPUS = air(
+    *((name, 99) for name in ("CPU0_DTS", "P1 Therm Margin", "CPU1 VR Temp", "P1-DIMMA1 Temp")),
+    *((name, 99) for name in ("S0_CPUInlet", "Exhaust Temp", "PCH Temp", "Temp 2", "CPU Tjmax")),
+)
+
+
+def fans(metric, unit_label, *readings):
+    return [
+        (metric, {"name": name, "fan": name, unit_label: unit}, value)
+        for name, unit, value in readings
+    ]
+
+
 # A node's series, a field and its value, and any sensor that the node's annotation chooses.
 CASES = {
     **{f"inlet {n}": (air(*OTHER_AIR, (n, 21)), INLET, 21) for n in INLETS},
     **{f"meter {n}": (watts(*OTHER_POWER, (n, 300)), POWER, 300) for n in METERS},
     **{f"bad inlet {v}": (air(("Inlet Temp", v), *OTHER_AIR), INLET, None) for v in BAD[INLET]},
     **{f"bad power {v}": (watts(("Sys Power", v), *OTHER_POWER), POWER, None) for v in BAD[POWER]},
+    **{f"CPU {n}": (NOT_CPUS + air((n, 71)), CPU, 71) for n in CPUS},
+    "the hottest working CPU": (air(*(("Temp", v) for v in (55, 78, 127, "NaN"))), CPU, 78),
+    "only margins": (NOT_CPUS + air(("Temp", -47), ("CPU2 Temp", 0)), CPU, None),
+    "CPU packages in hwmon": (
+        [
+            ("node_hwmon_temp_celsius", {"chip": chip, "sensor": "temp1"}, value)
+            for chip, value in (
+                ("platform_coretemp_0", 60),
+                ("platform_coretemp_1", 66),
+                ("nvme_nvme0", 80),
+            )
+        ],
+        CPU,
+        66,
+    ),
+    "the hottest GPU": (
+        [("DCGM_FI_DEV_GPU_TEMP", {"gpu": n, "pod": n}, v) for n, v in enumerate((40, 84, 9e18))],
+        "gpu_celsius",
+        84,
+    ),
+    "the server's turning fans": (
+        ipmi(
+            "ipmi_fan_speed_rpm",
+            [("Fan1A", 9000), ("Fan1B", 8000), ("Fan2A", 0), ("PSU1 Fan", 2000)],
+        ),
+        FAN,
+        8500,
+    ),
+    "fans in percent and in RPM": (
+        fans("idrac_sensors_fan_speed", "units", ("1", "percent", 120), ("2", "rpm", 6000)),
+        FAN,
+        6000,
+    ),
+    "percent called RPM": (
+        fans("redfish_chassis_fan_rpm", "fan_unit", ("1", "Percent", 38), ("2", "", 38)),
+        FAN,
+        None,
+    ),
     "only other air": (air(*OTHER_AIR), INLET, None),
     "only other power": (watts(*OTHER_POWER), POWER, None),
     "a very hot inlet": (air(("Inlet Temp", 55)), INLET, 55),
@@ -305,6 +359,9 @@ def samples(now):
         yield sample("ipmi_sensor_value", inlet, now, name="ambient", **labels)
     for unit, celsius in enumerate((16, 18, 127)):
         yield sample("units", celsius, now, unit=unit, pod="snmp", node="host", instance="crac")
+    for unit, agos in {"chiller": (240, 180, 120, 60, 0), "pumps": (240, 180)}.items():
+        for ago, replica in product(agos, "ab"):
+            yield sample("plant", 4000, now - ago - 5, unit=unit, node="host", replica=replica)
     for metric, labels, value in mig(UTIL, (3, 0)) + mig(ACTIVE, (3, 0.9)):
         yield sample(metric, value, now, namespace="ml", pod="sliced", **labels)
     yield sample(UTIL, 40, now, exported_namespace="ml", exported_pod="whole", pod="dcgm")
@@ -406,9 +463,9 @@ def test_measured_listings_give_each_hosts_inlet_and_own_power(server):
         (row["host"], fields[row["sensor"]]): float(row["reading"].split()[0])
         for row in measured_listings()
         if row["sensor"] in fields
-    } | {("hpe", INLET): 19}
+    } | {("hpe", INLET): 19, ("lichtmandce03", CPU): 30}
 
-    assert len(expected) == 29 + 28 + 1  # The one Dell is off, and its meter says 0 W.
+    assert len(expected) == 29 + 28 + 2  # The one Dell is off, and its meter says 0 W.
     assert server.values([Machine(host) for host in {host for host, _ in expected}]) == expected
 
 
@@ -453,6 +510,20 @@ def test_a_zones_supply_air_is_the_mean_of_its_working_units(server):
     assert [found[node, "supply_celsius"] for node in ("host", "offline")] == [17, 17]
 
 
+def test_cooling_meters_are_summed_once_each_and_unknown_while_one_is_silent(server):
+    rows = server.history([Machine("replicated")], 4, queries={"cooling_watts": "plant"})
+    assert rows["cooling_watts"].to_list() == [8000, 8000, None, None]
+
+
+def test_a_cooling_meter_is_not_counted_in_several_zones(server):
+    machines = [Machine("host", "east"), Machine("offline", "west")]
+    found, findings = server.latest(machines, queries={"cooling_watts": "vector(9000)"})
+    assert not any("cooling_watts" in own for own in found.values())
+    assert findings.unmatched["cooling_watts"] == {"a cooling meter without a zone"}
+    found = server.values(machines, queries={"cooling_watts/east": "vector(9000)"})
+    assert [found.get((each.node, "cooling_watts")) for each in machines] == [9000, None]
+
+
 def test_the_sensors_of_a_server_without_a_known_one_are_listed(server):
     found = server.latest(MACHINES)[1].passed_over
     assert {name for name, _ in OTHER_AIR} <= found[INLET]
@@ -480,9 +551,8 @@ def test_a_preferred_sensor_is_used_where_it_exists_and_a_nodes_own_choice_wins(
 
 def test_the_users_query_replaces_the_presets_and_an_empty_one_turns_a_field_off(server):
     queries = {INLET: 'ipmi_temperature_celsius{name="Temp (1)"} + 1', POWER: ""}
-    found = server.values(
-        MACHINES, queries=queries | {"gpu_utilization": "", "cpu_utilization": ""}
-    )
+    others = dict.fromkeys(("gpu_utilization", "cpu_utilization", "gpu_celsius", CPU, FAN), "")
+    found = server.values(MACHINES, queries=queries | others)
     assert found == {(NODES["a chosen inlet"], INLET): 20}
 
 

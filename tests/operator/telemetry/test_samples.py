@@ -25,6 +25,11 @@ CHANGES = {
     "two degrees warmer": ({"inlet_celsius": 22}, AT_ONCE),
     "much more power": ({"power_watts": 480}, AT_ONCE),
     "much more load": ({"cpu_utilization": 0.62}, AT_ONCE),
+    "the cooling meter, weather, fans and a warm CPU": (
+        {"cooling_watts": 9e4, "outdoor_celsius": 30, "fan_rpm": 9000, "cpu_celsius": 85},
+        NEVER,
+    ),
+    "a GPU near throttling": ({"gpu_celsius": 85}, [Due.IN_TURN] * 3),
     "a field that vanished": ({"power_watts": None}, [Due.IN_TURN] * 3),
     "a field that appeared": ({"gpu_utilization": 0.0}, [Due.IN_TURN] * 3),
 }
@@ -41,6 +46,11 @@ def verdicts(written, *changes):
 @pytest.mark.parametrize(("change", "expected"), CHANGES.values(), ids=CHANGES)
 def test_a_large_change_is_written_at_once_and_a_small_one_if_it_lasts(change, expected):
     assert verdicts(WRITTEN, change, change, change) == expected
+
+
+def test_a_processor_that_flickers_near_throttling_is_not_written_again():
+    hot = replace(WRITTEN, cpu_celsius=91)
+    assert not any(verdicts(hot, *({"cpu_celsius": each} for each in (85, 92, 85, 95))))
 
 
 @pytest.mark.parametrize("inlets", [(21, 21, 20, 21, 21), (21, 19, 21, 19, 21)])

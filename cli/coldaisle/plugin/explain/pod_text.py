@@ -19,6 +19,7 @@ _SETBACKS = {
     "Replicas": "too many replicas",
     "Company": "wanted elsewhere",
     "Stranding": "would strand room",
+    "Throttling": "near throttling",
     "NoReading": "no reading",
     "Tie": "ties",
 }

@@ -125,6 +125,12 @@ POWER_CONTROLS = (
 )
 """Redfish's `PowerControl` entries are the whole server's, unless their name says otherwise."""
 
+_OF_CPU = r"(?:[\W_0-9]|temperature|temp|tmp|sens|sensor|core|die|package|pkg|c)*"
+CPU_NAMES = f"(?i)temp|{_OF_CPU}(?:cpu|proc|processor|p[0-9]){_OF_CPU}"
+"""A CPU's own temperature, which Dell calls just `Temp`. Any other word rules a name out: `DTS`,
+`Margin` and `Therm Ctrl` are distances to throttling, and `VR` or `DIMM` are other parts."""
+SUPPLY_FAN_NAMES = r"(?i)(?:.*[\W_])?(?:psu?|pws|p/s|power)(?:[\W_0-9].*|fan.*)?"
+
 
 @lru_cache(maxsize=4096)
 def key_of(name: str) -> str:
