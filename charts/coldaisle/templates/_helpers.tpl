@@ -40,6 +40,22 @@ namespace: {{ (first .).Release.Namespace | quote }}
   namespace: {{ (first .).Release.Namespace | quote }}
 {{- end }}
 
+{{/*
+The rules of a component's roles as JSON, each with its namespace if it has one.
+Takes the root context and the component.
+*/}}
+{{- define "coldaisle.rights" -}}
+{{- $root := first . -}}
+{{- $rules := list -}}
+{{- range include (printf "%s/%s-rbac.yaml" $root.Template.BasePath (last .)) $root | splitList "\n---\n" -}}
+{{- $role := fromYaml . -}}
+{{- range $role.rules -}}
+{{- $rules = append $rules (merge . (pick $role.metadata "namespace")) -}}
+{{- end -}}
+{{- end -}}
+{{ toJson $rules }}
+{{- end }}
+
 {{/* What both pods share. Takes the root context and the component. */}}
 {{- define "coldaisle.pod" -}}
 {{- $root := first . -}}

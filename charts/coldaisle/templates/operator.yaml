@@ -16,6 +16,8 @@ metadata:
   annotations:
     # Tells `kubectl coldaisle doctor` which zones to change through the values.
     coldaisle.dev/zones: {{ keys .Values.zones | sortAlpha | join "," | quote }}
+    # And which rights to check, even after the roles were edited.
+    coldaisle.dev/rights: {{ include "coldaisle.rights" (list . "operator") | quote }}
 spec:
   # Kopf has no leader election, so two operators must never overlap.
   replicas: 1

@@ -12,6 +12,10 @@ apiVersion: apps/v1
 kind: Deployment
 metadata:
   {{- include "coldaisle.metadata" (list . "scheduler") | nindent 2 }}
+  annotations:
+    # What `kubectl coldaisle doctor` compares the roles and the ConfigMap with.
+    coldaisle.dev/rights: {{ include "coldaisle.rights" (list . "scheduler") | quote }}
+    coldaisle.dev/scheduler-config: {{ include "coldaisle.schedulerConfig" . | fromYaml | toJson | quote }}
 spec:
   replicas: {{ .Values.scheduler.replicas }}
   selector:

@@ -2,7 +2,11 @@
 
 from collections.abc import Iterator
 
-from coldaisle.plugin.doctor.survey.release import ZONES_ANNOTATION
+from coldaisle.plugin.doctor.survey.release import (
+    CONFIGURATION_ANNOTATION,
+    RIGHTS_ANNOTATION,
+    ZONES_ANNOTATION,
+)
 from coldaisle_cluster.objects.annotations import (
     BMC_ANNOTATION,
     SENSOR_ANNOTATIONS,
@@ -57,6 +61,12 @@ _OWN = (
         "The chart made it, so it stops evicting once it has left the chart's `zones`.",
     ),
     (ZONES_ANNOTATION, "A Deployment's annotation", "The keys of the chart's `zones`."),
+    (RIGHTS_ANNOTATION, "A Deployment's annotation", "The rules that the chart gave its account."),
+    (
+        CONFIGURATION_ANNOTATION,
+        "A Deployment's annotation",
+        "kube-scheduler's, as installed.",
+    ),
     (heartbeat.LABEL, "A Lease's label", "The program that renews it."),
     (f"{GROUP}/report", "A Lease's annotation", "How that program is."),
     (

@@ -1,5 +1,6 @@
 """A healthy cluster as a snapshot, and changes to it."""
 
+from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
@@ -50,11 +51,10 @@ SERVING = Heartbeat(
 
 def healthy(chart):
     """Nodes a and b, under that chart as Helm installs it."""
-    annotations = {"annotations": {"meta.helm.sh/release-name": "coldaisle"}}
-    deployments = chart.of_kind("Deployment")
-    (release,) = releases(
-        each | {"metadata": each["metadata"] | annotations} for each in deployments
-    )
+    deployments = deepcopy(chart.of_kind("Deployment"))
+    for each in deployments:
+        each["metadata"]["annotations"]["meta.helm.sh/release-name"] = "coldaisle"
+    (release,) = releases(deployments)
     lease = {"holderIdentity": "pod_1", "renewTime": timestamp(NOW), "leaseDurationSeconds": 15}
     installation = Installation(
         releases=(release,),

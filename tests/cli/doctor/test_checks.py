@@ -9,10 +9,9 @@ import pytest
 import yaml
 
 from coldaisle.plugin.doctor.diagnosis import CHECKS, diagnose
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, OK, UNKNOWN, WARNING
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, OK, UNKNOWN, WARNING, UnreadError
 from coldaisle.plugin.doctor.survey.reads import attempt
-from coldaisle.plugin.doctor.survey.rights import EVICTION, needed, review_of
-from coldaisle.plugin.doctor.survey.snapshot import UnreadError
+from coldaisle.plugin.doctor.survey.rights import EVICTION, granted, review_of
 from coldaisle.plugin.doctor.survey.workloads import Workload, pending_pod
 from coldaisle.plugin.doctor.text import as_text
 from coldaisle_cluster.api.client import OutageError
@@ -326,6 +325,7 @@ def test_a_zone_is_told_why_it_lacks_a_good_model(well, reason, severity, words,
         ("NotWiredIn", {"prioritizeVerb": ""}),
         ("NotWiredIn", {"managedResources": [{"name": "example.com/x"}]}),
         ("WiredInPart", {"ignorable": False}),
+        ("WiredInPart", {"nodeCacheCapable": None}),
     ],
 )
 def test_an_edit_to_the_extenders_entry_is_seen(well, reason, change):
@@ -435,7 +435,6 @@ def test_what_a_dead_operator_last_said_passes_no_check(well):
 
 @pytest.mark.parametrize("values", ["evicting", "shadow", "attached"])
 def test_the_rights_that_are_checked_are_those_that_the_chart_gives(chart, values):
-    """If this fails, bring `_NEEDS` in rights.py into step with the chart's roles."""
     given = {
         (
             role["metadata"]["name"].endswith("operator"),
@@ -450,14 +449,25 @@ def test_the_rights_that_are_checked_are_those_that_the_chart_gives(chart, value
     }
     release = healthy(chart(values)).installation.release
     checked = set()
-    for right in (*needed(release), *(EVICTION if values == "evicting" else ())):
+    for right in granted(release):
         asked = review_of(right, release)["spec"]["resourceAttributes"]
         resource = "/".join(filter(None, (asked["resource"], asked["subresource"])))
-        # kube-scheduler has the rest from the cluster's own roles.
-        if right.container != "kube-scheduler" or resource == "leases":
-            what = asked["verb"], asked["group"], resource, asked["name"]
-            checked.add((right.container == "operator", asked["namespace"], *what))
-    assert checked == given
+        what = asked["verb"], asked["group"], resource, asked["name"]
+        checked.add((right.component == "operator", asked["namespace"], *what))
+    assert checked >= given
+    # kube-scheduler is also bound to three of the cluster's own roles.
+    assert len(checked - given) == (0 if values == "attached" else 3)
+
+
+def test_a_release_whose_chart_left_no_record_is_not_called_healthy(well):
+    release = deepcopy(well.installation.release)
+    for deployment in release.deployments.values():
+        deployment["metadata"]["annotations"] = {}
+    diagnosis = diagnose(changed(well, release=release, releases=(release,)))
+    assert {each.name: each.severity for each in diagnosis.checks if each.severity != OK} == {
+        "rights": UNKNOWN,
+        "wiring": UNKNOWN,
+    }
 
 
 def test_five_thousand_nodes_with_hostile_names_fit_on_a_screen_or_two(well):

@@ -51,7 +51,7 @@ async def test_a_release_under_any_name_is_found_and_mended(lab, patient, releas
     await patient.shows("RightMissing")
     assert {
         f"operator: create configmaps in {NAMESPACE}",
-        "kube-scheduler: create pods/binding",
+        "scheduler: create pods/binding",
     } <= set((await patient.cure("RightMissing")).objects)
 
     await create_zone(lab, "default", rebalancing={"mode": "Evict"})

@@ -24,8 +24,9 @@ from coldaisle.plugin.doctor.findings import (
     Finding,
     Findings,
     Severity,
+    UnreadError,
 )
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.report import Report
 
 Check = Callable[[Snapshot], Findings]

@@ -4,8 +4,9 @@ from collections.abc import Sequence
 from datetime import datetime
 from typing import NamedTuple
 
+from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.shell import blank
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_cluster.api.client import Json
 
 _STARTING_SECONDS = 120.0

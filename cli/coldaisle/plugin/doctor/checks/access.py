@@ -1,8 +1,16 @@
 """Whether the release's accounts may do their jobs."""
 
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
-from coldaisle.plugin.doctor.survey.rights import EVICTION
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    Finding,
+    Findings,
+    UnreadError,
+    known,
+    passed,
+)
+from coldaisle.plugin.doctor.survey.rights import EVICTION, granted
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_models.support.text import counted
 from coldaisle_operator.reporting.conditions import find
 
@@ -11,7 +19,8 @@ _OWN_HOLDS = ("Draining", "StaleData", "RemovedFromValues")
 
 
 def rights(snapshot: Snapshot) -> Findings:
-    if denied := [each for each in known(snapshot.installation.denied) if each not in EVICTION]:
+    given = set(granted(known(snapshot.installation.release)))
+    if denied := [each for each in known(snapshot.installation.denied) if each in given]:
         yield Finding(
             ERROR,
             "RightMissing",

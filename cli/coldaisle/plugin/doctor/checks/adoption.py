@@ -3,9 +3,18 @@
 from collections import defaultdict
 from collections.abc import Sequence
 
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    WARNING,
+    Finding,
+    Findings,
+    UnreadError,
+    known,
+    passed,
+)
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.doctor.survey.workloads import PendingPod
 from coldaisle_extender.verbs import REASONS
 from coldaisle_models.support.text import counted

@@ -10,11 +10,12 @@ from coldaisle.plugin.doctor.findings import (
     WARNING,
     Finding,
     Findings,
+    known,
     passed,
 )
 from coldaisle.plugin.doctor.shell import Shell, blank
 from coldaisle.plugin.doctor.survey.release import Release
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.home import USUAL_NAMESPACE
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.chart import chart_crd

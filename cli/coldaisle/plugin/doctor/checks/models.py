@@ -1,8 +1,17 @@
 """Whether each zone has a model that can be used, and that still fits."""
 
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    WARNING,
+    Finding,
+    Findings,
+    UnreadError,
+    known,
+    passed,
+)
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_cluster.resources.base import is_object_name
 from coldaisle_models.support.text import counted

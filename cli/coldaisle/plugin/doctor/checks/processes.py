@@ -11,9 +11,11 @@ from coldaisle.plugin.doctor.findings import (
     WARNING,
     Finding,
     Findings,
+    UnreadError,
+    known,
     passed,
 )
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.doctor.troubles import trouble_with
 from coldaisle_cluster.process.heartbeat import Role, Roll, leader_of
 from coldaisle_models.support.schema import moment

@@ -3,9 +3,9 @@
 from collections import defaultdict
 from collections.abc import Mapping
 
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, known, passed
 from coldaisle.plugin.doctor.shell import blank
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_cluster.objects.annotations import BMC_ANNOTATION
 from coldaisle_cluster.resources.source_report import FieldReport
 from coldaisle_models.support.text import counted

@@ -3,10 +3,19 @@
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    WARNING,
+    Finding,
+    Findings,
+    UnreadError,
+    known,
+    passed,
+)
 from coldaisle.plugin.doctor.shell import blank
 from coldaisle.plugin.doctor.survey.members import Member
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_cluster.objects.annotations import SENSOR_ANNOTATIONS
 from coldaisle_cluster.resources import NodeTelemetryStatus
 from coldaisle_models.hall.readings import STALE_SECONDS, Reading

@@ -1,8 +1,16 @@
 """What would wait for ever for a scheduler that is gone."""
 
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    Finding,
+    Findings,
+    UnreadError,
+    known,
+    passed,
+)
 from coldaisle.plugin.doctor.shell import Shell, merge_patch
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.doctor.survey.workloads import Workload
 from coldaisle_cluster.api.client import Json
 from coldaisle_models.support.text import counted

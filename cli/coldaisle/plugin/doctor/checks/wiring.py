@@ -1,5 +1,6 @@
 """Whether kube-scheduler suits the cluster, and is told to ask the extender."""
 
+import json
 import re
 from collections.abc import Iterator
 from urllib.parse import urlsplit
@@ -14,10 +15,12 @@ from coldaisle.plugin.doctor.findings import (
     Finding,
     Findings,
     Severity,
+    UnreadError,
+    known,
     passed,
 )
-from coldaisle.plugin.doctor.survey.release import Release
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError, known
+from coldaisle.plugin.doctor.survey.release import CONFIGURATION_ANNOTATION, Release
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.watch import MALFORMED
 from coldaisle_operator.settings import SCHEDULER_NAME
@@ -25,6 +28,17 @@ from coldaisle_operator.settings import SCHEDULER_NAME
 ATTACHED = "The extender is attached to the cluster's own scheduler."
 
 _VERSION = re.compile(r"v?(\d+)\.(\d+)\.(\d+)")
+
+_EFFECTS = {
+    "filterVerb": (ERROR, "no node is barred"),
+    "prioritizeVerb": (ERROR, "no node is preferred"),
+    "managedResources": (ERROR, "most pods are not sent to the extender"),
+    "preemptVerb": (WARNING, "pods are preempted on nodes that the extender then refuses"),
+    "ignorable": (WARNING, "pods wait while the extender is down"),
+    "nodeCacheCapable": (WARNING, "every call carries whole Nodes"),
+    "percentageOfNodesToScore": (WARNING, "pods can be placed past a limit"),
+}
+"""What follows if a setting is not as the chart made it."""
 
 
 def version(snapshot: Snapshot) -> Findings:
@@ -108,18 +122,14 @@ def _faults(text: str | None, release: Release) -> Iterator[tuple[Severity, str]
     if ours is None:
         yield ERROR, f"No extender is called at http://127.0.0.1:{port}."
         return
-    for verb, severity in {"filter": ERROR, "prioritize": ERROR, "preempt": WARNING}.items():
-        if ours.get(f"{verb}Verb") != verb:
-            yield severity, f"{verb}Verb is not `{verb}`."
-    if ours.get("managedResources"):
-        yield ERROR, "With managedResources, most pods are not sent to the extender."
-    if not ours.get("ignorable"):
-        yield WARNING, "Without `ignorable`, pods wait while the extender is down."
-    if not ours.get("nodeCacheCapable"):
-        yield WARNING, "Without nodeCacheCapable, every call carries whole Nodes."
-    scored = (configuration | profiles.get(SCHEDULER_NAME, {})).get("percentageOfNodesToScore")
-    if scored != 100:
-        yield WARNING, "Unless percentageOfNodesToScore is 100, pods can be placed past a limit."
+    charts = release.recorded("scheduler", CONFIGURATION_ANNOTATION)
+    wanted = charts | charts["extenders"][0]
+    in_force = configuration | profiles.get(SCHEDULER_NAME, {}) | ours
+    for key, (severity, effect) in _EFFECTS.items():
+        # kube-scheduler takes an empty value for an absent one.
+        if (in_force.get(key) or None) != (wanted.get(key) or None):
+            value = json.dumps(wanted[key]) if key in wanted else "absent"
+            yield severity, f"Unless {key} is {value}, {effect}."
 
 
 def _is_local(url: str, port: str) -> bool:

@@ -9,12 +9,13 @@ from typing import TypeVar
 from pydantic import ValidationError
 
 from coldaisle.plugin.doctor.checks.uninstall import KYVERNO_RULE
+from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.shell import Shell
 from coldaisle.plugin.doctor.survey.examine_release import read_installation
 from coldaisle.plugin.doctor.survey.members import Member
 from coldaisle.plugin.doctor.survey.reads import attempt, few_pods, listed, unless_absent
 from coldaisle.plugin.doctor.survey.release import SELECTOR
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot, UnreadError
+from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.doctor.survey.workloads import (
     OTHER_PODS,
     TEMPLATES,

@@ -3,6 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
+from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.survey.reads import attempt, by_name, listed, unless_absent, whole
 from coldaisle.plugin.doctor.survey.release import (
     CONTROL_PLANE_SELECTOR,
@@ -10,8 +11,8 @@ from coldaisle.plugin.doctor.survey.release import (
     Release,
     releases,
 )
-from coldaisle.plugin.doctor.survey.rights import EVICTION, Right, needed, review_of
-from coldaisle.plugin.doctor.survey.snapshot import Installation, UnreadError
+from coldaisle.plugin.doctor.survey.rights import EVICTION, Right, granted, review_of
+from coldaisle.plugin.doctor.survey.snapshot import Installation
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.process.heartbeat import LABEL, read_roll
 from coldaisle_cluster.resources.source_report import read_report
@@ -85,7 +86,8 @@ async def _control_plane_schedulers(api: Api) -> list[Json] | UnreadError:
 
 
 async def _denied(api: Api, release: Release) -> list[Right]:
-    rights = [*needed(release), *(each for each in EVICTION if release.container(each.container))]
+    evicting = EVICTION if "operator" in release.deployments else ()
+    rights = list(dict.fromkeys([*granted(release), *evicting]))
     path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
     # One alone first: a user who may not ask then leaves one refusal in the audit log.
     reviews = [await api.create(path, review_of(each, release)) for each in rights[:1]]

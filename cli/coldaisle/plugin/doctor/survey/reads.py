@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import TypeVar
 
-from coldaisle.plugin.doctor.survey.snapshot import UnreadError
+from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle_cluster.api.client import Api, ApiError, Json, OutageError
 from coldaisle_cluster.api.watch import MALFORMED
 
@@ -15,6 +15,8 @@ async def attempt(action: str, read: Awaitable[T]) -> T | UnreadError:
     """`action` completes "you may not"."""
     try:
         return await read
+    except UnreadError as error:
+        return error
     except ApiError as error:
         if error.status == HTTPStatus.FORBIDDEN:
             return UnreadError(f"you may not {action}")

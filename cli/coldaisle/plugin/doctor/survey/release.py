@@ -1,9 +1,12 @@
 """An installation of the chart, as its Deployments show it."""
 
+import json
 from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
+from typing import Any
 
+from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle_cluster.api.client import Json
 
 SELECTOR = "app.kubernetes.io/name=coldaisle"
@@ -11,6 +14,8 @@ CONTROL_PLANE_SELECTOR = "component=kube-scheduler"
 """The pods of the cluster's own scheduler, as kubeadm labels them."""
 
 ZONES_ANNOTATION = "coldaisle.dev/zones"
+RIGHTS_ANNOTATION = "coldaisle.dev/rights"
+CONFIGURATION_ANNOTATION = "coldaisle.dev/scheduler-config"
 
 _LABEL = "app.kubernetes.io/"
 _FLUX_LABEL = "helm.toolkit.fluxcd.io/name"
@@ -72,9 +77,14 @@ class Release:
             if word.partition("=")[0] == flag
         ]
 
-    def account_of(self, container: str) -> str | None:
-        deployment = self.deployment_of(container)
-        return pod_spec(deployment).get("serviceAccountName", "default") if deployment else None
+    def recorded(self, component: str, annotation: str) -> Any:
+        """What the chart noted as JSON on that component's Deployment."""
+        metadata = self.deployments[component]["metadata"]
+        try:
+            return json.loads(metadata["annotations"][annotation])
+        except (KeyError, ValueError):
+            problem = f"Deployment {metadata['name']} has no readable {annotation}"
+            raise UnreadError(f"{problem}, which this plugin's chart writes") from None
 
     @property
     def scheduler_name(self) -> str:

@@ -4,8 +4,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
+from coldaisle.plugin.doctor.findings import UnreadError, known
 from coldaisle.plugin.doctor.shell import Quoted, Shell, json_word, merge_patch
 from coldaisle.plugin.doctor.survey.members import Member
 from coldaisle.plugin.doctor.survey.release import CONTROL_PLANE_SELECTOR, Release
@@ -16,18 +17,6 @@ from coldaisle_cluster.objects.annotations import is_annotated
 from coldaisle_cluster.process.heartbeat import Role, Roll
 from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
 from coldaisle_cluster.resources.source_report import SourceReport
-
-T = TypeVar("T")
-
-
-class UnreadError(Exception):
-    """Stands in a snapshot for a part that could not be read, and ends a check that needs it."""
-
-
-def known(part: T | UnreadError) -> T:
-    if isinstance(part, UnreadError):
-        raise part
-    return part
 
 
 class Installation(NamedTuple):
