@@ -247,7 +247,51 @@ spec:
                     type: number
                 type: object
                 default: {}
+              power:
+                description: Whether nodes that are not needed are switched off. It needs consolidate.
+                properties:
+                  mode:
+                    default: Recommend
+                    description: Recommend lists in the status what Switch would do.
+                    enum:
+                    - Recommend
+                    - Switch
+                    type: string
+                  idleSeconds:
+                    default: 300
+                    description: How long a node must have been empty before it is stopped.
+                    maximum: 86400
+                    minimum: 0
+                    type: integer
+                  minOnSeconds:
+                    default: 1800
+                    description: How long a node stays on once it has started.
+                    maximum: 604800
+                    minimum: 0
+                    type: integer
+                  bootSeconds:
+                    default: 300
+                    description: How long a node takes to become ready, until that has been measured.
+                    maximum: 3600
+                    minimum: 1
+                    type: integer
+                  maxStopsPerDay:
+                    default: 2
+                    description: How often one node may be stopped in 24 hours.
+                    maximum: 1000
+                    minimum: 1
+                    type: integer
+                  maxOffSeconds:
+                    default: 604800
+                    description: A node that has been off for this long takes a turn, so that a dead one
+                      is found early.
+                    minimum: 1
+                    type: integer
+                type: object
             type: object
+            x-kubernetes-validations:
+            - message: 'power needs consolidate: true'
+              rule: '!has(self.power) || (has(self.consolidate) && self.consolidate)'
             default: {}
           status:
             description: How the zone stands, from fresh readings.

@@ -1,15 +1,27 @@
 """What the user asks of a zone. This is also the CoolingZone's spec."""
 
-from pydantic import Field, PositiveFloat
+from pydantic import ConfigDict, Field, PositiveFloat
 
 from coldaisle_models.policy.advice import AdvicePolicy
 from coldaisle_models.policy.cooling import Cooling
+from coldaisle_models.policy.power import PowerPolicy
 from coldaisle_models.policy.rebalancing import RebalancingPolicy
 from coldaisle_models.support.schema import Schema
 
 
 class ZonePolicy(Schema):
     """The limits and the objective of one zone."""
+
+    model_config = ConfigDict(
+        json_schema_extra={
+            "x-kubernetes-validations": [
+                {
+                    "rule": "!has(self.power) || (has(self.consolidate) && self.consolidate)",
+                    "message": "power needs consolidate: true",
+                }
+            ]
+        }
+    )
 
     redline_celsius: float = Field(default=27.0, ge=10, le=60)
     """The hottest that an inlet may get. A node's annotation can give it its own."""
@@ -41,3 +53,5 @@ class ZonePolicy(Schema):
     """What cooling costs in this zone."""
     rebalancing: RebalancingPolicy = RebalancingPolicy()
     """Whether running pods are moved, and how fast."""
+    power: PowerPolicy | None = None
+    """Whether nodes that are not needed are switched off. It needs consolidate."""
