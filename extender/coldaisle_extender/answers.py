@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.state.occupancy import ASSUMPTION_SECONDS
-from coldaisle_cluster.state.pending import PendingPod
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.state.demand import Demand
 
 BINDING_WAIT_SECONDS = 0.25
@@ -26,13 +26,13 @@ _MAX_PODS = 20_000
 
 
 class _Open(NamedTuple):
-    pod: PendingPod
+    pod: PodInfo
     at: float
 
 
 class Answers:
-    def __init__(self, view: ClusterView) -> None:
-        self._view = view
+    def __init__(self, store: ClusterStore) -> None:
+        self._store = store
         self._given: dict[str, Counter[str]] = {}
         """By the pod's UID, how often each node was named."""
         self._open: dict[str, _Open] = {}
@@ -41,14 +41,14 @@ class Answers:
         self._bound_claim_names: set[str] = set()
         self._closed = asyncio.Event()
 
-    def record(self, pod: PendingPod, node: str, *, is_open: bool) -> None:
+    def record(self, pod: PodInfo, node: str, *, is_open: bool) -> None:
         """The pod was sent to that node or, if the answer is open, probably will be."""
-        uid = pod.facts.uid
+        uid = pod.uid
         self._given.setdefault(uid, Counter())[node] += 1
         if len(self._given) > _MAX_PODS:
             self.drop_pod(next(iter(self._given)))
         if is_open:
-            self._open[uid] = _Open(pod, self._view.clock())
+            self._open[uid] = _Open(pod, self._store.clock())
 
     def failures(self, uid: str) -> Mapping[str, int]:
         """For a pod that is asked about again, how often it has failed on each node."""
@@ -57,14 +57,14 @@ class Answers:
 
     def unsettled(self) -> Demand:
         """That of the pods which may be on any of several nodes."""
-        now = self._view.clock()
+        now = self._store.clock()
         for uid, each in list(self._open.items()):
             if not 0 <= now - each.at < ASSUMPTION_SECONDS:
                 self._close(uid)
-        expected = self._view.occupancy.expected
-        return Demand.total(expected(each.pod.facts).demand for each in self._open.values())
+        expected = self._store.occupancy.expected
+        return Demand.total(expected(each.pod).demand for each in self._open.values())
 
-    def needs_new_volume(self, pod: PendingPod) -> bool:
+    def needs_new_volume(self, pod: PodInfo) -> bool:
         return not self._bound_claim_names.issuperset(pod.claims)
 
     async def settle(self) -> None:
@@ -73,7 +73,7 @@ class Answers:
             return
         uid, last = next(reversed(self._open.items()))
         with suppress(TimeoutError):
-            async with asyncio.timeout(BINDING_WAIT_SECONDS - abs(self._view.clock() - last.at)):
+            async with asyncio.timeout(BINDING_WAIT_SECONDS - abs(self._store.clock() - last.at)):
                 while uid in self._open:
                     self._closed.clear()
                     await self._closed.wait()
@@ -100,7 +100,7 @@ class Answers:
         elif node := (metadata.get("annotations") or {}).get(_SELECTED_NODE):
             for uid, (pod, _) in list(self._open.items()):
                 if name in pod.claims:
-                    self._view.occupancy.assume(pod.facts, node, self._view.clock())
+                    self._store.occupancy.assume(pod, node, self._store.clock())
                     self._close(uid)
 
     def drop_claim(self, uid: str) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from http import HTTPStatus
 
 from coldaisle_cluster.api.client import Api, ApiError, Json
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_models.support.schema import moment
 
 MAX_WAITING = 100
@@ -13,7 +13,7 @@ _COMPONENT = "coldaisle-extender"
 
 
 def pod_event(
-    pod: PodFacts,
+    pod: PodInfo,
     prefix: str,
     reason: str,
     message: str,

@@ -3,9 +3,9 @@
 It asks about every pod, and these have not opted in to waiting for a cooler hall.
 """
 
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 
 
-def keeps_the_cluster_up(pod: PodFacts, own_namespace: str) -> bool:
+def keeps_the_cluster_up(pod: PodInfo, own_namespace: str) -> bool:
     """A node's agents, the system's pods and Coldaisle's own."""
     return not pod.is_workload or pod.is_critical or pod.namespace in ("kube-system", own_namespace)

@@ -12,9 +12,9 @@ from collections import Counter
 from dataclasses import dataclass
 
 from coldaisle_cluster.api.client import Api, Json
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.resources.decisions import EVENT_PREFIX, EVENT_REASON, RECORD_ANNOTATION
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_extender.events import MAX_WAITING, Outbox, pod_event
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.pod import explain_decision
@@ -42,7 +42,7 @@ BINDING_SECONDS = 2.0
 
 @dataclass(slots=True)
 class _Answer:
-    pod: PodFacts
+    pod: PodInfo
     demand: Demand
     fleet: Fleet
     decision: Decision
@@ -52,25 +52,25 @@ class _Answer:
 
 
 class Journal:
-    def __init__(self, view: ClusterView) -> None:
-        self._view = view
+    def __init__(self, store: ClusterStore) -> None:
+        self._store = store
         self._answers: dict[str, _Answer] = {}
         self._held_by_owner: Counter[str | None] = Counter()
-        self._unbound: dict[str, tuple[PodFacts, Placement]] = {}
+        self._unbound: dict[str, tuple[PodInfo, Placement]] = {}
         self._outbox = Outbox()
         self._was_asked, self._turns_given = False, 0
 
-    def filtered(self, pod: PodFacts, decision: Decision, favourite: str) -> None:
-        """The view's fleet must still be the one that the decision was made on."""
-        view, self._was_asked = self._view, True
-        fleet = view.fleet_as_refreshed()
+    def filtered(self, pod: PodInfo, decision: Decision, favourite: str) -> None:
+        """The store's fleet must still be the one that the decision was made on."""
+        store, self._was_asked = self._store, True
+        fleet = store.fleet_as_refreshed()
         nodes = max(len(fleet.numbers), len(decision.nodes))
         room = max(MAX_HELD_NODES // (nodes + _OVERHEAD_NODES), 2)
         # Half is kept for other owners, so that one large Deployment does not crowd them out.
         has_had_its_share = pod.owner and 2 * self._held_by_owner[pod.owner] >= room
         if len(self._answers) < room and not has_had_its_share:
-            demand = view.occupancy.expected(pod).demand
-            self._answers[pod.uid] = _Answer(pod, demand, fleet, decision, view.clock(), favourite)
+            demand = store.occupancy.expected(pod).demand
+            self._answers[pod.uid] = _Answer(pod, demand, fleet, decision, store.clock(), favourite)
             self._held_by_owner[pod.owner] += 1
 
     def put_pod(self, item: Json) -> None:
@@ -97,7 +97,7 @@ class Journal:
 
     async def write(self, api: Api, namespace: str) -> None:
         """At most one summary and one Event."""
-        now = self._view.clock()
+        now = self._store.clock()
         for answer in self._answers.values():
             if answer.node or abs(now - answer.at) >= BINDING_SECONDS:
                 self.drop_pod(answer.pod.uid)
@@ -127,13 +127,13 @@ class Journal:
         if len(self._unbound) > MAX_WAITING:
             del self._unbound[next(iter(self._unbound))]
 
-    def _queue(self, pod: PodFacts, placement: Placement, node: str) -> None:
+    def _queue(self, pod: PodInfo, placement: Placement, node: str) -> None:
         record = {RECORD_ANNOTATION: placement.model_dump_json(exclude_none=True)}
         message, at = _message(pod, placement, node), placement.decided_at.timestamp()
         self._outbox.put(pod.uid, pod_event(pod, EVENT_PREFIX, EVENT_REASON, message, at, record))
 
 
-def _message(pod: PodFacts, placement: Placement, node: str) -> str:
+def _message(pod: PodInfo, placement: Placement, node: str) -> str:
     """A list of Events does not show the namespace of the pod."""
     sentences = [f"In namespace {pod.namespace}: {words.choice(placement)}"]
     if placement.favourite and placement.favourite.node != node:

@@ -5,17 +5,17 @@ from collections.abc import Sequence
 from coldaisle_cluster.bundles.loader import ModelLoader
 from coldaisle_cluster.process.health import HealthMetrics
 from coldaisle_cluster.process.metrics import Registry, show, start_at_zero
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 
 _OUTCOMES = ("within_limits", "least_bad", "refused", "not_ready")
 SHADOW_OUTCOMES = ("same_node", "other_node", "refused_node", "not_comparable", "skipped")
 
 
 class Metrics:
-    def __init__(self, view: ClusterView) -> None:
-        self._view = view
+    def __init__(self, store: ClusterStore) -> None:
+        self._store = store
         self.registry = registry = Registry("extender")
-        registry.zones = lambda: {state.zone for state in view.fleet().zones}
+        registry.zones = lambda: {state.zone for state in store.fleet().zones}
         registry.on_scrape(self._show_view)
         gauge, counter = registry.gauge, registry.counter
 
@@ -89,7 +89,7 @@ class Metrics:
         self.registry.on_scrape(update)
 
     def _show_view(self) -> None:
-        occupancy, zones = self._view.occupancy, self._view.fleet().zones
+        occupancy, zones = self._store.occupancy, self._store.fleet().zones
         self._ledger.set(sum(len(load.ledger()) for load in occupancy.nodes.values()))
         self._learned.set(len(occupancy.uses))
         known = [state for state in zones if state.guarded.any()]

@@ -13,12 +13,12 @@ from coldaisle_cluster.api.timing import DEFAULT_TIMING, Timing
 from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.bundles.loader import ModelLoader
 from coldaisle_cluster.objects.annotations import annotation_key
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.process.health import Address, health_routes, serving, stalls
 from coldaisle_cluster.process.heartbeat import Role
 from coldaisle_cluster.process.interpreter import tune_interpreter
 from coldaisle_cluster.process.loops import Loop
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_extender.exemptions import keeps_the_cluster_up
 from coldaisle_extender.failover.answered_pods import AnsweredPods
 from coldaisle_extender.failover.heartbeat import HeartbeatWriter
@@ -67,21 +67,21 @@ class Settings:
 class Extender:
     def __init__(self, api: Api, settings: Settings) -> None:
         self._api, self._settings = api, settings
-        self._view = ClusterView(api.clock)
-        self._metrics = Metrics(self._view)
+        self._store = ClusterStore(api.clock)
+        self._metrics = Metrics(self._store)
         self._waiting = WaitingRoom()
         self._is_informed = False
         """Once true it stays so: in an outage, what was last known beats knowing nothing."""
-        self._verbs = Verbs(self._view, self._waiting, self._metrics)
-        self._watches = [*self._view.watches(), self._verbs.answers.claim_watch()]
+        self._verbs = Verbs(self._store, self._waiting, self._metrics)
+        self._watches = [*self._store.watches(), self._verbs.answers.claim_watch()]
         # Requests stand in for usage, so this watch holds nothing up.
-        self._usage_watch = self._view.usage_watch(settings.namespace)
+        self._usage_watch = self._store.usage_watch(settings.namespace)
         self._loader = None
         if settings.models is None:
-            self._loader = ModelLoader(self._view)
+            self._loader = ModelLoader(self._store)
             self._watches.append(self._loader.watch)
         for model in settings.models or ():
-            self._view.use_model(model.manifest.zone, model)
+            self._store.use_model(model.manifest.zone, model)
         from_folder = [model.manifest.zone for model in settings.models or ()]
         self._metrics.follow_models(self._loader, from_folder)
         self._shadow = self._attach_shadow() if settings.shadow else None
@@ -90,8 +90,8 @@ class Extender:
             self._verbs, self._is_deciding, self._metrics, self._answered_pods, self._is_exempt
         )
         self._watch_of("pods").tell_first(self._answered_pods.put_pod, self._answered_pods.drop_pod)
-        self._feeds = (*self._watches, self._usage_watch)
-        self._metrics.health.follow(self._feeds, api.clock)
+        self._all_watches = (*self._watches, self._usage_watch)
+        self._metrics.health.follow(self._all_watches, api.clock)
         self._heartbeat = HeartbeatWriter(
             api,
             self._answered_pods,
@@ -126,7 +126,7 @@ class Extender:
         """Until cancelled, or until a part fails."""
         settings = self._settings
         health = health_routes(
-            self._metrics.registry, self._problems, partial(stalls, self._feeds, self._loops)
+            self._metrics.registry, self._problems, partial(stalls, self._all_watches, self._loops)
         )
         calls = self._routes.routes()
         async with AsyncExitStack() as stack:
@@ -140,7 +140,7 @@ class Extender:
             logger.info("Listening on %s:%d", *loopback)
             stack.push_async_callback(self._heartbeat.stop)
             async with asyncio.TaskGroup() as tasks:
-                for watch in self._feeds:
+                for watch in self._all_watches:
                     tasks.create_task(watch.run(self._api))
                 for loop in self._loops:
                     tasks.create_task(loop.run(self._metrics.errors))
@@ -148,7 +148,7 @@ class Extender:
                     tasks.create_task(self._report_unused_models())
 
     def _attach_shadow(self) -> Shadow:
-        shadow = Shadow(self._view, lambda: self._is_informed, self._metrics)
+        shadow = Shadow(self._store, lambda: self._is_informed, self._metrics)
         self._watch_of("pods").tell_first(shadow.put_pod, shadow.drop_pod)
         return shadow
 
@@ -158,7 +158,7 @@ class Extender:
     def _is_deciding(self) -> bool:
         return self._shadow is None and self._is_informed
 
-    def _is_exempt(self, pod: PodFacts) -> bool:
+    def _is_exempt(self, pod: PodInfo) -> bool:
         settings = self._settings
         return settings.tls is not None and keeps_the_cluster_up(pod, settings.namespace)
 
@@ -170,14 +170,14 @@ class Extender:
         has_models = self._loader is None or self._loader.has_tried
         if self._is_informed:
             await self._routes.lull()
-            self._view.refresh_in_part()
+            self._store.refresh_in_part()
             self._verbs.prepare()
         elif has_models and all(watch.has_listed for watch in self._watches):
-            self._view.refresh()
+            self._store.refresh()
             self._is_informed = True
         elif any(watch.has_failed for watch in self._watches):
             # Without its CRDs it is never informed, and the ledger would grow for good.
-            self._view.refresh()
+            self._store.refresh()
 
     async def _load_models(self) -> None:
         if self._loader:
@@ -187,14 +187,14 @@ class Extender:
         """A folder's zones are named by a file, which the Nodes' annotations may not match."""
         while not self._is_informed:  # noqa: ASYNC110
             await asyncio.sleep(_REFRESH_SECONDS)
-        for zone in self._view.zones_without_nodes():
+        for zone in self._store.zones_without_nodes():
             key = annotation_key("zone")
             logger.warning("The model of zone %s is not used: no Node has %s=%s", zone, key, zone)
 
     async def _wake(self) -> None:
         if self._is_deciding():
-            await self._waiting.wake(self._api, self._view.fleet_as_refreshed())
-            await self._verbs.preemptors.wake(self._api, self._view.fleet_as_refreshed())
+            await self._waiting.wake(self._api, self._store.fleet_as_refreshed())
+            await self._verbs.preemptors.wake(self._api, self._store.fleet_as_refreshed())
 
     async def _beat(self) -> None:
         role = Role.SHADOW if self._shadow else Role.SERVING

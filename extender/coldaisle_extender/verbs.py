@@ -12,8 +12,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_cluster.state.pending import PendingPod
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.objects.pods import PodInfo
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_extender.answers import Answers
 from coldaisle_extender.journal import Journal
 from coldaisle_extender.metrics import Metrics
@@ -50,17 +50,17 @@ class Filtered(NamedTuple):
 
 
 class Verbs:
-    def __init__(self, view: ClusterView, waiting: WaitingRoom, metrics: Metrics) -> None:
-        self._view, self._waiting, self._metrics = view, waiting, metrics
-        self.journal, self.answers, self.preemptors = Journal(view), Answers(view), Preemptors()
+    def __init__(self, store: ClusterStore, waiting: WaitingRoom, metrics: Metrics) -> None:
+        self._store, self._waiting, self._metrics = store, waiting, metrics
+        self.journal, self.answers, self.preemptors = Journal(store), Answers(store), Preemptors()
         self._refused_nominee: str | None = None
         self._demands: deque[Demand] = deque(maxlen=2)
         """Of the latest pods. After two alike, a third is likely."""
 
-    def filter(self, pod: PendingPod, nodes: Sequence[str], *, may_wait: bool = True) -> Filtered:
+    def filter(self, pod: PodInfo, nodes: Sequence[str], *, may_wait: bool = True) -> Filtered:
         """Unless the pod `may_wait`, some node passes in a strict zone too."""
-        decision = self._decide(pod, nodes, self.answers.failures(pod.facts.uid))
-        self.journal.drop_pod(pod.facts.uid)
+        decision = self._decide(pod, nodes, self.answers.failures(pod.uid))
+        self.journal.drop_pod(pod.uid)
         if self._refuses_nomination(pod, decision):
             return Filtered([], _refusals(decision, decision.broken > 0))
         best = self._choose(pod, decision)
@@ -74,37 +74,37 @@ class Verbs:
 
         choice = self._choice_for_scheduler(pod, decision)
         passed = [nodes[best]] if choice is None else list(compress(nodes, choice.tolist()))
-        self.journal.filtered(pod.facts, decision, nodes[best])
+        self.journal.filtered(pod, decision, nodes[best])
         self.answers.record(pod, nodes[best], is_open=len(passed) > 1)
-        self._view.occupancy.assume(pod.facts, nodes[best], self._view.clock())
+        self._store.occupancy.assume(pod, nodes[best], self._store.clock())
         outcome = "least_bad" if decision.broken[best] else "within_limits"
         self._metrics.decisions.labels(outcome).inc()
         if len(nodes) > _SMALL_OFFER_NODES:
             return Filtered(passed)
         return Filtered(passed, _refusals(decision, ~decision.passes))
 
-    def prioritize(self, pod: PendingPod, nodes: Sequence[str]) -> list[int]:
+    def prioritize(self, pod: PodInfo, nodes: Sequence[str]) -> list[int]:
         """A score for each node. The one that filter favoured has the top score, if it is there."""
-        occupancy = self._view.occupancy
-        assumed = occupancy.get(pod.facts.uid)
+        occupancy = self._store.occupancy
+        assumed = occupancy.get(pod.uid)
         decision = self._decide(pod, nodes)
         best = decision.best(decision.passes)
         if assumed and assumed.node in nodes and decision.passes[nodes.index(assumed.node)]:
             best = nodes.index(assumed.node)
         if best is not None:
-            occupancy.assume(pod.facts, nodes[best], self._view.clock())
+            occupancy.assume(pod, nodes[best], self._store.clock())
         return scores(decision, best)
 
-    def preempt(self, pod: PendingPod, victims: Mapping[str, Sequence[str]]) -> list[str]:
+    def preempt(self, pod: PodInfo, victims: Mapping[str, Sequence[str]]) -> list[str]:
         """The nodes that filter would let the pod have, once their victims have left."""
         leaving = {
-            node: Demand.total(map(self._view.used, set(uids)))
+            node: Demand.total(map(self._store.used, set(uids)))
             for node, uids in islice(victims.items(), _MOST_CANDIDATES)
         }
-        expected = self._view.occupancy.expected(pod.facts)
-        kept = worth_preempting(self._view.fleet_as_refreshed(), expected.demand, leaving)
+        expected = self._store.occupancy.expected(pod)
+        kept = worth_preempting(self._store.fleet_as_refreshed(), expected.demand, leaving)
         if leaving and not kept:
-            self.preemptors.add(expected, leaving, self._view.clock())
+            self.preemptors.add(expected, leaving, self._store.clock())
         else:
             self.preemptors.discard(expected)
         return kept
@@ -112,31 +112,31 @@ class Verbs:
     def prepare(self) -> None:
         """For the next pod, while the scheduler is still busy with the last."""
         is_replica = len(self._demands) == 2 and self._demands[0] == self._demands[1]
-        for zone in self._view.fleet_as_refreshed().zones:
+        for zone in self._store.fleet_as_refreshed().zones:
             prepare(zone)
             if is_replica:
                 judge(zone, self._demands[0])
 
     def _decide(
-        self, pod: PendingPod, nodes: Sequence[str], failures: Mapping[str, int] | None = None
+        self, pod: PodInfo, nodes: Sequence[str], failures: Mapping[str, int] | None = None
     ) -> Decision:
         # A pod that is asked about again did not go where the last answer sent it.
-        self._view.occupancy.retract(pod.facts.uid, self._view.clock())
-        to_place = self._view.to_place(pod, nodes)
+        self._store.occupancy.retract(pod.uid, self._store.clock())
+        to_place = self._store.to_place(pod, nodes)
         if failures is not None:
             to_place = replace(to_place, failures=failures, unsettled=self.answers.unsettled())
         self._demands.append(to_place.demand)
-        return decide(self._view.fleet_as_refreshed(), to_place, nodes)
+        return decide(self._store.fleet_as_refreshed(), to_place, nodes)
 
-    def _choose(self, pod: PendingPod, decision: Decision) -> int | None:
-        fleet, best = self._view.fleet_as_refreshed(), decision.best(decision.passes)
-        drawn = None if best is None else explore(fleet, decision, best, pod.facts.uid)
+    def _choose(self, pod: PodInfo, decision: Decision) -> int | None:
+        fleet, best = self._store.fleet_as_refreshed(), decision.best(decision.passes)
+        drawn = None if best is None else explore(fleet, decision, best, pod.uid)
         if drawn is None:
             return best
         self._metrics.explorations.labels(fleet.locate(decision.nodes[drawn])[0].zone).inc()
         return drawn
 
-    def _choice_for_scheduler(self, pod: PendingPod, decision: Decision) -> Flags | None:
+    def _choice_for_scheduler(self, pod: PodInfo, decision: Decision) -> Flags | None:
         """The nodes among which it is to weigh rival wishes, or what only it knows: the devices
         and the room for new volumes on each. None if there is nothing to weigh."""
         if pod.has_device_claims or decision.has_rival_wishes:
@@ -144,16 +144,16 @@ class Verbs:
             return least(decision.eligible, [] if failed is None else [failed])
         return decision.leading if self.answers.needs_new_volume(pod) else None
 
-    def _refuses_nomination(self, pod: PendingPod, decision: Decision) -> bool:
+    def _refuses_nomination(self, pod: PodInfo, decision: Decision) -> bool:
         """A nominated node is first offered alone, and so would always be the least bad.
 
         If it is refused, the scheduler's next call offers every feasible node for the same pod.
         That may be the same node alone.
         """
-        is_first_call, self._refused_nominee = self._refused_nominee != pod.facts.uid, None
+        is_first_call, self._refused_nominee = self._refused_nominee != pod.uid, None
         is_alone = len(decision.nodes) == 1 and decision.nodes[0] == pod.nominated_node
         if is_first_call and is_alone and decision.broken[0]:
-            self._refused_nominee = pod.facts.uid
+            self._refused_nominee = pod.uid
         return self._refused_nominee is not None
 
 

@@ -1,1 +1,1 @@
-"""The operator: collects readings, keeps history, trains and publishes models."""
+"""The Kopf operator. Each folder with `handlers` is one concern, and `service` lists them."""

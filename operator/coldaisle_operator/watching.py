@@ -1,176 +1,112 @@
-"""Kopf keeps the inventory in step with the cluster. It writes nothing."""
+"""What Kopf's watches lack: a report on their health, and a list that finds missed deletions."""
 
-import asyncio
-import itertools
-import logging
+import math
 import time
-from collections.abc import Callable, Sequence
-from http import HTTPStatus
-from typing import Any, cast
+from collections.abc import Callable
+from typing import cast
 
-import aiohttp
 import kopf
 
-from coldaisle_cluster.api.client import PAGE_SIZE, Api, Json
-from coldaisle_cluster.api.timing import Timing
-from coldaisle_cluster.api.watch import PROBE_SECONDS
-from coldaisle_cluster.resources.base import GROUP, VERSION
-from coldaisle_models.hall.readings import Reading
-from coldaisle_operator.inventory import Cache, Inventory
+from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.api.watch import STALL_SECONDS, Watch
 
-_RETRY_SECONDS = 2.0
-
-_LISTED_IN_PAGES = "nodes"
-"""Kopf would hold them all whole, which takes hundreds of MiB. So its list only gives it a version
-to watch from, and `relist` follows."""
+_RESYNC_SECONDS = 300.0
 
 
-async def relist(api: Api, inventory: Inventory, *, only_gaps: bool = False) -> None:
-    for cache in inventory.caches:
-        if cache.gaps or not only_gaps:
-            names: set[str] = set()
-            gaps = cache.gaps
-            cache.start_list()
-            async for page in api.pages(cache.path):
-                cache.put_listed(page["items"])
-                names.update(item["metadata"]["name"] for item in page["items"])
-            cache.finish_list(names)
-            cache.gaps -= gaps
+class KopfWatch(Watch):
+    """A collection whose events come from a `kopf.on.event` handler.
 
+    Kopf does not say whether its watch works. So `run` keeps a watch of the same kind open that
+    selects no object, and that one's problems stand for Kopf's.
+    """
 
-async def watch(
-    api: Api, inventory: Inventory, record: Callable[[str, Reading], None], stop: asyncio.Event
-) -> None:
-    """Run until `stop` is set. Kopf also ends on SIGTERM, SIGINT or an error, and sets it then."""
-    registry = kopf.OperatorRegistry()
-    bugs: list[Exception] = []
+    def __init__(
+        self,
+        path: str,
+        put: Callable[[Json], None],
+        drop: Callable[[str], None],
+        *,
+        keeps_last_good: bool = False,
+    ) -> None:
+        super().__init__(
+            path, put, drop, "name", "metadata.name=-", keeps_last_good=keeps_last_good
+        )
+        self._known: dict[str, tuple[str, str | None]] = {}
+        """Each object's UID and resource version."""
+        self._heard: set[str] = set()
+        """The objects that Kopf has told of since it last listed."""
+        self._newer_than_list: set[str] = set()
+        self._resync_at = -math.inf
+        self._missed_at = math.inf
+        """When a list first found a change, if Kopf has told of none since."""
+        self._bug: Exception | None = None
 
-    def follow(group: str, version: str, cache: Cache[Any]) -> None:
-        # The other kinds of handler put finalizers and annotations on objects that are not ours.
-        @kopf.on.event(group, version, cache.kind, id=cache.kind, registry=registry)
-        async def observe(event: kopf.RawEvent, name: str | None, **_: Any) -> None:
-            try:
-                cache.observe(event["type"], cast(Json, event["object"]))
-                if name and cache is inventory.telemetry and (new := inventory.reading_of(name)):
-                    record(name, new)
-            except Exception as bug:  # Kopf would log it, and go on with a wrong inventory.
-                bugs.append(bug)
-                stop.set()
+    @property
+    def is_stalled(self) -> bool:
+        return super().is_stalled or time.monotonic() - self._missed_at > STALL_SECONDS
 
-    follow("", "v1", inventory.nodes)
-    for cache in (inventory.telemetry, inventory.cooling_zones, inventory.models):
-        follow(GROUP, VERSION, cache)
-
-    @kopf.on.login(registry=registry)
-    async def login(**_: Any) -> kopf.AiohttpSession:
-        return _session(api, inventory.caches)
-
-    # Kopf waits for every task that began after it did, so the others must hear of the end early.
-    @kopf.on.cleanup(registry=registry)
-    async def announce_end(**_: Any) -> None:
-        stop.set()
-
-    logging.getLogger("kopf").setLevel(logging.WARNING)  # It logs a line for every event.
-    logging.getLogger("kopf._cogs.clients").setLevel(logging.CRITICAL)  # And for every retry.
-    settings = _settings(api.timing)
-    await kopf.operator(
-        registry=registry, settings=settings, clusterwide=True, standalone=True, stop_flag=stop
-    )
-    if bugs:
-        raise bugs[0]
-
-
-def _settings(timing: Timing) -> kopf.OperatorSettings:
-    settings = kopf.OperatorSettings()
-    settings.scanning.disabled = True
-    settings.posting.enabled = False
-    settings.networking.connect_timeout = 10
-    settings.networking.request_timeout = 60
-    settings.networking.error_backoffs = itertools.repeat(_RETRY_SECONDS)  # Else it gives up.
-    settings.watching.chunk_size = PAGE_SIZE
-    settings.watching.server_timeout = timing.watch_seconds
-    settings.watching.inactivity_timeout = timing.silence_seconds
-    settings.watching.client_timeout = 2 * timing.silence_seconds
-    return settings
-
-
-def _session(api: Api, caches: Sequence[Cache[Any]]) -> kopf.AiohttpSession:
-    """Kopf's own login prefers the pod's account to KUBECONFIG, and so might watch elsewhere."""
-    configuration = api.configuration
-
-    async def authorize(
-        request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        if header := await configuration.get_api_key_with_prefix("BearerToken"):
-            request.headers["Authorization"] = header
-        request.server_hostname = configuration.tls_server_name
-        reply = await send(request)
-        if reply.status == HTTPStatus.UNAUTHORIZED:
-            # Kopf would log in again without a pause. The next try has the newest token anyway.
-            reply.close()
-            raise aiohttp.ClientConnectionError(f"{reply.status} {reply.reason}")
-        return reply
-
-    session = aiohttp.ClientSession(
-        connector=aiohttp.TCPConnector(ssl=api.tls),
-        middlewares=(_Witness(caches), authorize),
-        proxy=configuration.proxy,
-    )
-    return kopf.AiohttpSession(server=configuration.host, aiohttp_session=session)
-
-
-class _Witness:
-    """Kopf does not say how its watches are, so this reads it from Kopf's requests."""
-
-    def __init__(self, caches: Sequence[Cache[Any]]) -> None:
-        self._caches = caches
-        self._unended: set[str] = set()
-        self._listing: set[str] = set()
-        self._watched: set[str] = set()
-
-    async def __call__(
-        self, request: aiohttp.ClientRequest, send: aiohttp.ClientHandlerType
-    ) -> aiohttp.ClientResponse:
-        cache = next((c for c in self._caches if request.url.path.endswith(c.path)), None)
-        # Any other request is for discovery, which every watch waits for.
-        for each in [cache] if cache else self._caches:
-            each.active_at = time.monotonic()
-        if cache is None:
-            return await send(request)
-        is_watch = "watch" in request.url.query
-        if cache.kind in self._unended:
-            self._unended.remove(cache.kind)
-            cache.fail("the watch broke off or fell silent")
-        if not is_watch:
-            self._listing.add(cache.kind)
-            cache.problem = cache.problem or "listing again"
-            if cache.kind == _LISTED_IN_PAGES:
-                request.url = request.url.update_query(fieldSelector="metadata.name=-")
-        elif cache.problem and cache.kind not in self._listing:
-            request.url = request.url.update_query(timeoutSeconds=PROBE_SECONDS)
+    def observe(self, event: kopf.RawEvent) -> None:
+        item = cast(Json, event["object"])
+        name, uid = item["metadata"]["name"], item["metadata"]["uid"]
+        if event["type"] is None and name in self._heard:  # Kopf's watch had expired.
+            self._resync_at, self._heard = -math.inf, set()
         try:
-            reply = await send(request)
-        except asyncio.CancelledError:  # As Kopf does to a watch that gets no answer.
-            self._unended.add(cache.kind)
-            raise
-        except (aiohttp.ClientError, TimeoutError) as error:
-            cache.fail(str(error) or "timed out")
-            raise
-        if not reply.ok:
-            cache.fail(f"{reply.status} {reply.reason}")
-        elif is_watch:
-            self._opened(cache, reply)
-        return reply
+            if event["type"] != "DELETED":
+                self._heard.add(name)
+                self._put(item)
+            # Kopf keeps events in order for each UID, but not for a name that is used again.
+            elif self._known.get(name, (uid,))[0] == uid:
+                self._drop(name)
+        except Exception as bug:  # Kopf would log it, and go on with a wrong store.
+            self._bug = bug
+        self._newer_than_list.add(name)
+        self._missed_at = math.inf
 
-    def _opened(self, cache: Cache[Any], reply: aiohttp.ClientResponse) -> None:
-        def ended() -> None:
-            self._unended.discard(cache.kind)
-            cache.problem = None
+    async def resync(self, api: Api) -> None:
+        """List the collection if that is due. Kopf sends no event for an object that was deleted
+        during a gap in its watch."""
+        if self._bug:
+            raise self._bug
+        if self.problem:
+            self._missed_at = math.inf
+        if (now := time.monotonic()) < self._resync_at:
+            return
+        due_at, self._resync_at = self._resync_at, now + _RESYNC_SECONDS
+        try:
+            has_missed_a_change = await self._relist(api)
+        except BaseException:
+            self._resync_at = due_at
+            raise
+        if has_missed_a_change and due_at > -math.inf and not self._newer_than_list:
+            self._missed_at = min(self._missed_at, now)
 
-        if cache.kind in self._listing:
-            self._listing.remove(cache.kind)
-            cache.gaps += cache.kind in self._watched or cache.kind == _LISTED_IN_PAGES
-            cache.problem = None
-        self._watched.add(cache.kind)
-        self._unended.add(cache.kind)
-        reply.content.on_eof(ended)
+    async def list(self, api: Api) -> str:
+        if self.has_listed:  # It has expired, and Kopf's watch may have too.
+            self._resync_at = -math.inf
+        return await super().list(api)
+
+    async def _relist(self, api: Api) -> bool:
+        """Returns whether an object has come or changed without an event."""
+        self._newer_than_list.clear()
+        missing, has_changed = set(self._known), False
+        async for item in api.each(self.path):
+            missing.discard(name := item["metadata"]["name"])
+            if name not in self._newer_than_list and self._known.get(name) != _version(item):
+                self._put(item)
+                has_changed = True
+        for name in missing - self._newer_than_list:
+            self._drop(name)
+        return has_changed
+
+    def _put(self, item: Json) -> None:
+        self._known[item["metadata"]["name"]] = _version(item)
+        self._changed(item["metadata"]["name"], item)
+
+    def _drop(self, name: str) -> None:
+        self._known.pop(name, None)
+        self._heard.discard(name)
+        self._deleted(name)
+
+
+def _version(item: Json) -> tuple[str, str | None]:
+    return item["metadata"]["uid"], item["metadata"].get("resourceVersion")

@@ -12,7 +12,7 @@ import trustme
 from aiohttp import web
 
 from coldaisle.commands.extender import extender
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.process.health import Address, serving
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_extender.exemptions import keeps_the_cluster_up
@@ -125,7 +125,7 @@ def test_an_address_without_certificates_is_refused():
 )
 def test_the_systems_pods_and_coldaisles_own_are_never_refused(namespace, exempt):
     pod = objects.pod("p") | {"metadata": {"name": "p", "namespace": namespace}}
-    assert keeps_the_cluster_up(PodFacts.of(pod, now=0), NAMESPACE) == exempt
+    assert keeps_the_cluster_up(PodInfo.of(pod, now=0), NAMESPACE) == exempt
 
 
 async def test_the_default_scheduler_places_by_heat_through_a_rotation(lab, tmp_path):
@@ -174,4 +174,4 @@ async def test_the_default_scheduler_places_by_heat_through_a_rotation(lab, tmp_
 @pytest.mark.parametrize(("priority", "exempt"), [(2_000_000_000, True), (1_000_000_000, False)])
 def test_a_system_critical_pod_of_any_namespace_is_never_refused(priority, exempt):
     pod = objects.pod("typha", priority=priority)
-    assert keeps_the_cluster_up(PodFacts.of(pod, now=0), NAMESPACE) == exempt
+    assert keeps_the_cluster_up(PodInfo.of(pod, now=0), NAMESPACE) == exempt

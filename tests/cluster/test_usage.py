@@ -1,12 +1,12 @@
-"""Learned use in the view, and what leaves a node with a pod."""
+"""Learned use in the store, and what leaves a node with a pod."""
 
 import pytest
 
 from coldaisle_cluster.objects.annotations import read_annotations
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.objects.quantities import requested_gpus
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_cluster.state.usage import STALE_SECONDS, UsageTable, Use
-from coldaisle_cluster.state.view import ClusterView
 from coldaisle_models.state.demand import Demand
 from tests.builders import NOW, node_object, owned_pod, telemetry_object
 
@@ -19,16 +19,16 @@ def table(**cores):
 
 
 @pytest.fixture
-def view():
-    view = ClusterView(lambda: NOW)
-    view.put_node(node_object("a"))
-    view.put_telemetry(telemetry_object("a"))
-    return view
+def store():
+    store = ClusterStore(lambda: NOW)
+    store.put_node(node_object("a"))
+    store.put_telemetry(telemetry_object("a"))
+    return store
 
 
-def cores(view):
+def cores(store):
     """Busy and requested."""
-    state = view.states()["default"]
+    state = store.states()["default"]
     return pytest.approx((state.utilization[0] * 10, state.requested[0] * 10))
 
 
@@ -45,7 +45,7 @@ def cores(view):
 def test_a_workload_outlives_its_rollouts_and_runs(kind, owner, revision, workload):
     pod = owned_pod("p", owner, "2", kind=kind)
     pod["metadata"]["labels"] = {"pod-template-hash": revision} if revision else {}
-    assert PodFacts.of(pod, NOW).workload == workload
+    assert PodInfo.of(pod, NOW).workload == workload
 
 
 @pytest.mark.parametrize(
@@ -58,31 +58,31 @@ def test_a_workload_outlives_its_rollouts_and_runs(kind, owner, revision, worklo
     ],
 )
 @pytest.mark.parametrize("learned_first", [True, False])
-def test_a_pending_pod_counts_as_what_its_workload_uses(view, owner, cpu, expected, learned_first):
+def test_a_pending_pod_counts_as_what_its_workload_uses(store, owner, cpu, expected, learned_first):
     if learned_first:
-        view.put_usage(table(light=0.5, heavy=3))
-    view.put_pod(owned_pod("p", owner, cpu, "a"))
+        store.put_usage(table(light=0.5, heavy=3))
+    store.put_pod(owned_pod("p", owner, cpu, "a"))
     if not learned_first:
-        view.put_usage(table(light=0.5, heavy=3))
-    assert cores(view) == expected
+        store.put_usage(table(light=0.5, heavy=3))
+    assert cores(store) == expected
 
 
-def test_learning_about_a_running_pod_moves_no_load(view):
+def test_learning_about_a_running_pod_moves_no_load(store):
     pod = owned_pod("p", "db", "4", "a", LONG_AGO)
-    view.put_telemetry(telemetry_object("a", cpu=0.1))
-    view.put_pod(pod)
-    view.put_usage(table(db=1))
-    view.put_pod(pod)
-    assert cores(view) == (1, 4)
+    store.put_telemetry(telemetry_object("a", cpu=0.1))
+    store.put_pod(pod)
+    store.put_usage(table(db=1))
+    store.put_pod(pod)
+    assert cores(store) == (1, 4)
 
 
-def test_a_table_that_goes_stale_is_ignored(view):
-    view.put_usage(table(db=1))
-    view.put_pod(owned_pod("p", "db", "4", "a"))
-    view.clock = lambda: NOW + STALE_SECONDS + 1
-    assert cores(view) == (4, 4)
-    view.put_usage(table(db=1))
-    assert cores(view) == (4, 4)
+def test_a_table_that_goes_stale_is_ignored(store):
+    store.put_usage(table(db=1))
+    store.put_pod(owned_pod("p", "db", "4", "a"))
+    store.clock = lambda: NOW + STALE_SECONDS + 1
+    assert cores(store) == (4, 4)
+    store.put_usage(table(db=1))
+    assert cores(store) == (4, 4)
 
 
 @pytest.mark.parametrize(
@@ -96,30 +96,30 @@ def test_a_table_that_goes_stale_is_ignored(view):
         pytest.param({}, 1, NOW, 1, id="all that the ledger added for it"),
     ],
 )
-def test_a_departure_takes_what_the_pod_used(view, learned, measured, started_at, left):
-    view.put_usage(table(**learned))
-    view.put_telemetry(telemetry_object("a", cpu=measured / 10))
-    view.put_pod(owned_pod("staying", "staying", "4", "a", LONG_AGO))
-    view.put_pod(owned_pod("going", "going", "4", "a", started_at))
-    view.refresh()
-    view.drop_pod("going")
-    assert view.fleet().zones[0].utilization[0] * 10 == pytest.approx(left)
-    assert cores(view) == (left, 4)
+def test_a_departure_takes_what_the_pod_used(store, learned, measured, started_at, left):
+    store.put_usage(table(**learned))
+    store.put_telemetry(telemetry_object("a", cpu=measured / 10))
+    store.put_pod(owned_pod("staying", "staying", "4", "a", LONG_AGO))
+    store.put_pod(owned_pod("going", "going", "4", "a", started_at))
+    store.refresh()
+    store.drop_pod("going")
+    assert store.fleet().zones[0].utilization[0] * 10 == pytest.approx(left)
+    assert cores(store) == (left, 4)
 
 
-def test_pods_that_leave_together_share_one_reading(view):
-    view.put_telemetry(telemetry_object("a", cpu=0.3))
+def test_pods_that_leave_together_share_one_reading(store):
+    store.put_telemetry(telemetry_object("a", cpu=0.3))
     for name in "pqr":
-        view.put_pod(owned_pod(name, "db", "3", "a", LONG_AGO))
-    view.drop_pod("p")
-    view.drop_pod("q")
-    assert cores(view) == (1, 3)
+        store.put_pod(owned_pod(name, "db", "3", "a", LONG_AGO))
+    store.drop_pod("p")
+    store.drop_pod("q")
+    assert cores(store) == (1, 3)
 
 
-def test_learned_gpu_use_is_a_share_of_the_pods_gpus(view):
-    view.put_usage(UsageTable(checked_at=NOW, workloads={"shop/StatefulSet/ai": (None, 0.25, 0)}))
-    view.put_pod(owned_pod("p", "ai", "1", "a", gpus=2))
-    assert view.occupancy.get("p").demand == Demand(1, 1, 2, 0.5, pods=1)
+def test_learned_gpu_use_is_a_share_of_the_pods_gpus(store):
+    store.put_usage(UsageTable(checked_at=NOW, workloads={"shop/StatefulSet/ai": (None, 0.25, 0)}))
+    store.put_pod(owned_pod("p", "ai", "1", "a", gpus=2))
+    assert store.occupancy.get("p").demand == Demand(1, 1, 2, 0.5, pods=1)
 
 
 @pytest.mark.parametrize(

@@ -1,17 +1,12 @@
 """A bad value costs one object. A bug in a listener ends the program."""
 
-import asyncio
-
 import pytest
 
 from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_cluster.state.usage import usage_watch
-from coldaisle_cluster.state.view import ClusterView
 from coldaisle_lab.cluster import objects
-from coldaisle_models.hall.readings import Reading
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.watching import watch
-from tests.builders import NOW, locations
+from tests.builders import NOW
 
 
 class Listing:
@@ -41,11 +36,11 @@ async def test_a_pod_with_a_bad_value_is_skipped_and_the_next_is_read():
     for each in (bad, good):
         each["metadata"]["uid"] = each["metadata"]["name"]
     bad["status"] = {"phase": "Running", "startTime": "0000-01-01T00:00:00Z"}
-    view = ClusterView(lambda: NOW)
-    pods = view.pod_watch()
+    store = ClusterStore(lambda: NOW)
+    pods = store.pod_watch()
     with pytest.raises(EOFError):
         await pods.run(Listing(bad, good))
-    assert (pods.unreadable, [each.uid for each in view.occupancy.pods]) == ({"bad"}, ["good"])
+    assert (pods.unreadable, [each.uid for each in store.occupancy.pods]) == ({"bad"}, ["good"])
 
 
 @pytest.mark.parametrize("rest", [{}, {"data": {"other": ""}}])
@@ -54,14 +49,3 @@ async def test_a_config_map_without_its_key_is_skipped(rest):
     with pytest.raises(EOFError):
         await usage.run(Listing({"metadata": {"name": "usage"}} | rest))
     assert usage.unreadable == {"usage"}
-
-
-async def test_a_bug_in_a_listener_ends_kopf_too(lab):
-    def put(_):
-        raise TypeError("a bug")
-
-    inventory = Inventory(lab.api.clock)
-    inventory.telemetry.tell_first(put, print)
-    await lab.write_telemetry({each.node: Reading(NOW, 20.0) for each in locations("a")})
-    with pytest.raises(TypeError, match="a bug"):
-        await asyncio.wait_for(watch(lab.api, inventory, print, asyncio.Event()), 60)

@@ -8,7 +8,7 @@ import pytest
 import yaml
 
 from coldaisle_cluster.api.client import connect
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.process.heartbeat import read_roll
 from coldaisle_cluster.state.usage import CONFIG_MAP, UsageTable
 from coldaisle_lab.cluster import objects
@@ -133,7 +133,7 @@ async def test_a_new_revision_is_placed_by_what_the_old_one_used(lab, tmp_path):
         return deployment
 
     def truth(pod):
-        return replace(PodFacts.of(pod, 0).demand, busy_cores=6, busy_gpus=0.5)
+        return replace(PodInfo.of(pod, 0).demand, busy_cores=6, busy_gpus=0.5)
 
     lab.kubelets.backdate_seconds = 9000
     await lab.create(revision("old"))

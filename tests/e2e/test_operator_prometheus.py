@@ -17,12 +17,11 @@ from coldaisle_lab.halls.generate import Shape, generate_hall
 from coldaisle_lab.halls.history import simulate_history
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import POSSIBLE, Reading
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.service import assemble, fill_store
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.sources.queries.source import Source
 from coldaisle_operator.telemetry.collector import Collector
-from coldaisle_operator.watching import relist
+from coldaisle_operator.telemetry.metrics import TelemetryMetrics
 from tests.builders import locations
 from tests.e2e.operator_support import (
     QUICK,
@@ -101,23 +100,23 @@ async def test_the_collector_writes_what_can_be_believed_and_nothing_else(lab):
 
 async def test_a_frozen_meter_is_reported_and_no_longer_written(lab):
     await lab.add_nodes(locations("a"))
-    server, inventory = await lab.start_prometheus(), Inventory(lab.api.clock)
-    await relist(lab.api, inventory)
+    server = await lab.start_prometheus()
+    operator = assemble(lab.api, Settings(namespace=NAMESPACE))
+    await fill_store(operator)
     values = {"power_watts": "300", "cpu_utilization": "time() * 317 % 1"}
     queries = dict.fromkeys(POSSIBLE, "") | {
         field: f'label_replace(vector({value}), "node", "a", "", "")'
         for field, value in values.items()
     }
-    settings = Settings(namespace=NAMESPACE)
     collector = Collector(
-        lab.api, Source(server.url, queries=queries), inventory, settings, Metrics()
+        operator, Source(server.url, queries=queries), TelemetryMetrics(operator.metrics)
     )
 
     await collector.collect()
     assert (await wait_for_object(lab, NodeTelemetry, "a")).status.power_watts == 300
     for _ in range(200):
         await collector.collect()
-        if collector.set_aside:
+        if operator.set_aside:
             break
 
     assert (await wait_for_object(lab, NodeTelemetry, "a")).status.power_watts is None

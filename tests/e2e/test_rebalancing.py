@@ -10,16 +10,17 @@ import yaml
 
 from coldaisle_cluster.api.client import Api, ApiError, connect
 from coldaisle_cluster.bundles.store import store_bundle
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
 from coldaisle_cluster.resources.rebalancing import Phase, RebalancingStatus
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_models.hall.readings import Reading
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.rebalancing.census import take_census
+from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 from coldaisle_operator.rebalancing.rebalancer import Rebalancer
-from coldaisle_operator.watching import relist
+from coldaisle_operator.rebalancing.workloads import list_workloads
+from coldaisle_operator.service import assemble, fill_store
+from coldaisle_operator.settings import Settings
 from tests.builders import bundle, locations
 from tests.e2e.operator_support import QUICK, has_reason, metric, wait_for_object
 
@@ -57,6 +58,9 @@ async def open_hall(lab, *workloads, nodes=OLD, old_watts=800):
     await lab.wait_for(
         lambda: all(pod["status"]["phase"] == "Running" for pod in pods.values()), "pods to run"
     )
+    # Their start is backdated, but a replacement is known by a later second of creation.
+    newest = max(PodInfo.of(each).created_at for each in pods.values())
+    await lab.wait_for(lambda: time.time() >= newest + 1, "the next second")
 
 
 async def set_spec(lab, **spec):
@@ -163,13 +167,12 @@ class DiesAtTheSecondEviction(Api):
 
 
 async def rebalance_in_process(lab, api):
-    inventory = Inventory(lab.api.clock)
-    await relist(api, inventory)
-    await inventory.loader.load(api)
+    operator = assemble(api, Settings(namespace=NAMESPACE))
+    await fill_store(operator)
+    await operator.models.load(api)
     for pod in lab.kubelets.pods.values():
-        inventory.view.put_pod(pod)
-    inventory.is_informed, inventory.pod_watch.problem = True, None
-    await Rebalancer(api, inventory, NAMESPACE, Metrics()).step()
+        operator.store.put_pod(pod)
+    await Rebalancer(operator, RebalancingMetrics(operator.metrics)).step()
 
 
 async def test_a_restart_in_mid_batch_evicts_no_more_and_a_pod_that_lands_back_is_left_alone(lab):
@@ -249,11 +252,15 @@ async def test_a_replacement_is_judged_by_what_the_real_controllers_would_make(l
     }
 
     async def is_as_expected():
-        census = await take_census(operators_api, {}, time.time())
+        workloads = await list_workloads(operators_api, {}, time.time())
         return expected == {
-            (app(pod.name), pod.replacement.facts.demand.requested_cores, pod.objections)
-            for pod in census.pods.values()
-            if pod.node
+            (
+                app(pod.info.name.partition("/")[2]),
+                pod.replacement.demand.requested_cores,
+                pod.objections,
+            )
+            for pod in workloads.pods.values()
+            if pod.info.node
         }
 
     async with connect(await lab.kubeconfig_of("operator")) as operators_api:
@@ -270,10 +277,11 @@ async def test_a_second_write_of_the_status_does_not_conflict_with_the_first(lab
 
     await lab.create(CoolingZone(metadata=Metadata(name="default")).to_object())
     api = Counting(lab.api._client, lab.api.timing)
-    rebalancer = Rebalancer(api, Inventory(api.clock), NAMESPACE, Metrics())
+    operator = assemble(api, Settings(namespace=NAMESPACE))
+    rebalancer = Rebalancer(operator, RebalancingMetrics(operator.metrics))
     zone = CoolingZone.model_validate(await api.get(ZONE))
     for node in "ab":
-        zone = await rebalancer._store(zone, RebalancingStatus(idle_nodes=(node,)))
+        zone = await rebalancer._write(zone, RebalancingStatus(idle_nodes=(node,)))
     assert (api.writes, zone.status.rebalancing.idle_nodes) == (2, ("b",))
 
 

@@ -1,13 +1,13 @@
-"""A hall of realistic nodes before the extender's verbs, and a scheduler's filter on resources."""
+"""A hall of realistic nodes before the extender's verbs, and a scheduler's filters."""
 
 from collections import Counter, defaultdict
 from itertools import count
 
 from coldaisle_cluster.objects.nodes import AVAILABILITY_ZONE_LABEL
-from coldaisle_cluster.state.pending import PendingPod
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.objects.pods import PodInfo
+from coldaisle_cluster.state.scheduling.fit import check_fit
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_extender.metrics import Metrics
-from coldaisle_extender.shadow.choices import Choices
 from coldaisle_extender.verbs import Verbs
 from coldaisle_extender.waking.refused import WaitingRoom
 from coldaisle_lab.cluster import objects
@@ -20,9 +20,8 @@ class Hall:
 
     def __init__(self, nodes=30, rooms=0, gpu_nodes=0, inlet=20, **policy):
         self.now, self._numbers = NOW, count()
-        self.view = ClusterView(lambda: self.now)
-        self.verbs = Verbs(self.view, WaitingRoom(), Metrics(self.view))
-        self._choices = Choices(self.view.node_facts)
+        self.store = ClusterStore(lambda: self.now)
+        self.verbs = Verbs(self.store, WaitingRoom(), Metrics(self.store))
         self.names = [f"n{number:02}" for number in range(nodes)]
         self.places = {
             name: Location(node=name, rack=f"r{n // 10}", cpus=64, gpus=8 * (n < gpu_nodes) or None)
@@ -33,22 +32,22 @@ class Hall:
             if rooms:
                 self.labels[name][AVAILABILITY_ZONE_LABEL] = f"room{number * rooms // nodes}"
             self.change_node(name)
-            self.view.put_telemetry(telemetry_object(name, inlet))
+            self.store.put_telemetry(telemetry_object(name, inlet))
         watts = {name: 200 + 10 * number for number, name in enumerate(self.names)}
-        self.view.use_model("default", model(tuple(self.places.values()), busy_watts=watts))
-        self.view.put_zone({"metadata": {"name": "default"}, "spec": policy})
-        self.view.refresh()
+        self.store.use_model("default", model(tuple(self.places.values()), busy_watts=watts))
+        self.store.put_zone({"metadata": {"name": "default"}, "spec": policy})
+        self.store.refresh()
 
     def change_node(self, name, taints=(), allocatable=(), **labels):
         self.labels[name] |= labels
         node = objects.node(self.places[name], self.labels[name], memory="256Gi", pods=110)
         node["status"]["capacity"].update(allocatable)
-        self.view.put_node(node | {"spec": {"taints": taints}})
+        self.store.put_node(node | {"spec": {"taints": taints}})
 
     def read(self, **inlets):
         for name, inlet in inlets.items():
-            self.view.put_telemetry(telemetry_object(name, inlet))
-        self.view.refresh()
+            self.store.put_telemetry(telemetry_object(name, inlet))
+        self.store.refresh()
 
     def pod(self, cores=0.1, memory=None, gpus=0, owner=None, kind="ReplicaSet", **spec):
         name = f"p{next(self._numbers)}"
@@ -60,14 +59,16 @@ class Hall:
         return pod
 
     def ask(self, pod):
-        pending = PendingPod.of(pod)
-        return self.verbs.filter(pending, self._choices.nodes_for(pending.needs)).passed
+        pending = PodInfo.of(pod)
+        # The scheduler knows where a pod that is asked about again is not.
+        self.store.occupancy.retract(pending.uid, self.now)
+        feasible = check_fit(self.store.scheduler_cache(), pending).nodes
+        return self.verbs.filter(pending, feasible).passed
 
     def bind(self, pod, node):
         pod["spec"]["nodeName"] = node
-        self._choices.put_pod(pod["metadata"]["uid"], node, PendingPod.of(pod).needs)
         self.verbs.answers.put_pod(pod)
-        self.view.put_pod(pod)
+        self.store.put_pod(pod)
 
     def place(self, pod):
         """The one node that filter passes, or None."""

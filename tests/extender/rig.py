@@ -1,8 +1,8 @@
-"""The extender on a view that is fed by hand and a clock that is moved by hand."""
+"""The extender on a store that is fed by hand and a clock that is moved by hand."""
 
 import pytest
 
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.verbs import Verbs
 from coldaisle_extender.waking.refused import WaitingRoom
@@ -14,28 +14,28 @@ NODES = ["a", "b", "c"]
 class Rig:
     def __init__(self):
         self.now, self.informed = NOW, True
-        self.view = ClusterView(lambda: self.now)
-        self.metrics, self.waiting = Metrics(self.view), WaitingRoom()
-        self.verbs = Verbs(self.view, self.waiting, self.metrics)
+        self.store = ClusterStore(lambda: self.now)
+        self.metrics, self.waiting = Metrics(self.store), WaitingRoom()
+        self.verbs = Verbs(self.store, self.waiting, self.metrics)
         for name in NODES:
-            self.view.put_node(node_object(name))
+            self.store.put_node(node_object(name))
         self.read(a=20, b=20, c=20)
 
     def read(self, **inlets):
         for name, inlet in inlets.items():
-            self.view.put_telemetry(telemetry_object(name, inlet, at=self.now))
-        self.view.refresh()
+            self.store.put_telemetry(telemetry_object(name, inlet, at=self.now))
+        self.store.refresh()
 
     def wait(self, seconds):
         self.now += seconds
-        self.view.refresh()
+        self.store.refresh()
 
     def be_strict(self):
-        self.view.put_zone({"metadata": {"name": "default"}, "spec": {"strict": True}})
-        self.view.refresh()
+        self.store.put_zone({"metadata": {"name": "default"}, "spec": {"strict": True}})
+        self.store.refresh()
 
     def cores(self):
-        return pytest.approx(list(self.view.fleet().zones[0].utilization * 10))
+        return pytest.approx(list(self.store.fleet().zones[0].utilization * 10))
 
     async def post(self, verb, pod=None, **arguments):
         body = {"Pod": pod or pod_object("new"), "Nodes": None, "NodeNames": NODES} | arguments

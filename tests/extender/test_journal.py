@@ -1,8 +1,8 @@
 import pytest
 
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.resources.decisions import RECORD_ANNOTATION
-from coldaisle_cluster.state.pending import PendingPod
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_extender import journal
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.verbs import Verbs
@@ -16,17 +16,17 @@ class Rig:
 
     def __init__(self):
         self.now, self.events = NOW, []
-        self.view = ClusterView(lambda: self.now)
-        self.view.use_model("default", model(locations("abc"), busy_watts={"a": 200}))
+        self.store = ClusterStore(lambda: self.now)
+        self.store.use_model("default", model(locations("abc"), busy_watts={"a": 200}))
         for name, inlet in {"a": 20, "b": 20, "c": 30}.items():
-            self.view.put_node(node_object(name))
-            self.view.put_telemetry(telemetry_object(name, inlet))
-        self.view.refresh()
-        self.verbs = Verbs(self.view, WaitingRoom(), Metrics(self.view))
+            self.store.put_node(node_object(name))
+            self.store.put_telemetry(telemetry_object(name, inlet))
+        self.store.refresh()
+        self.verbs = Verbs(self.store, WaitingRoom(), Metrics(self.store))
         self.journal = self.verbs.journal
 
     def ask(self, name, owner="web"):
-        self.verbs.filter(PendingPod.of(owned_pod(name, owner, "10m")), list("abc"))
+        self.verbs.filter(PodInfo.of(owned_pod(name, owner, "10m")), list("abc"))
 
     def bind(self, name, node="a"):
         self.journal.put_pod(owned_pod(name, "web", node=node))
@@ -53,8 +53,8 @@ def rig():
 
 async def test_a_bound_pod_gets_one_event_with_the_figures_of_its_own_moment(rig):
     rig.ask("p")
-    rig.view.put_telemetry(telemetry_object("c", 40))
-    rig.view.refresh()
+    rig.store.put_telemetry(telemetry_object("c", 40))
+    rig.store.refresh()
     assert await rig.write() == []
     rig.bind("p")
     rig.bind("p")
@@ -89,9 +89,9 @@ async def test_a_pod_that_is_slow_to_bind_keeps_its_record_and_a_deleted_one_get
 
 async def test_a_refused_pod_gets_no_event_from_an_earlier_answer(rig):
     rig.ask("p")
-    rig.view.put_zone({"metadata": {"name": "default"}, "spec": {"strict": True}})
-    rig.view.refresh()
-    rig.verbs.filter(PendingPod.of(owned_pod("p", "web")), ["c"])
+    rig.store.put_zone({"metadata": {"name": "default"}, "spec": {"strict": True}})
+    rig.store.refresh()
+    rig.verbs.filter(PodInfo.of(owned_pod("p", "web")), ["c"])
     rig.bind("p")
     assert await rig.write() == []
 

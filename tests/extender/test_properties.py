@@ -31,9 +31,9 @@ TRAINED = st.sampled_from([None, model(locations(NODES), heats={("a", "b"): 4, (
 
 
 def play(trained, steps):
-    """The rig afterwards, and each offer with the scheduler's view of the two replies."""
+    """The rig afterwards, and each offer with the scheduler's store of the two replies."""
     rig, answers = Rig(), []
-    rig.view.use_model("default", trained)
+    rig.store.use_model("default", trained)
     for action, uid, name, cpu, inlet, offered, pause in steps:
         if action == "ask":
             offer = ExtenderArgs(Pod=pod_object(uid, cpu, owner="web"), NodeNames=offered)
@@ -42,17 +42,17 @@ def play(trained, steps):
             scored = json.loads(prioritize_reply(offered, rig.verbs.prioritize(pod, offered)))
             answers.append((offered, filtered, scored))
         elif action in ("bind", "start"):
-            rig.view.put_pod(pod_object(uid, cpu, name, rig.now if action == "start" else None))
+            rig.store.put_pod(pod_object(uid, cpu, name, rig.now if action == "start" else None))
         elif action == "delete":
-            rig.view.drop_pod(uid)
+            rig.store.drop_pod(uid)
         elif action == "read":
-            rig.view.put_telemetry(telemetry_object(name, inlet, at=rig.now))
+            rig.store.put_telemetry(telemetry_object(name, inlet, at=rig.now))
         elif action == "silence":
-            rig.view.drop_telemetry(name)
+            rig.store.drop_telemetry(name)
         elif action == "leave":
-            rig.view.drop_node(name)
+            rig.store.drop_node(name)
         elif action == "join":
-            rig.view.put_node(node_object(name))
+            rig.store.put_node(node_object(name))
         else:
             rig.be_strict()
         if pause:
@@ -92,11 +92,11 @@ def test_scores_are_integers_from_0_to_10_with_one_best(trained, steps):
 def test_the_ledger_returns_to_zero(trained, steps):
     rig, _ = play(trained, steps)
     for uid in PODS:
-        rig.view.drop_pod(uid)
+        rig.store.drop_pod(uid)
     rig.wait(3600)
-    assert rig.view.occupancy.nodes == {}
-    assert not any(vars(rig.view.occupancy.index).values())
-    for zone in rig.view.fleet().zones:
+    assert rig.store.occupancy.nodes == {}
+    assert not any(vars(rig.store.occupancy.index).values())
+    for zone in rig.store.fleet().zones:
         assert not zone.utilization.any()
         assert not zone.requested.any()
 
@@ -106,9 +106,9 @@ def test_the_ledger_returns_to_zero(trained, steps):
 def test_a_zone_kept_up_node_by_node_equals_one_estimated_whole(trained, steps):
     rig, _ = play(trained, steps)
     rig.wait(6)
-    kept = rig.view.fleet()
-    rig.view.use_model("default", trained)
-    for before, after in zip(kept.zones, rig.view.fleet().zones, strict=True):
+    kept = rig.store.fleet()
+    rig.store.use_model("default", trained)
+    for before, after in zip(kept.zones, rig.store.fleet().zones, strict=True):
         for field in (
             "utilization",
             "requested",

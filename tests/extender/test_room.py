@@ -69,7 +69,7 @@ def test_other_scarce_devices_stay_usable(resource):
     hall = Hall(12)
     for name in hall.names[:3]:
         hall.change_node(name, allocatable={resource: "8"})
-    hall.view.refresh()
+    hall.store.refresh()
     hall.place_many(150, cores=2)
     for _ in range(19):
         pod = hall.pod(4)
@@ -81,7 +81,7 @@ def test_a_device_that_most_nodes_have_holds_no_load_back():
     hall = Hall(12)
     for name in hall.names[:10]:
         hall.change_node(name, allocatable={"devices.kubevirt.io/kvm": "1k"})
-    hall.view.refresh()
+    hall.store.refresh()
     assert hall.place_many(28, cores=2) == {"n00": 28}
 
 
@@ -89,7 +89,7 @@ def test_a_few_large_nodes_keep_room_for_large_pods():
     hall = Hall(20)
     for name in hall.names[4:]:
         hall.change_node(name, allocatable={"cpu": "16", "memory": "64Gi"})
-    hall.view.refresh()
+    hall.store.refresh()
     hall.place_many(120, cores=2, memory="8Gi")
     assert None not in hall.place_many(2, cores=32, memory="128Gi")
 

@@ -36,8 +36,8 @@ async def test_scores_follow_cost_and_a_barred_node_gets_none(rig):
 
 async def test_a_node_without_a_reading_gets_a_middling_score(rig):
     rig.read(b=18, c=24)
-    rig.view.drop_telemetry("a")
-    rig.view.refresh()
+    rig.store.drop_telemetry("a")
+    rig.store.refresh()
     assert await rig.scores() == {"a": 5, "b": 10, "c": 1}
 
 
@@ -49,10 +49,10 @@ async def test_before_the_watches_are_in_every_node_passes(rig):
 
 
 def test_a_model_of_a_zone_that_no_node_is_in_is_noticed():
-    view = Rig().view
+    store = Rig().store
     for zone in ("default", "hall"):
-        view.use_model(zone, model(locations("abc", zone)))
-    assert view.zones_without_nodes() == ["hall"]
+        store.use_model(zone, model(locations("abc", zone)))
+    assert store.zones_without_nodes() == ["hall"]
 
 
 async def test_a_burst_that_outruns_the_watch_does_not_herd(rig):
@@ -78,7 +78,7 @@ async def test_a_pod_that_keeps_failing_to_bind_tries_every_node_and_a_hot_one_l
 async def test_a_large_offer_gets_reasons_only_when_no_node_passes(rig):
     names = [f"n{number}" for number in range(101)]
     for name in names:
-        rig.view.put_node(node_object(name))
+        rig.store.put_node(node_object(name))
     rig.be_strict()
     rig.read(**dict.fromkeys(names, 30))
     reply = await rig.post("filter", NodeNames=[*names, "a"])
@@ -105,7 +105,7 @@ class TestNominatedNode:
 
 async def test_the_binding_replaces_the_assumption(rig):
     assert await rig.winner() == "a"
-    rig.view.put_pod(pod_object("new", node="c"))
+    rig.store.put_pod(pod_object("new", node="c"))
     assert rig.cores() == [0, 0, 1]
     rig.wait(ASSUMPTION_SECONDS)
     assert rig.cores() == [0, 0, 1]
@@ -118,20 +118,20 @@ async def test_an_assumption_that_nothing_confirms_expires(rig):
 
 
 async def test_load_that_has_left_stops_counting_before_the_readings_show_it(rig):
-    rig.view.put_pod(pod_object("old", "8", "a", started_at=NOW - 9000))
-    rig.view.put_telemetry(telemetry_object("a", cpu=0.8))
-    rig.view.refresh()
+    rig.store.put_pod(pod_object("old", "8", "a", started_at=NOW - 9000))
+    rig.store.put_telemetry(telemetry_object("a", cpu=0.8))
+    rig.store.refresh()
     assert rig.cores() == [8, 0, 0]
-    rig.view.drop_pod("old")
+    rig.store.drop_pod("old")
     assert rig.cores() == [0, 0, 0]
-    rig.view.refresh()
+    rig.store.refresh()
     assert rig.cores() == [0, 0, 0]
 
 
 async def test_a_container_that_restarts_is_no_new_load(rig):
-    rig.view.put_pod(pod_object("old", "8", "a", started_at=NOW - 9000))
-    rig.view.put_pod(pod_object("old", "8", "a", started_at=NOW))
-    rig.view.refresh()
+    rig.store.put_pod(pod_object("old", "8", "a", started_at=NOW - 9000))
+    rig.store.put_pod(pod_object("old", "8", "a", started_at=NOW))
+    rig.store.refresh()
     assert rig.cores() == [0, 0, 0]
 
 
@@ -141,17 +141,17 @@ async def test_a_pod_without_requests_counts_as_a_tenth_of_a_core(rig):
 
 
 async def test_replicas_go_to_different_nodes_though_one_is_cheapest(rig):
-    rig.view.use_model("default", model(locations(NODES), busy_watts={"b": 100}))
-    rig.view.refresh()
+    rig.store.use_model("default", model(locations(NODES), busy_watts={"b": 100}))
+    rig.store.refresh()
     assert {await rig.winner(pod_object(f"r{n}", owner="web")) for n in range(3)} == set(NODES)
     assert {await rig.winner(pod_object(f"p{n}")) for n in range(3)} == {"b"}
 
 
 async def test_a_sensor_on_other_equipment_bars_the_nodes_that_heat_it(rig):
     trained = model(locations([*NODES, "switch"]), heats={("a", "switch"): 1})
-    rig.view.use_model("default", trained)
-    rig.view.put_telemetry(telemetry_object("switch", 28, cpu=None, rack="switch"))
-    rig.view.refresh()
+    rig.store.use_model("default", trained)
+    rig.store.put_telemetry(telemetry_object("switch", 28, cpu=None, rack="switch"))
+    rig.store.refresh()
     assert await rig.refused() == ["a"]
 
 
@@ -159,23 +159,23 @@ async def test_strict_mode_refuses_and_notices_when_there_is_room(rig):
     rig.be_strict()
     rig.read(a=30, b=30, c=30)
     assert (await rig.post("filter"))["NodeNames"] == []
-    assert rig.waiting.node_with_room(rig.view.fleet()) is None
+    assert rig.waiting.node_with_room(rig.store.fleet()) is None
     rig.read(b=22)
-    assert rig.waiting.node_with_room(rig.view.fleet()) == "b"
+    assert rig.waiting.node_with_room(rig.store.fleet()) == "b"
 
 
 async def test_after_a_restart_a_strict_zone_wakes_pods_that_it_never_heard_of(rig):
-    assert WaitingRoom().node_with_room(rig.view.fleet()) is None
+    assert WaitingRoom().node_with_room(rig.store.fleet()) is None
     rig.be_strict()
     rig.read(a=30, c=30)
-    assert WaitingRoom().node_with_room(rig.view.fleet()) == "b"
+    assert WaitingRoom().node_with_room(rig.store.fleet()) == "b"
 
 
 async def test_nothing_is_preempted_on_a_node_that_filter_would_then_refuse(rig):
     rig.be_strict()
     rig.read(a=30)
     for name in NODES:
-        rig.view.put_pod(pod_object(f"on-{name}", "9", name))
+        rig.store.put_pod(pod_object(f"on-{name}", "9", name))
     victims = {name: {"Pods": [{"UID": f"on-{name}"}], "NumPDBViolations": 1} for name in "ab"}
     reply = await rig.post("preempt", NodeNameToMetaVictims=victims)
     assert reply == {"NodeNameToMetaVictims": {"b": victims["b"]}}
@@ -188,20 +188,20 @@ async def preempt(rig, nodes):
 
 async def test_a_candidate_gains_nothing_from_the_victims_of_another(rig):
     for name in NODES:
-        rig.view.put_node(node_object(name, rack="r"))
-        rig.view.put_pod(pod_object(f"on-{name}", "5", name))
-    rig.view.use_model("default", model(locations(NODES, a="r", b="r", c="r")))
+        rig.store.put_node(node_object(name, rack="r"))
+        rig.store.put_pod(pod_object(f"on-{name}", "5", name))
+    rig.store.use_model("default", model(locations(NODES, a="r", b="r", c="r")))
     # The rack draws 900 W. Without one victim and with the pod it would draw 740 W.
     for cap, kept in ((700, []), (800, NODES)):
         spec = {"strict": True, "rackPowerCapsWatts": {"r": cap}}
-        rig.view.put_zone({"metadata": {"name": "default"}, "spec": spec})
-        rig.view.refresh()
+        rig.store.put_zone({"metadata": {"name": "default"}, "spec": spec})
+        rig.store.refresh()
         assert await preempt(rig, NODES) == kept
 
 
 async def test_a_strict_zone_preempts_on_a_node_that_only_its_victim_keeps_full(rig):
-    rig.view.put_pod(pod_object("on-a", "10", "a", started_at=NOW - 9000))
-    rig.view.put_telemetry(telemetry_object("a", cpu=0.98))
+    rig.store.put_pod(pod_object("on-a", "10", "a", started_at=NOW - 9000))
+    rig.store.put_telemetry(telemetry_object("a", cpu=0.98))
     rig.be_strict()
     assert (await rig.post("filter", NodeNames=["a"]))["NodeNames"] == []
     assert await preempt(rig, "a") == ["a"]
@@ -211,15 +211,15 @@ async def test_a_vetoed_preemption_is_due_again_once_the_node_has_cooled(rig):
     rig.be_strict()
     rig.read(a=30, b=30)
     for name in "ab":
-        rig.view.put_pod(pod_object(f"on-{name}", "9", name))
+        rig.store.put_pod(pod_object(f"on-{name}", "9", name))
     assert await preempt(rig, "ab") == []
     preemptors = rig.verbs.preemptors
-    assert preemptors.with_room(rig.view.fleet(), rig.now) is None
+    assert preemptors.with_room(rig.store.fleet(), rig.now) is None
     rig.read(b=20)
-    pod, node = preemptors.with_room(rig.view.fleet(), rig.now)
+    pod, node = preemptors.with_room(rig.store.fleet(), rig.now)
     assert (pod.uid, node) == ("new", "b")
     assert await preempt(rig, "ab") == ["b"]
-    assert preemptors.with_room(rig.view.fleet(), rig.now) is None
+    assert preemptors.with_room(rig.store.fleet(), rig.now) is None
 
 
 async def test_prioritize_scores_what_it_is_offered_whatever_filter_passed(rig):
@@ -230,18 +230,18 @@ async def test_prioritize_scores_what_it_is_offered_whatever_filter_passed(rig):
 
 
 async def test_a_pod_that_wants_more_than_its_node_has_bars_no_other_node(rig):
-    rig.view.use_model("default", model(locations(NODES), heats={("a", "b"): 2, ("c", "b"): 2}))
-    rig.view.refresh()
-    rig.view.put_pod(pod_object("absurd", "1E", "a"))
+    rig.store.use_model("default", model(locations(NODES), heats={("a", "b"): 2, ("c", "b"): 2}))
+    rig.store.refresh()
+    rig.store.put_pod(pod_object("absurd", "1E", "a"))
     for _ in range(2):
         assert await rig.refused() == ["a"]
-        rig.view.drop_pod("new")
-        assert rig.view.fleet().zones[0].inlet_celsius[1] == pytest.approx(22, abs=0.01)
-        rig.view.refresh()
+        rig.store.drop_pod("new")
+        assert rig.store.fleet().zones[0].inlet_celsius[1] == pytest.approx(22, abs=0.01)
+        rig.store.refresh()
 
 
 async def test_an_exploring_zone_sends_a_pod_to_the_same_random_node_and_counts_it(rig):
-    rig.view.put_zone({"metadata": {"name": "default"}, "spec": {"explorationRate": 1}})
+    rig.store.put_zone({"metadata": {"name": "default"}, "spec": {"explorationRate": 1}})
     rig.read(a=18, b=24, c=28)
     pods = [pod_object(f"pod-{number}", cpu="10m") for number in range(12)]
 

@@ -1,6 +1,6 @@
 import pytest
 
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.shadow.recorder import MAX_COMPARISONS_PER_SECOND, Shadow
 from tests.builders import NOW, locations, model, node_object, owned_pod, telemetry_object
@@ -12,19 +12,19 @@ class Rig:
     """A pod costs least on a, and the same on b and c."""
 
     def __init__(self):
-        self.view = ClusterView(lambda: NOW)
-        metrics = Metrics(self.view)
-        self.registry, self.shadow = metrics.registry, Shadow(self.view, lambda: True, metrics)
-        self.view.use_model("default", model(locations("abc"), busy_watts={"a": 200}))
+        self.store = ClusterStore(lambda: NOW)
+        metrics = Metrics(self.store)
+        self.registry, self.shadow = metrics.registry, Shadow(self.store, lambda: True, metrics)
+        self.store.use_model("default", model(locations("abc"), busy_watts={"a": 200}))
         for name in "abc":
             self.put_node(name)
-            self.view.put_telemetry(telemetry_object(name))
+            self.store.put_telemetry(telemetry_object(name))
 
     def put_node(self, name, memory="8Gi", disk="ssd", **spec):
         node = node_object(name) | {"spec": spec}
         node["metadata"]["labels"] = {"disk": disk}
         node["status"]["allocatable"] = {"cpu": "10", "memory": memory, "pods": "110"}
-        self.view.put_node(node)
+        self.store.put_node(node)
 
     def bind(self, node, name="p", was_pending=True, **spec):
         for where in (None, node)[not was_pending :]:
@@ -32,7 +32,7 @@ class Rig:
             pod["spec"] |= {"nodeSelector": {"disk": "ssd"}} | spec
             pod["spec"]["containers"][0]["resources"]["requests"]["memory"] = "1Gi"
             self.shadow.put_pod(pod)
-            self.view.put_pod(pod)
+            self.store.put_pod(pod)
 
     def outcomes(self):
         name = "coldaisle_shadow_pods_total"
@@ -77,13 +77,13 @@ def test_other_pods_take_up_room_until_they_leave(rig):
     rig.bind("c")
     assert rig.outcomes() == {"same_node": 1}
     rig.shadow.drop_pod("earlier")
-    rig.view.drop_pod("earlier")
+    rig.store.drop_pod("earlier")
     rig.bind("b", "later")
     assert rig.outcomes() == {"same_node": 1, "other_node": 1}
 
 
 def test_a_node_that_would_have_been_refused_is_counted_apart(rig):
-    rig.view.put_telemetry(telemetry_object("c", inlet=30))
+    rig.store.put_telemetry(telemetry_object("c", inlet=30))
     rig.bind("c")
     assert rig.outcomes() == {"refused_node": 1}
 

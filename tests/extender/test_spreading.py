@@ -38,7 +38,7 @@ def test_rooms_that_are_labelled_later_count():
     hall = Hall(40)
     for name in hall.names:
         hall.change_node(name, **{AVAILABILITY_ZONE_LABEL: "near" if name < "n20" else "far"})
-    hall.view.refresh()
+    hall.store.refresh()
     assert hall.by_room(hall.place_many(2, owner="web")) == {"near": 1, "far": 1}
 
 
@@ -65,7 +65,7 @@ def test_a_replica_that_shuts_down_frees_its_place():
     first = hall.pod(owner="web")
     assert hall.place(first) == "n00"
     first["metadata"]["deletionTimestamp"] = "2027-01-15T08:00:00Z"
-    hall.view.put_pod(first)
+    hall.store.put_pod(first)
     assert hall.place(hall.pod(owner="web")) == "n00"
 
 
@@ -91,7 +91,7 @@ def test_a_pod_can_waive_the_rules():
 def test_what_the_stock_scheduler_would_spread_is_spread(kind, selected, nodes):
     hall = Hall()
     service = {"metadata": {"namespace": "default", "uid": "s"}}
-    hall.view.services.put(service | {"spec": {"selector": selected and {"app": selected}}})
+    hall.store.services.put(service | {"spec": {"selector": selected and {"app": selected}}})
     assert len(hall.place_many(5, owner="web", kind=kind)) == nodes
 
 

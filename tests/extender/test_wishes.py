@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from coldaisle_cluster.objects.nodes import AVAILABILITY_ZONE_LABEL
-from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_extender import answers
 from tests.extender.hall import Hall
 
@@ -80,7 +80,7 @@ def test_another_pods_required_affinity_attracts_until_that_pod_has_left():
     holder = hall.pod(affinity={"podAffinity": {REQUIRED: [term("web")]}})
     hall.bind(holder, "n20")
     assert hall.place(hall.pod(owner="web", kind="Job")) == "n20"
-    hall.view.drop_pod(holder["metadata"]["uid"])
+    hall.store.drop_pod(holder["metadata"]["uid"])
     assert hall.place(hall.pod(owner="web", kind="Job")) == "n00"
 
 
@@ -96,7 +96,7 @@ def test_another_pods_required_affinity_attracts_until_that_pod_has_left():
 )
 def test_a_preference_reaches_only_its_namespaces(reach, node):
     hall = Hall()
-    hall.view.put_namespace({"metadata": {"name": "data", "labels": {"team": "data"}}})
+    hall.store.put_namespace({"metadata": {"name": "data", "labels": {"team": "data"}}})
     other = hall.pod(owner="db")
     other["metadata"]["namespace"] = "data"
     hall.bind(other, "n20")
@@ -160,8 +160,8 @@ class TestLeftToTheScheduler:
         hall.change_node("n00")
         condition = {"type": "CoolingIncident", "status": "True", "reason": "Rising", "message": ""}
         status = {"conditions": [condition | {"lastTransitionTime": "2027-01-15T08:00:00Z"}]}
-        hall.view.put_zone({"metadata": {"name": "failed"}, "status": status})
-        hall.view.refresh()
+        hall.store.put_zone({"metadata": {"name": "failed"}, "status": status})
+        hall.store.refresh()
         assert hall.ask(hall.pod(**spec)) == ["n01", "n02"]
 
     def test_a_new_volume_takes_no_replica_past_the_spreading_rules(self, hall):
@@ -180,8 +180,8 @@ class TestLeftToTheScheduler:
     def test_prioritize_favours_the_node_that_the_ledger_has(self, hall):
         pod = hall.pod(**DEVICE)
         passed = hall.ask(pod)
-        assert hall.verbs.prioritize(PendingPod.of(pod), passed) == [10, 5, 1]
-        assert hall.view.occupancy.get(pod["metadata"]["uid"]).node == "n00"
+        assert hall.verbs.prioritize(PodInfo.of(pod), passed) == [10, 5, 1]
+        assert hall.store.occupancy.get(pod["metadata"]["uid"]).node == "n00"
 
     async def test_the_next_pod_waits_for_the_binding(self, hall, monkeypatch):
         monkeypatch.setattr(answers, "BINDING_WAIT_SECONDS", 600)
@@ -204,5 +204,5 @@ class TestLeftToTheScheduler:
     def test_a_claim_shows_the_choice_before_its_volume_is_made(self, hall):
         hall.ask(pod := hall.pod(**VOLUME))
         hall.verbs.answers.put_claim(claim(**{"volume.kubernetes.io/selected-node": "n02"}))
-        assert hall.view.occupancy.get(pod["metadata"]["uid"]).node == "n02"
+        assert hall.store.occupancy.get(pod["metadata"]["uid"]).node == "n02"
         assert hall.verbs.answers.unsettled().pods == 0

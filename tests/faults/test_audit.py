@@ -4,7 +4,7 @@ import pytest
 
 from coldaisle_cluster.api.timing import DEFAULT_TIMING
 from coldaisle_cluster.process.heartbeat import Heartbeat, Role, Roll
-from coldaisle_operator.reporting.bypass import Audit
+from coldaisle_operator.extenders.bypass import Audit
 from tests.builders import NOW, timestamp
 
 START = int(NOW)

@@ -6,7 +6,7 @@ import time
 from prometheus_client import Counter
 
 from coldaisle_cluster.api.client import ApiError
-from coldaisle_cluster.api.watch import Feed
+from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.process.health import stalls
 from coldaisle_cluster.process.loops import Loop
 
@@ -17,7 +17,7 @@ async def test_a_stuck_step_and_a_watch_that_stopped_trying_are_stalls_but_an_ou
 
     errors = Counter("errors", "", ["loop"], registry=None)
     loops = [Loop("stuck", asyncio.Event().wait, 60, 0), Loop("failing", fails, 60, 0)]
-    idle, refused = (Feed(f"/{kind}", print, print) for kind in ("idle", "refused"))
+    idle, refused = (Watch(f"/{kind}", print, print) for kind in ("idle", "refused"))
     idle.active_at = time.monotonic() - 3600
     refused.fail("403 Forbidden")
 

@@ -61,9 +61,9 @@ def test_coldaisle_follows_an_eviction_in_its_ledger_and_places_the_job_again():
     next(steps)
 
     simulation.evict(evicted)
-    assert placer.view.fleet().zones[0].requested.sum() == 0
+    assert placer.store.fleet().zones[0].requested.sum() == 0
     next(steps)
-    assert placer.view.fleet().zones[0].requested.sum() == pytest.approx(0.2)
+    assert placer.store.fleet().zones[0].requested.sum() == pytest.approx(0.2)
 
 
 def test_a_job_that_strict_mode_refuses_waits_until_it_is_over():

@@ -6,7 +6,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.node import explain_node
 from coldaisle_models.explanation.pod import explain_decision
@@ -19,17 +19,17 @@ NODES = list("abcd")
 
 
 def view_of(inlets=None, cpu=None, spec=None, ages=None, has_model=True, **physics):
-    view = ClusterView(lambda: NOW)
+    store = ClusterStore(lambda: NOW)
     inlets = dict.fromkeys(NODES, 20) | (inlets or {})
     if has_model:
         rise = {name: inlet - 20 for name, inlet in inlets.items()}
-        view.use_model("default", model(locations(NODES), idle_rise=rise, **physics))
-    view.put_zone({"metadata": {"name": "default"}, "spec": spec or {}})
+        store.use_model("default", model(locations(NODES), idle_rise=rise, **physics))
+    store.put_zone({"metadata": {"name": "default"}, "spec": spec or {}})
     for name, inlet in inlets.items():
-        view.put_node(node_object(name))
+        store.put_node(node_object(name))
         at = NOW - (ages or {}).get(name, 0)
-        view.put_telemetry(telemetry_object(name, inlet, (cpu or {}).get(name, 0.0), at))
-    return view
+        store.put_telemetry(telemetry_object(name, inlet, (cpu or {}).get(name, 0.0), at))
+    return store
 
 
 def fleet_of(*arguments, **options):
@@ -86,11 +86,13 @@ def test_a_barred_node_says_by_how_much(hall, reason):
 
 
 def test_a_node_that_hysteresis_still_bars_says_that_it_was_over():
-    view = view_of({"a": 29}, {"a": 1.0}, {"rackPowerCapsWatts": {"a": 460}}, busy_watts={"a": 400})
-    view.refresh()
-    view.put_telemetry(telemetry_object("a", 26.7, 0.87))
-    view.refresh()
-    (barred,) = explained(view.fleet(), cores=0.1).barred
+    store = view_of(
+        {"a": 29}, {"a": 1.0}, {"rackPowerCapsWatts": {"a": 460}}, busy_watts={"a": 400}
+    )
+    store.refresh()
+    store.put_telemetry(telemetry_object("a", 26.7, 0.87))
+    store.refresh()
+    (barred,) = explained(store.fleet(), cores=0.1).barred
     assert words.breaches(barred) == [
         "its own inlet was over its 27 °C redline and is only 0.20 K under it",
         "rack a was over its 460 W cap and would be only 8 W under",
@@ -99,13 +101,13 @@ def test_a_node_that_hysteresis_still_bars_says_that_it_was_over():
 
 
 def test_a_zone_whose_cooling_failed_is_set_back_and_a_borrowed_cost_is_not_split():
-    view = view_of()
-    view.put_node(node_object("e", zone="other"))
-    view.put_telemetry(telemetry_object("e"))
+    store = view_of()
+    store.put_node(node_object("e", zone="other"))
+    store.put_telemetry(telemetry_object("e"))
     incident = {"type": "CoolingIncident", "status": "True", "reason": "InletsRose"}
     status = {"conditions": [incident | {"lastTransitionTime": timestamp(NOW)}]}
-    view.put_zone({"metadata": {"name": "default"}, "status": status})
-    placement = explained(view.fleet(), nodes=["a", "e"])
+    store.put_zone({"metadata": {"name": "default"}, "status": status})
+    placement = explained(store.fleet(), nodes=["a", "e"])
     assert placement.runners_up[0].setback == "CoolingIncident"
     assert "e ranks first of 2 nodes within limits. There the pod adds an assumed" in words.choice(
         placement

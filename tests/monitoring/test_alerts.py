@@ -9,14 +9,12 @@ from aiohttp import web
 
 from coldaisle_cluster.bundles.store import store_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
-from coldaisle_cluster.state.view import ClusterView
-from coldaisle_extender.metrics import Metrics as ExtenderMetrics
+from coldaisle_dev.reference.metrics import registries
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location, fingerprint
 from coldaisle_models.policy.zone import ZonePolicy
-from coldaisle_operator.metrics import Metrics as OperatorMetrics
 from coldaisle_operator.telemetry.history_store import HistoryStore
 from coldaisle_operator.training.schedule import inputs_of
 from tests import builders
@@ -250,8 +248,8 @@ async def test_shadow_mode_raises_nothing_and_exports_only_what_the_reference_li
 
     listed = {
         f"{each.name}{suffix}"
-        for metrics in (OperatorMetrics(), ExtenderMetrics(ClusterView(time.time)))
-        for each in metrics.registry.definitions
+        for registry in registries().values()
+        for each in registry.definitions
         for suffix in (("_bucket", "_count", "_sum") if each.type == "histogram" else ("",))
     }
     scraped = await site.prometheus.query(

@@ -1,51 +1,55 @@
 """The operator's figures of each zone, and the conventions that all metrics keep."""
 
 import re
-import time
 
 import pytest
 from prometheus_client import generate_latest
 
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
-from coldaisle_cluster.state.view import ClusterView
-from coldaisle_extender.metrics import Metrics as ExtenderMetrics
+from coldaisle_dev.reference import metrics as reference
 from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.hall.readings import STALE_SECONDS
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.advice.metrics import AdviceMetrics
+from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
+from coldaisle_operator.training.metrics import TrainingMetrics
+from coldaisle_operator.zones import handlers as zones
 from tests import builders
 from tests.builders import NOW
+from tests.operator.rig import informed_operator, offline_api
 
 
 class Rig:
     def __init__(self, nodes="abc"):
         self.now = NOW
-        self.inventory = Inventory(lambda: self.now)
-        self.inventory.is_informed = True
-        for name in nodes:
-            self.put("nodes", builders.node_object(name))
+        self.objects = {}
         self.restart()
+        for name in nodes:
+            self.put("node", builders.node_object(name))
 
     def restart(self):
-        self.metrics = Metrics()
-        self.metrics.follow(self.inventory)
+        operator = informed_operator(offline_api(lambda: self.now))
+        zones.register(operator)
+        self.store, self.registry = operator.store, operator.metrics
+        self.advice = AdviceMetrics(self.registry)
+        for (kind, _), item in self.objects.items():
+            self.put(kind, item)
 
-    def put(self, kind, item, event="ADDED"):
-        item["metadata"]["uid"] = item["metadata"]["name"]
-        getattr(self.inventory, kind).observe(event, item)
+    def put(self, kind, item):
+        self.objects[kind, item["metadata"]["name"]] = item
+        getattr(self.store, f"put_{kind}")(item)
 
     def read(self, **inlets):
         for name, inlet in inlets.items():
             self.put("telemetry", builders.telemetry_object(name, inlet, at=self.now))
 
     def figures(self, *names):
-        value = self.metrics.registry.get_sample_value
+        value = self.registry.get_sample_value
         return [value(f"coldaisle_{name}", {"zone": "default"}) for name in names]
 
     def series(self):
-        lines = generate_latest(self.metrics.registry).decode().splitlines()
+        lines = generate_latest(self.registry).decode().splitlines()
         return [line for line in lines if not line.startswith("#")]
 
 
@@ -55,37 +59,35 @@ COUNTS = ("zone_nodes", "zone_reporting_inlets", "zone_silent_inlets")
 
 def test_each_inlet_is_judged_by_its_own_redline():
     rig = Rig()
-    rig.put("nodes", builders.node_object("a", redline_celsius="40"))
-    rig.put("nodes", builders.node_object("b", redline_celsius="22"))
+    rig.put("node", builders.node_object("a", redline_celsius="40"))
+    rig.put("node", builders.node_object("b", redline_celsius="22"))
     rig.read(a=35, b=24, c=27)
     assert rig.figures(*AIR) == [35, -2, 1]
 
 
 def test_what_is_unknown_has_no_series():
     rig = Rig()
-    rig.put("cooling_zones", {"metadata": {"name": "default"}, "status": {"serverWatts": 900}})
+    rig.put("zone", {"metadata": {"name": "default"}, "status": {"serverWatts": 900}})
     rig.read(a=20)
     assert rig.figures("zone_server_watts", "zone_supply_celsius") == [900, None]
 
     rig.now += STALE_SECONDS + 1
-    standing = advise(
-        rig.inventory.view.states()["default"], AdviceState(), rig.now, is_placing=True
-    )
-    rig.metrics.advice.show({"default": standing}, {}, rig.now)
+    standing = advise(rig.store.states()["default"], AdviceState(), rig.now, is_placing=True)
+    rig.advice.show({"default": standing}, {}, rig.now)
     assert rig.figures(*AIR, "zone_server_watts", "cooling_incident") == [None] * 5
 
 
 def test_advice_that_was_not_renewed_keeps_only_its_expiry():
     rig = Rig()
-    rig.inventory.view.use_model("default", builders.model(builders.locations("abc")))
-    rig.put("cooling_zones", {"metadata": {"name": "default"}, "spec": {"fixedSupplyCelsius": 18}})
+    rig.store.use_model("default", builders.model(builders.locations("abc")))
+    rig.put("zone", {"metadata": {"name": "default"}, "spec": {"fixedSupplyCelsius": 18}})
     rig.read(a=20, b=20, c=20)
-    standing = advise(rig.inventory.view.states()["default"], AdviceState(), NOW, is_placing=True)
+    standing = advise(rig.store.states()["default"], AdviceState(), NOW, is_placing=True)
     zone = CoolingZone(metadata={"name": "default"}, status={"advice": standing.advice})
     expiry = standing.advice.expires_at.timestamp()
 
     for now, set_point in ((expiry - 1, standing.advice.supply_celsius), (expiry, None)):
-        rig.metrics.advice.show({"default": standing}, {"default": zone}, now)
+        rig.advice.show({"default": standing}, {"default": zone}, now)
         figures = rig.figures("advice_supply_celsius", "advice_expiry_timestamp_seconds")
         assert figures == [set_point, expiry]
 
@@ -103,19 +105,19 @@ def went_stale_before_a_restart(rig):
 
 
 def is_known_to_the_model(rig):
-    rig.inventory.view.use_model("default", builders.model(builders.locations("abc")))
+    rig.store.use_model("default", builders.model(builders.locations("abc")))
 
 
 def is_switched_off(rig):
     went_stale_before_a_restart(rig)
     node = builders.node_object("a")
     node["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
-    rig.put("nodes", node)
+    rig.put("node", node)
 
 
 def comes_back_without_its_sensor(rig):
     is_switched_off(rig)
-    rig.put("nodes", builders.node_object("a"))
+    rig.put("node", builders.node_object("a"))
 
 
 def never_had_a_sensor(rig):
@@ -142,15 +144,15 @@ def test_a_node_is_silent_only_if_it_had_an_inlet_reading(story, silent):
 
 def test_a_zones_series_end_with_its_last_node_and_its_cooling_zone():
     rig, zone = Rig("a"), {"metadata": {"name": "default"}}
-    rig.put("cooling_zones", zone)
-    rig.put("models", {"metadata": {"name": "default"}})
-    rig.metrics.training_runs.labels("default", "Failed").inc()
-    rig.metrics.drifted_inlets.labels("default").set(2)
-    rig.metrics.rebalancing.show("default", RebalancingStatus())
+    rig.put("zone", zone)
+    training = TrainingMetrics(rig.registry)
+    training.training_runs.labels("default", "Failed").inc()
+    training.drifted_inlets.labels("default").set(2)
+    RebalancingMetrics(rig.registry).show("default", RebalancingStatus())
 
-    rig.put("nodes", builders.node_object("a", zone="other"))
+    rig.put("node", builders.node_object("a", zone="other"))
     assert rig.figures("drifted_inlets", "zone_nodes") == [2, None]
-    rig.put("cooling_zones", zone, "DELETED")
+    rig.store.drop_zone("default")
     assert [line for line in rig.series() if 'zone="default"' in line] == []
     assert [line for line in rig.series() if 'zone="other"' in line]
 
@@ -165,7 +167,7 @@ def test_more_nodes_make_no_more_series():
 
 
 def test_names_keep_the_conventions_and_the_programs_share_none():
-    registries = Metrics().registry, ExtenderMetrics(ClusterView(time.time)).registry
+    registries = reference.registries().values()
     definitions = [each for registry in registries for each in registry.definitions]
     assert len({each.name for each in definitions}) == len(definitions)
     for each in definitions:

@@ -1,56 +1,77 @@
 """Each case runs in a process of its own, because how that process ends is the subject."""
 
-import subprocess
+import asyncio
+import os
 import sys
 
 import pytest
 
+from coldaisle_cluster.resources import CoolingZone, Metadata
+
 SCRIPT = """
-import asyncio, contextlib
-from kubernetes.aio.client import ApiClient
-from coldaisle_cluster.api.client import Api
+import asyncio, contextlib, signal, types
 from coldaisle_cluster.process.loops import Loop
-from coldaisle_cluster.api.watch import Watch
 from coldaisle_operator import service
 from coldaisle_operator.settings import Settings
+import kopf
 
-async def watches(api, inventory, record, stop):
-    await stop.wait()
-
-async def is_signalled(api, inventory, record, stop):
-    stop.set()
-
-async def dies(*_):
+async def dies():
     raise RuntimeError("a bug")
 
-async def never_stops(api, inventory, record, stop):
-    stop.set()
+async def is_signalled():
+    signal.raise_signal(signal.SIGTERM)
+
+async def never_stops():
+    signal.raise_signal(signal.SIGTERM)
     while True:
         with contextlib.suppress(asyncio.CancelledError):
             await asyncio.sleep(60)
 
-async def works():
-    pass
+def a_step(step):
+    return lambda operator: operator.repeat(Loop("test", step, 60))
 
-service.watch, service._STOP_SECONDS = {kopf}, 0.5
-operator = service.Operator(Api(ApiClient(), Settings().timing), Settings(), None)
-Watch.run = lambda self, api: asyncio.sleep(60)
-operator._loops = [Loop("test", {step}, 1)]
-asyncio.run(operator.run())
+def a_listener_with_a_bug(operator):
+    zones = next(watch for watch in operator.watches if watch.kind == "coolingzones")
+
+    @kopf.on.startup(registry=operator.registry)
+    async def spoil(**_):
+        zones.tell_first(lambda item: "a bug" + 1, print)
+
+def register(operator):
+    async def say():
+        print("cleaned up", flush=True)
+
+    {register}(operator)
+    operator.on_cleanup("test", say)
+
+service.CONCERNS = (service.zones, types.SimpleNamespace(register=register))
+service._STOP_SECONDS = {stop_seconds}
+asyncio.run(service.serve(Settings()))
 """
 
+ZONE = CoolingZone(metadata=Metadata(name="any")).to_object()
+
 ENDINGS = {
-    "a signal": ("is_signalled", "works", 0, ""),
-    "Kopf dies": ("dies", "works", 1, "a bug"),
-    "Kopf hangs on its way out": ("never_stops", "works", 1, "Kopf to stop"),
-    "a loop dies": ("watches", "dies", 1, "a bug"),
+    "a signal": ("a_step(is_signalled)", 60, 0, ["cleaned up"]),
+    "a loop dies": ("a_step(dies)", 60, 1, ["cleaned up", "RuntimeError: a bug"]),
+    "a listener of Kopf's dies": ("a_listener_with_a_bug", 60, 1, ["cleaned up", "TypeError"]),
+    "a part hangs on its way out": ("a_step(never_stops)", 0.5, -9, []),
 }
 
 
-@pytest.mark.parametrize(("kopf", "step", "status", "message"), ENDINGS.values(), ids=ENDINGS)
-def test_the_process_ends_with_any_of_its_parts(kopf, step, status, message):
-    command = [sys.executable, "-P", "-c", SCRIPT.format(kopf=kopf, step=step)]
-    ended = subprocess.run(command, capture_output=True, text=True, timeout=60, check=False)
+@pytest.mark.parametrize(("register", "seconds", "status", "said"), ENDINGS.values(), ids=ENDINGS)
+async def test_the_process_ends_with_any_of_its_parts(
+    lab, tmp_path, register, seconds, status, said
+):
+    await lab.api.create(CoolingZone.path(), ZONE)
+    process = await asyncio.create_subprocess_exec(
+        *(sys.executable, "-P", "-c", SCRIPT.format(register=register, stop_seconds=seconds)),
+        cwd=tmp_path,
+        env=os.environ | {"KUBECONFIG": str(await lab.kubeconfig_of("operator"))},
+        stdout=asyncio.subprocess.PIPE,
+        stderr=asyncio.subprocess.STDOUT,
+    )
+    output, _ = await asyncio.wait_for(process.communicate(), 120)
 
-    assert ended.returncode == status
-    assert message in ended.stderr
+    assert process.returncode == status, output
+    assert all(each in output.decode() for each in said)

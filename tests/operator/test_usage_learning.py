@@ -1,6 +1,6 @@
 import pytest
 
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.state.usage import RENEW_SECONDS, UsageTable
 from coldaisle_operator.usage.learning import (
     FORGOTTEN_SECONDS,
@@ -19,7 +19,7 @@ DB = "shop/StatefulSet/db"
 
 
 def pod(name, age=3600):
-    return PodFacts.of(owned_pod(name, "db", "4", "a", NOW - age), NOW)
+    return PodInfo.of(owned_pod(name, "db", "4", "a", NOW - age), NOW)
 
 
 def learned(pods, samples, rounds=TRUSTED_SAMPLES, averages=None, every=1):

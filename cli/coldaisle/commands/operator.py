@@ -9,7 +9,13 @@ from coldaisle.arguments import source_options
 from coldaisle.arguments.options import Namespace, RenewSeconds
 from coldaisle.console import log_to_stderr
 from coldaisle_cluster.api.timing import Timing
+from coldaisle_operator.advice.settings import AdviceSettings
+from coldaisle_operator.extenders.settings import ExtenderSettings
+from coldaisle_operator.rebalancing.settings import RebalancingSettings
 from coldaisle_operator.settings import Settings
+from coldaisle_operator.telemetry.settings import TelemetrySettings
+from coldaisle_operator.training.settings import TrainingSettings
+from coldaisle_operator.usage.settings import UsageSettings
 
 _DEFAULTS = Settings()
 
@@ -28,10 +34,10 @@ def operator(
     power_sensor: source_options.PowerSensors = None,
     collect_interval_seconds: Annotated[
         float, Option(help="How often to read Prometheus and update the zones' status.")
-    ] = _DEFAULTS.collect_interval_seconds,
+    ] = _DEFAULTS.telemetry.collect_interval_seconds,
     usage_interval_seconds: Annotated[
         float, Option(help="How often to sample what pods use.")
-    ] = _DEFAULTS.usage_interval_seconds,
+    ] = _DEFAULTS.usage.usage_interval_seconds,
     pod_cpu_query: Annotated[
         str,
         Option(
@@ -39,7 +45,7 @@ def operator(
             help="Busy cores by namespace and pod. Empty turns it off.",
             show_default="cAdvisor's",
         ),
-    ] = _DEFAULTS.pod_cpu_query,
+    ] = _DEFAULTS.usage.pod_cpu_query,
     pod_gpu_query: Annotated[
         str,
         Option(
@@ -47,34 +53,34 @@ def operator(
             help="The busy share of each pod's GPUs. Empty turns it off.",
             show_default="dcgm-exporter's",
         ),
-    ] = _DEFAULTS.pod_gpu_query,
+    ] = _DEFAULTS.usage.pod_gpu_query,
     max_writes_per_second: Annotated[
         float, Option(help="The cap on the collector's requests to the API server.")
-    ] = _DEFAULTS.max_writes_per_second,
+    ] = _DEFAULTS.telemetry.max_writes_per_second,
     train_interval_seconds: Annotated[
         float, Option(help="How often to train each zone.")
-    ] = _DEFAULTS.train_interval_seconds,
+    ] = _DEFAULTS.training.train_interval_seconds,
     train_retry_seconds: Annotated[
         float, Option(help="How soon to repeat a run that failed or had too little data.")
-    ] = _DEFAULTS.train_retry_seconds,
+    ] = _DEFAULTS.training.train_retry_seconds,
     train_timeout_seconds: Annotated[
         float, Option(help="How long one zone's training may take.")
-    ] = _DEFAULTS.train_timeout_seconds,
+    ] = _DEFAULTS.training.train_timeout_seconds,
     drift_interval_seconds: Annotated[
         float, Option(help="How often to compare each zone's model with its latest readings.")
-    ] = _DEFAULTS.drift_interval_seconds,
+    ] = _DEFAULTS.training.drift_interval_seconds,
     topology_settle_seconds: Annotated[
         float, Option(help="How long a changed topology must stand still before training.")
-    ] = _DEFAULTS.topology_settle_seconds,
+    ] = _DEFAULTS.training.topology_settle_seconds,
     history_hours: Annotated[
         float, Option(help="How much history to keep and train on.")
-    ] = _DEFAULTS.history_hours,
+    ] = _DEFAULTS.telemetry.history_hours,
     history_step_seconds: Annotated[
         float, Option(help="The spacing of the history that is read from Prometheus.")
-    ] = _DEFAULTS.history_step_seconds,
+    ] = _DEFAULTS.telemetry.history_step_seconds,
     history_dir: Annotated[
         Path, Option(metavar="DIR", help="Where to keep watched readings across restarts.")
-    ] = _DEFAULTS.history_dir,
+    ] = _DEFAULTS.telemetry.history_dir,
     webhook_dir: Annotated[
         Path | None,
         Option(metavar="DIR", help="Send set points and alerts: DIR has url, token and ca.crt."),
@@ -84,7 +90,7 @@ def operator(
     ] = None,
     scheduler_name: Annotated[
         str, Option(help="Report its pods that no extender placed. Empty turns that off.")
-    ] = _DEFAULTS.scheduler_name,
+    ] = _DEFAULTS.extenders.scheduler_name,
     chart_zones: Annotated[
         str | None,
         Option(metavar="A,B", help="Of the zones that the chart has made, only these may evict."),
@@ -96,26 +102,34 @@ def operator(
 
     settings = Settings(
         namespace=namespace or current_namespace(),
-        source=source_options.source_of(
-            prometheus_url, credentials, header, query, node_label, inlet_sensor, power_sensor
-        ),
-        collect_interval_seconds=collect_interval_seconds,
-        usage_interval_seconds=usage_interval_seconds,
-        pod_cpu_query=pod_cpu_query,
-        pod_gpu_query=pod_gpu_query,
-        max_writes_per_second=max_writes_per_second,
-        train_interval_seconds=train_interval_seconds,
-        train_retry_seconds=train_retry_seconds,
-        train_timeout_seconds=train_timeout_seconds,
-        drift_interval_seconds=drift_interval_seconds,
-        topology_settle_seconds=topology_settle_seconds,
-        history_hours=history_hours,
-        history_step_seconds=history_step_seconds,
-        history_dir=history_dir,
-        webhook_dir=webhook_dir,
         health_address=health_address,
-        scheduler_name=scheduler_name,
-        chart_zones=None if chart_zones is None else frozenset(chart_zones.split(",")),
+        telemetry=TelemetrySettings(
+            source=source_options.source_of(
+                prometheus_url, credentials, header, query, node_label, inlet_sensor, power_sensor
+            ),
+            collect_interval_seconds=collect_interval_seconds,
+            max_writes_per_second=max_writes_per_second,
+            history_hours=history_hours,
+            history_step_seconds=history_step_seconds,
+            history_dir=history_dir,
+        ),
+        usage=UsageSettings(
+            usage_interval_seconds=usage_interval_seconds,
+            pod_cpu_query=pod_cpu_query,
+            pod_gpu_query=pod_gpu_query,
+        ),
+        training=TrainingSettings(
+            train_interval_seconds=train_interval_seconds,
+            train_retry_seconds=train_retry_seconds,
+            train_timeout_seconds=train_timeout_seconds,
+            drift_interval_seconds=drift_interval_seconds,
+            topology_settle_seconds=topology_settle_seconds,
+        ),
+        advice=AdviceSettings(webhook_dir=webhook_dir),
+        rebalancing=RebalancingSettings(
+            chart_zones=None if chart_zones is None else frozenset(chart_zones.split(","))
+        ),
+        extenders=ExtenderSettings(scheduler_name=scheduler_name),
         timing=Timing(renew_seconds),
     )
 

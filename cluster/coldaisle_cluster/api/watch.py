@@ -14,7 +14,7 @@ from coldaisle_cluster.api.client import Api, ApiError, Json
 logger = logging.getLogger(__name__)
 
 _FIRST_RETRY_SECONDS = 0.25
-_STALL_SECONDS = 300.0
+STALL_SECONDS = 300.0
 """Several times the longest timeout of a request."""
 
 PROBE_SECONDS = 1
@@ -29,11 +29,12 @@ BAD_VALUE = (ValueError, OverflowError, DecimalException)
 values such as the year 0."""
 
 
-class Feed:
-    """Passes a collection's objects on, and knows whether it is in step with them.
+class Watch:
+    """Lists a collection, then watches it, and knows whether it is in step.
 
-    An object with a bad value is dropped, since its old state may be wrong by now, unless
-    `keeps_last_good` is set. Any other error in a listener is a bug, and ends the program.
+    Objects are told apart by `key`, a field of their metadata. One with a bad value is dropped,
+    since its old state may be wrong by now, unless `keeps_last_good` is set. Any other error in a
+    listener is a bug, and ends the program.
     """
 
     def __init__(
@@ -41,23 +42,28 @@ class Feed:
         path: str,
         put: Callable[[Json], None],
         drop: Callable[[str], None],
+        key: str = "name",
+        field_selector: str = "",
         *,
         keeps_last_good: bool = False,
     ) -> None:
         self.path = path
         self.kind = path.rpartition("/")[2]
-        self.has_failed = False
+        self.has_listed = self.has_failed = False
         self.problem: str | None = "not listed yet"
         self.unreadable: set[str] = set()
         self.active_at = time.monotonic()
         """When it last asked the API server, or heard from it."""
         self._listeners = [(put, drop)]
         self._keeps_last_good = keeps_last_good
+        self._key, self._selector = key, field_selector
+        self._keys: set[str] = set()
+        self._resource_version: str | None = None
 
     @property
     def is_stalled(self) -> bool:
         """It has stopped trying, which no outage explains."""
-        return time.monotonic() - self.active_at > _STALL_SECONDS
+        return time.monotonic() - self.active_at > STALL_SECONDS
 
     def tell_first(self, put: Callable[[Json], None], drop: Callable[[str], None]) -> None:
         """Add a listener, ahead of the others."""
@@ -88,32 +94,12 @@ class Feed:
         for _, drop in self._listeners:
             drop(key)
 
-
-class Watch(Feed):
-    """Lists, then watches. Objects are told apart by `key`, a field of their metadata."""
-
-    def __init__(
-        self,
-        path: str,
-        put: Callable[[Json], None],
-        drop: Callable[[str], None],
-        key: str = "name",
-        field_selector: str = "",
-        *,
-        keeps_last_good: bool = False,
-    ) -> None:
-        super().__init__(path, put, drop, keeps_last_good=keeps_last_good)
-        self.has_listed = False
-        self._key, self._selector = key, field_selector
-        self._keys: set[str] = set()
-        self._resource_version: str | None = None
-
     async def run(self, api: Api) -> None:
         retry_seconds = _FIRST_RETRY_SECONDS
         while True:
             self.active_at = time.monotonic()
             try:
-                await self._follow(api, await self._resume(api) or await self._list(api))
+                await self._follow(api, await self._resume(api) or await self.list(api))
                 retry_seconds = _FIRST_RETRY_SECONDS
             except ApiError as error:
                 if error.status == HTTPStatus.GONE:
@@ -135,7 +121,8 @@ class Watch(Feed):
                 self._resource_version = None
         return self._resource_version
 
-    async def _list(self, api: Api) -> str:
+    async def list(self, api: Api) -> str:
+        """Pass on the whole collection once. Returns its resource version."""
         missing = set(self._keys)
         async for page in api.pages(self.path, fieldSelector=self._selector):
             self.active_at = time.monotonic()

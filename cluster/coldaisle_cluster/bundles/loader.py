@@ -8,7 +8,7 @@ from coldaisle_cluster.api.client import Api, Json, OutageError
 from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.bundles.store import fetch_bundle
 from coldaisle_cluster.resources import ModelVersion, ThermalModel
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.support.errors import BundleError
 
@@ -29,7 +29,7 @@ async def load_model(api: Api, zone: str, version: ModelVersion) -> ZoneModel:
 class ModelLoader:
     """A version that cannot be loaded leaves the last good one in use."""
 
-    def __init__(self, view: ClusterView) -> None:
+    def __init__(self, store: ClusterStore) -> None:
         self.watch = Watch(ThermalModel.path(), self.put, self.drop, keeps_last_good=True)
         """For an owner that does not call `put` and `drop` itself."""
         self.has_tried = False
@@ -40,13 +40,14 @@ class ModelLoader:
         """By zone."""
         self.refused: dict[tuple[str, ModelVersion], str] = {}
         """Why a published version can never be used in a zone."""
-        self._view = view
-        self._published: dict[str, ThermalModel] = {}
+        self.published: dict[str, ThermalModel] = {}
+        """By zone."""
+        self._store = store
         self._retry_at: dict[tuple[str, ModelVersion], float] = {}
 
     async def load(self, api: Api) -> None:
         has_listed = self.watch.has_listed
-        for zone, published in list(self._published.items()):
+        for zone, published in list(self.published.items()):
             wanted = published.in_use
             if wanted is None or await self._use(api, zone, wanted):
                 continue
@@ -54,10 +55,10 @@ class ModelLoader:
                 if zone in self.loaded or await self._use(api, zone, version):
                     break
         for zone in list(self.loaded):
-            if zone not in self._published or self._published[zone].in_use is None:
+            if zone not in self.published or self.published[zone].in_use is None:
                 self._record(zone, None, None)
         for zone, version in list(self.refused):
-            if zone not in self._published or version not in self._published[zone].versions:
+            if zone not in self.published or version not in self.published[zone].versions:
                 del self.refused[zone, version]
                 self._retry_at.pop((zone, version), None)
         self.has_tried = has_listed
@@ -65,7 +66,7 @@ class ModelLoader:
     async def _use(self, api: Api, zone: str, version: ModelVersion) -> bool:
         if zone in self.loaded and self.loaded[zone].sha256 == version.sha256:
             return True
-        now, key = self._view.clock(), (zone, version)
+        now, key = self._store.clock(), (zone, version)
         self._retry_at = {each: at for each, at in self._retry_at.items() if at > now}
         if key in self._retry_at:
             return False
@@ -84,14 +85,14 @@ class ModelLoader:
         return True
 
     def _record(self, zone: str, version: ModelVersion | None, model: ZoneModel | None) -> None:
-        self._view.use_model(zone, model)
+        self._store.use_model(zone, model)
         if version:
             self.loaded[zone] = version
         else:
             del self.loaded[zone]
 
     def put(self, item: Json) -> None:
-        self._published[item["metadata"]["name"]] = ThermalModel.model_validate(item)
+        self.published[item["metadata"]["name"]] = ThermalModel.model_validate(item)
 
     def drop(self, zone: str) -> None:
-        self._published.pop(zone, None)
+        self.published.pop(zone, None)

@@ -34,6 +34,9 @@ def taints_of(node: Json) -> tuple[Taint, ...]:
     return tuple(Taint(*(each.get(field, "") for field in Taint._fields)) for each in taints)
 
 
+_CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+
+
 class Toleration(NamedTuple):
     key: str
     operator: str
@@ -91,15 +94,19 @@ class Spread(NamedTuple):
 
 @dataclass(frozen=True, slots=True)
 class Needs:
-    requests: tuple[tuple[str, float], ...]
+    requests: tuple[tuple[str, float], ...] = ()
     """By resource, with a 1 for `pods`."""
-    host_ports: tuple[HostPort, ...]
-    tolerations: tuple[Toleration, ...]
-    node_selectors: tuple[NodeSelector, ...]
+    host_ports: tuple[HostPort, ...] = ()
+    tolerations: tuple[Toleration, ...] = ()
+    node_selectors: tuple[NodeSelector, ...] = ()
     """A node must match each."""
-    preferred_nodes: tuple[tuple[int, NodeTerm], ...]
-    pod_terms: tuple[PodTerm, ...]
-    spreads: tuple[Spread, ...]
+    preferred_nodes: tuple[tuple[int, NodeTerm], ...] = ()
+    pod_terms: tuple[PodTerm, ...] = ()
+    spreads: tuple[Spread, ...] = ()
+
+    @property
+    def tolerates_cordon(self) -> bool:
+        return any(each.tolerates(_CORDON) for each in self.tolerations)
 
     @classmethod
     def of(cls, pod: Json) -> "Needs":

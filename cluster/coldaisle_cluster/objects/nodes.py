@@ -1,13 +1,15 @@
-"""What kube-scheduler reads of a node, and whether the node is down."""
+"""The one record of a node."""
 
+import re
 import sys
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
 import numpy as np
 
 from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.annotations import Annotated, read_annotations
 from coldaisle_cluster.objects.needs import Taint, taints_of
 from coldaisle_cluster.objects.quantities import parse_amount
 from coldaisle_cluster.objects.selectors import Labels
@@ -20,26 +22,65 @@ _FEW = 1 / 3
 
 _MUCH_LARGER = 1.4
 
+_DRAIN_TAINTS = ("ToBeDeletedByClusterAutoscaler", "karpenter.sh/disrupted", "kubevirt.io/drain")
+_CONTROL_PLANE = re.compile(r"(?i)(?<![a-z])(control.?plane|master|etcd|api.?server|arbiter)s?\b")
+_ROLE_KEY = re.compile(r"(?i)role|node.?type|juju-application")
+_KEEP_ANNOTATIONS = (
+    "cluster-autoscaler.kubernetes.io/scale-down-disabled",
+    "karpenter.sh/do-not-disrupt",
+)
+
 
 @dataclass(frozen=True, slots=True)
-class NodeFacts:
+class NodeInfo:
     name: str
+    uid: str | None
+    annotated: Annotated
+    """Its place in the hall."""
     labels: Labels
     taints: tuple[Taint, ...]
     allocatable: Mapping[str, float]
     is_unschedulable: bool
+    is_ready: bool
+    is_down: bool
+    """Its kubelet is gone or not ready. A node that has not reported yet is neither."""
+    must_stay_on: bool
+    """It has a control-plane role, or an autoscaler's annotation that protects it."""
 
     @classmethod
-    def of(cls, node: Json) -> "NodeFacts":
-        labels = node["metadata"].get("labels") or {}
-        allocatable = (node.get("status") or {}).get("allocatable") or {}
+    def of(cls, node: Json) -> "NodeInfo":
+        metadata, status, taints = node["metadata"], node.get("status") or {}, taints_of(node)
+        labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
+        ready = {
+            each["status"] for each in status.get("conditions") or () if each["type"] == "Ready"
+        }
+        allocatable = status.get("allocatable") or {}
         return cls(
-            name=node["metadata"]["name"],
+            name=metadata["name"],
+            uid=metadata.get("uid"),
+            annotated=read_annotations(node),
             labels={sys.intern(key): sys.intern(value) for key, value in labels.items()},
-            taints=taints_of(node),
+            taints=taints,
             allocatable={name: parse_amount(amount) for name, amount in allocatable.items()},
             is_unschedulable=bool((node.get("spec") or {}).get("unschedulable")),
+            is_ready="True" in ready,
+            is_down=bool(ready - {"True"}),
+            must_stay_on=is_control_plane([*labels.items(), *(taint[:2] for taint in taints)])
+            or any(annotations.get(key) == "true" for key in _KEEP_ANNOTATIONS),
         )
+
+    @property
+    def is_cordoned(self) -> bool:
+        """By a person, or by a tool that drains it."""
+        return self.is_unschedulable or any(taint.key in _DRAIN_TAINTS for taint in self.taints)
+
+    @property
+    def is_schedulable(self) -> bool:
+        return self.is_ready and not self.is_cordoned
+
+    @property
+    def takes_any_pod(self) -> bool:
+        return self.is_schedulable and not self.taints
 
     @property
     def availability_zone(self) -> str:
@@ -52,13 +93,19 @@ class NodeFacts:
         return {name for name in had if "/" in name or name.startswith("hugepages-")}
 
 
-def is_down(node: Json) -> bool:
-    """Whether its kubelet is gone or not ready, as on a node that is switched off."""
-    conditions = (node.get("status") or {}).get("conditions") or ()
-    return any(each["type"] == "Ready" and each["status"] != "True" for each in conditions)
+def is_control_plane(marks: Iterable[tuple[str, str]]) -> bool:
+    """Whether a node's labels and taints, as keys and values, give it such a role.
+
+    Distributions put the role in a key, as in node-role.kubernetes.io/etcd or
+    node.kubernetes.io/microk8s-controlplane, or in a value, as in kubernetes.io/role=master.
+    """
+    return any(
+        _CONTROL_PLANE.search(key) or (_ROLE_KEY.search(key) and _CONTROL_PLANE.search(value))
+        for key, value in marks
+    )
 
 
-def traits(nodes: Mapping[str, NodeFacts]) -> dict[str, Traits]:
+def traits(nodes: Mapping[str, NodeInfo]) -> dict[str, Traits]:
     """What sets each node apart from most of the others."""
     if not nodes:
         return {}

@@ -1,14 +1,16 @@
-"""The little that Coldaisle keeps of a pod."""
+"""The one record of a pod."""
 
+import math
 import re
 import sys
-from dataclasses import dataclass
+from collections.abc import Iterator
+from dataclasses import dataclass, field
 from datetime import datetime
 from functools import lru_cache
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.needs import PodTerm, pod_terms
-from coldaisle_cluster.objects.quantities import requested_gpus, requested_resources
+from coldaisle_cluster.objects.needs import Needs
+from coldaisle_cluster.objects.quantities import requested_gpus
 from coldaisle_cluster.objects.selectors import Label
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_models.state.demand import RESOURCES, Demand
@@ -36,12 +38,13 @@ _KINDS_WITH_ONE_TEMPLATE = {
 
 
 @dataclass(frozen=True, slots=True)
-class PodFacts:
+class PodInfo:
     uid: str
     name: str
     """As namespace/name."""
     node: str | None
     demand: Demand
+    """What it requests, and so is taken to use until more is known."""
     owner: str | None
     """The UID of its controller."""
     workload: str | None
@@ -56,8 +59,14 @@ class PodFacts:
     is_learned: bool = False
     """The use in `demand` is what the pods of its workload were measured to use."""
     labels: tuple[Label, ...] = ()
-    scored_terms: tuple[PodTerm, ...] = ()
-    """Its affinity that counts in the scores of other pods."""
+    needs: Needs = field(default_factory=Needs)
+    claims: tuple[str, ...] = ()
+    """Its PersistentVolumeClaims, as namespace/name."""
+    has_device_claims: bool = False
+    nominated_node: str | None = None
+    """Where preemption has made room for it."""
+    created_at: float = 0.0
+    is_ready: bool = False
     is_replica: bool = False
     """kube-scheduler would spread the pods of its owner."""
     waives_spreading: bool = False
@@ -67,10 +76,15 @@ class PodFacts:
         return self.name.partition("/")[0]
 
     @classmethod
-    def of(cls, pod: Json, now: float) -> "PodFacts":
+    def of(cls, pod: Json, now: float = math.inf) -> "PodInfo":
+        """It has started no later than `now`, whatever its kubelet's clock says."""
         metadata, owner = pod["metadata"], controller(pod)
         name = f"{metadata.get('namespace')}/{metadata['name']}"
-        demand = demand_of(pod)
+        status, needs = pod.get("status") or {}, _shared(Needs.of(pod))
+        requested = dict(needs.requests)
+        cores, memory, storage, _ = (requested.get(each, 0.0) for each in RESOURCES)
+        demand = Demand.requesting(cores, requested_gpus(pod), memory, storage)
+        created_at = metadata.get("creationTimestamp")
         return cls(
             uid=str(metadata.get("uid") or name),
             name=name,
@@ -80,20 +94,18 @@ class PodFacts:
             workload=_workload(metadata, owner, demand),
             is_workload=owner.get("kind") not in ("DaemonSet", "Node"),
             is_terminating="deletionTimestamp" in metadata,
-            started_at=_started_at(pod.get("status") or {}, now),
+            started_at=_started_at(status, now),
             is_critical=is_critical(pod),
             labels=_shared_labels(tuple((metadata.get("labels") or {}).items())),
-            scored_terms=_shared_terms(tuple(each for each in pod_terms(pod) if each.is_scored)),
+            needs=needs,
+            claims=tuple(_claims(pod)),
+            has_device_claims=bool(pod["spec"].get("resourceClaims")),
+            nominated_node=status.get("nominatedNodeName"),
+            created_at=datetime.fromisoformat(created_at).timestamp() if created_at else 0.0,
+            is_ready=is_ready(pod),
             is_replica=owner.get("kind") in _SPREAD_KINDS,
             waives_spreading=(metadata.get("annotations") or {}).get(SPREAD_ANNOTATION) == "false",
         )
-
-
-def demand_of(pod: Json) -> Demand:
-    """What the pod requests, and so is taken to use until more is known."""
-    requested = requested_resources(pod)
-    cores, memory, storage, _ = (requested.get(name, 0.0) for name in RESOURCES)
-    return Demand.requesting(cores, requested_gpus(pod), memory, storage)
 
 
 @lru_cache(maxsize=1024)
@@ -103,8 +115,26 @@ def _shared_labels(labels: tuple[Label, ...]) -> tuple[Label, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _shared_terms(terms: tuple[PodTerm, ...]) -> tuple[PodTerm, ...]:
-    return terms
+def _shared(needs: Needs) -> Needs:
+    return needs
+
+
+def _claims(pod: Json) -> Iterator[str]:
+    metadata = pod["metadata"]
+    for volume in pod["spec"].get("volumes") or ():
+        if claim := volume.get("persistentVolumeClaim"):
+            yield f"{metadata.get('namespace')}/{claim['claimName']}"
+        elif "ephemeral" in volume:
+            yield f"{metadata.get('namespace')}/{metadata['name']}-{volume['name']}"
+
+
+def has_condition(item: Json, type_: str) -> bool:
+    conditions = (item.get("status") or {}).get("conditions") or ()
+    return any(each["type"] == type_ and each["status"] == "True" for each in conditions)
+
+
+def is_ready(pod: Json) -> bool:
+    return "deletionTimestamp" not in pod["metadata"] and has_condition(pod, "Ready")
 
 
 def controller(pod: Json) -> Json:

@@ -9,7 +9,7 @@ from aiohttp import web
 from prometheus_client import CONTENT_TYPE_PLAIN_0_0_4, CollectorRegistry, generate_latest
 
 from coldaisle_cluster.api.clock import Clock
-from coldaisle_cluster.api.watch import Feed
+from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.process.loops import Loop
 from coldaisle_cluster.process.metrics import Registry, show
 from coldaisle_models.support.errors import InputError
@@ -45,19 +45,19 @@ class HealthMetrics:
             "How far the host's clock is ahead of the API server's, which is the one in use.",
         )
 
-    def follow(self, feeds: Sequence[Feed], clock: Clock) -> None:
+    def follow(self, watches: Sequence[Watch], clock: Clock) -> None:
         def update() -> None:
-            show(self._watch_up, {feed.kind: feed.problem is None for feed in feeds})
-            show(self._unreadable, {feed.kind: len(feed.unreadable) for feed in feeds})
+            show(self._watch_up, {watch.kind: watch.problem is None for watch in watches})
+            show(self._unreadable, {watch.kind: len(watch.unreadable) for watch in watches})
             self._skew.set(clock.skew_seconds)
 
         self._registry.on_scrape(update)
 
 
-def stalls(feeds: Iterable[Feed], loops: Iterable[Loop]) -> list[str]:
+def stalls(watches: Iterable[Watch], loops: Iterable[Loop]) -> list[str]:
     """What only a restart would cure. An outage is not among it."""
     return [
-        *(f"{feed.kind}: the watch has stopped trying" for feed in feeds if feed.is_stalled),
+        *(f"{watch.kind}: the watch has stopped trying" for watch in watches if watch.is_stalled),
         *(f"{loop.name}: a step is stuck" for loop in loops if loop.is_stalled),
     ]
 

@@ -29,6 +29,7 @@ class Registry(CollectorRegistry):
         self.zones: Callable[[], Container[str]] | None = None
         """Those that exist. The series of any other zone end at the next scrape."""
         self._by_zone: list[Counter | Gauge | Histogram] = []
+        self._made: dict[str, Counter | Gauge | Histogram] = {}
         self._updates: list[Callable[[], None]] = []
         ProcessCollector(registry=self)
         build = self.gauge(f"{program}_build_info", f"The {program}'s version.", "version")
@@ -60,7 +61,9 @@ class Registry(CollectorRegistry):
         self, kind: type[Kind], name: str, meaning: str, labels: tuple[str, ...], **options: Any
     ) -> Kind:
         name = f"coldaisle_{name}"
-        metric = kind(name, meaning, labels, registry=self, **options)
+        if isinstance(metric := self._made.get(name), kind):
+            return metric  # Several parts of a program may report to one metric.
+        metric = self._made[name] = kind(name, meaning, labels, registry=self, **options)
         self.definitions.append(Definition(name, kind.__name__.lower(), labels, meaning))
         if "zone" in labels:
             self._by_zone.append(metric)

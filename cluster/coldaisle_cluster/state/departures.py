@@ -10,7 +10,7 @@ from dataclasses import replace
 from operator import attrgetter
 from typing import NamedTuple
 
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.ledger import Change
 
@@ -24,16 +24,16 @@ class Measured(NamedTuple):
 
 
 def really_used(
-    neighbours: Iterable[PodFacts], changes: Sequence[Change], measured: Measured
-) -> Callable[[PodFacts], Demand]:
+    neighbours: Iterable[PodInfo], changes: Sequence[Change], measured: Measured
+) -> Callable[[PodInfo], Demand]:
     """For any pod of a node. `neighbours` are all of its pods, and `changes` is its ledger."""
 
-    def seen(each: PodFacts) -> float:
+    def seen(each: PodInfo) -> float:
         return 1 - Change(each.demand, each.started_at).unseen_by_use(measured.at)
 
     shown = [(each, seen(each)) for each in neighbours]
 
-    def part(busy: Callable[[Demand], float], total: float | None) -> Callable[[PodFacts], float]:
+    def part(busy: Callable[[Demand], float], total: float | None) -> Callable[[PodInfo], float]:
         if total is None:
             return lambda pod: busy(pod.demand)
         gone = sum(min(busy(each.demand), 0) * each.unseen_by_use(measured.at) for each in changes)
@@ -42,7 +42,7 @@ def really_used(
             for wanted in (True, False)
         )
 
-        def of(pod: PodFacts) -> float:
+        def of(pod: PodInfo) -> float:
             left, claimed = (total, learned) if pod.is_learned else (total - learned, guessed)
             scale = min(max(left + gone, 0.0) / claimed, 1.0) if claimed else 1.0
             return busy(pod.demand) * (1 - seen(pod) * (1 - scale))

@@ -1,13 +1,12 @@
 """Which pods are on which node, and the ledger entries that their comings and goings make."""
 
-from collections import Counter
 from collections.abc import Callable, Collection, Mapping
 from dataclasses import dataclass, field, replace
 from itertools import takewhile
 
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.state.departures import Measured, really_used
-from coldaisle_cluster.state.pod_index import PodIndex, count_on_node
+from coldaisle_cluster.state.scheduling.pod_index import PodIndex
 from coldaisle_cluster.state.usage import Use, expected_demand
 from coldaisle_models.state.demand import NO_DEMAND, Demand
 from coldaisle_models.state.ledger import Change
@@ -18,7 +17,7 @@ ASSUMPTION_SECONDS = 30.0
 
 @dataclass(slots=True)
 class NodeLoad:
-    pods: dict[str, PodFacts] = field(default_factory=dict)
+    pods: dict[str, PodInfo] = field(default_factory=dict)
     demand: Demand = NO_DEMAND
     """That of all the pods."""
     changes: list[Change] = field(default_factory=list)
@@ -46,19 +45,17 @@ class Occupancy:
         """What is known of each workload. `expect` changes it."""
         self.index = PodIndex()
         self._moved, self._touched, self._measure = moved, touched, measure
-        self._pods: dict[str, PodFacts] = {}
-        self._replicas: dict[str, Counter[str]] = {}
-        """By owner and node."""
+        self._pods: dict[str, PodInfo] = {}
         self._assumed_until: dict[str, float] = {}
 
-    def get(self, uid: str) -> PodFacts | None:
+    def get(self, uid: str) -> PodInfo | None:
         return self._pods.get(uid)
 
     @property
-    def pods(self) -> Collection[PodFacts]:
+    def pods(self) -> Collection[PodInfo]:
         return self._pods.values()
 
-    def expected(self, pod: PodFacts) -> PodFacts:
+    def expected(self, pod: PodInfo) -> PodInfo:
         """The pod with the use that is expected of it."""
         use = self.uses.get(pod.workload or "")
         if use is None and not pod.is_learned:
@@ -83,16 +80,12 @@ class Occupancy:
             return pod.demand
         return self.used_on(pod.node)(pod)
 
-    def used_on(self, node: str) -> Callable[[PodFacts], Demand]:
+    def used_on(self, node: str) -> Callable[[PodInfo], Demand]:
         """The same for any pod of the node, at the cost of one pass over them."""
         load = self.nodes[node]
         return really_used(load.pods.values(), load.changes, self._measure(node))
 
-    def replicas_of(self, owner: str) -> Mapping[str, int]:
-        """How many of its pods each node has, but for those that are shutting down."""
-        return self._replicas.get(owner, {})
-
-    def observe(self, pod: PodFacts, now: float) -> None:
+    def observe(self, pod: PodInfo, now: float) -> None:
         """Take in what the watch says of a pod."""
         if (node := pod.node) is None:
             return
@@ -130,7 +123,7 @@ class Occupancy:
                 self.nodes[pod.node].changes.append(Change(leaving, now))
             self._moved(pod.node, leaving)
 
-    def assume(self, pod: PodFacts, node: str, now: float) -> None:
+    def assume(self, pod: PodInfo, node: str, now: float) -> None:
         """Count the pod on the node before it is bound, as the next pod may not wait for that."""
         self.retract(pod.uid, now)
         if pod.uid not in self._pods:
@@ -162,21 +155,16 @@ class Occupancy:
             self.nodes.pop(node, None)
         return load
 
-    def _add(self, pod: PodFacts, node: str) -> None:
+    def _add(self, pod: PodInfo, node: str) -> None:
         load = self.nodes.setdefault(node, NodeLoad())
         self._pods[pod.uid] = load.pods[pod.uid] = pod
         load.demand += pod.demand
         self._touched(node)
-        self._count(pod, node, 1)
+        self.index.count(pod, 1)
 
-    def _remove(self, pod: PodFacts) -> None:
+    def _remove(self, pod: PodInfo) -> None:
         load = self.nodes[pod.node or ""]
         del self._pods[pod.uid], load.pods[pod.uid]
         load.demand = load.demand - pod.demand if load.pods else NO_DEMAND
         self._touched(pod.node or "")
-        self._count(pod, pod.node or "", -1)
-
-    def _count(self, pod: PodFacts, node: str, change: int) -> None:
-        self.index.count(pod, node, change)
-        if pod.owner and not pod.is_terminating:
-            count_on_node(self._replicas, pod.owner, node, change)
+        self.index.count(pod, -1)

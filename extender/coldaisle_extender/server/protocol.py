@@ -8,8 +8,8 @@ from pydantic import BaseModel, ConfigDict, Field
 from pydantic.alias_generators import to_pascal
 
 from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.objects.quantities import MAX_CORES
-from coldaisle_cluster.state.pending import PendingPod
 
 MAX_NODES = 20_000
 MAX_NAME_LENGTH = 253
@@ -24,15 +24,14 @@ class _Arguments(BaseModel):
     def parse(cls, body: bytes) -> Self:
         return cls.model_validate(orjson.loads(body))
 
-    def pending_pod(self) -> PendingPod:
-        pending = PendingPod.of(self.pod)
-        pod = pending.facts
+    def pending_pod(self) -> PodInfo:
+        pod = PodInfo.of(self.pod)
         if max(pod.demand.requested_cores, pod.demand.requested_gpus) >= MAX_CORES:
             raise ValueError(f"the pod requests {MAX_CORES:,} or more CPUs or GPUs")
         texts = (pod.uid, pod.name, pod.owner, pod.workload)
         if any(len(text or "") > 2 * MAX_NAME_LENGTH for text in texts):
             raise ValueError("the pod or its owner has a longer name or UID than Kubernetes allows")
-        return pending
+        return pod
 
 
 class ExtenderArgs(_Arguments):

@@ -10,8 +10,7 @@ from aiohttp import web
 from pydantic import ValidationError
 
 from coldaisle_cluster.api.watch import MALFORMED
-from coldaisle_cluster.objects.pods import PodFacts
-from coldaisle_cluster.state.pending import PendingPod
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_extender.failover.answered_pods import AnsweredPods
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.server.bodies import Bodies
@@ -31,7 +30,7 @@ class SchedulerRoutes:
         is_deciding: Callable[[], bool],
         metrics: Metrics,
         answered_pods: AnsweredPods,
-        is_exempt: Callable[[PodFacts], bool] = lambda _: False,
+        is_exempt: Callable[[PodInfo], bool] = lambda _: False,
     ) -> None:
         self._verbs, self._is_deciding, self._metrics = verbs, is_deciding, metrics
         self._answered_pods, self._is_exempt = answered_pods, is_exempt
@@ -65,8 +64,8 @@ class SchedulerRoutes:
     def _filter(self, body: bytes, request: web.Request) -> bytes:
         offer, pod, nodes = self._read_args(body)
         if self._is_deciding():
-            self._answered_pods.answered(pod.facts.uid, request.transport)
-            filtered = self._verbs.filter(pod, nodes, may_wait=not self._is_exempt(pod.facts))
+            self._answered_pods.answered(pod.uid, request.transport)
+            filtered = self._verbs.filter(pod, nodes, may_wait=not self._is_exempt(pod))
             asyncio.get_running_loop().call_soon(self._verbs.prepare)
             self._pod_is_done.set()
         else:
@@ -80,19 +79,19 @@ class SchedulerRoutes:
         _, pod, nodes = self._read_args(body)
         if not self._is_deciding():
             return prioritize_reply(nodes, [0] * len(nodes))
-        self._answered_pods.answered(pod.facts.uid, request.transport)
+        self._answered_pods.answered(pod.uid, request.transport)
         return prioritize_reply(nodes, self._verbs.prioritize(pod, nodes))
 
     def _preempt(self, body: bytes, _: web.Request) -> bytes:
         with self._reading():
             preemption = Preemption.parse(body)
             pod, victims = preemption.pending_pod(), preemption.victims()
-        may_refuse = self._is_deciding() and not self._is_exempt(pod.facts)
+        may_refuse = self._is_deciding() and not self._is_exempt(pod)
         kept = self._verbs.preempt(pod, victims) if may_refuse else victims
         with self._reading():
             return preemption.reply(kept)
 
-    def _read_args(self, body: bytes) -> tuple[ExtenderArgs, PendingPod, list[str]]:
+    def _read_args(self, body: bytes) -> tuple[ExtenderArgs, PodInfo, list[str]]:
         with self._reading():
             offer = ExtenderArgs.parse(body)
             return offer, offer.pending_pod(), offer.names()

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import NamedTuple
 
 from coldaisle_cluster.api.client import Api, ApiError
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_models.placement.preemption import worth_preempting
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.fleet import Fleet
@@ -25,7 +25,7 @@ _NO_LONGER_PENDING = (HTTPStatus.NOT_FOUND, HTTPStatus.CONFLICT, HTTPStatus.UNPR
 
 
 class _Vetoed(NamedTuple):
-    pod: PodFacts
+    pod: PodInfo
     candidates: deque[tuple[str, Demand]]
     """Each node with the demand of its victims, in the order in which they are tried again."""
     at: float
@@ -37,15 +37,15 @@ class Preemptors:
     def __init__(self) -> None:
         self._vetoed: dict[str, _Vetoed] = {}
 
-    def add(self, pod: PodFacts, victims: Mapping[str, Demand], now: float) -> None:
+    def add(self, pod: PodInfo, victims: Mapping[str, Demand], now: float) -> None:
         self._vetoed[pod.owner or pod.uid] = _Vetoed(pod, deque(victims.items()), now)
         if len(self._vetoed) > _MAX_PODS:
             del self._vetoed[next(iter(self._vetoed))]
 
-    def discard(self, pod: PodFacts) -> None:
+    def discard(self, pod: PodInfo) -> None:
         self._vetoed.pop(pod.owner or pod.uid, None)
 
-    def with_room(self, fleet: Fleet, now: float) -> tuple[PodFacts, str] | None:
+    def with_room(self, fleet: Fleet, now: float) -> tuple[PodInfo, str] | None:
         """A pod, and a node on which it could now preempt. Each call tries the next few nodes."""
         left = _CANDIDATES_AT_A_TIME
         for key in list(self._vetoed):

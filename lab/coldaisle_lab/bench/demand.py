@@ -16,7 +16,7 @@ import numpy as np
 
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.config_maps import config_map_path
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.state.usage import CONFIG_MAP, UsageTable, usage_table
 from coldaisle_lab.bench.row import Row, at_most, need_control_plane
 from coldaisle_lab.cluster import objects, steps
@@ -50,7 +50,7 @@ def run(shared: Path) -> Iterator[Row]:
 
 
 def _truth(pod: Json) -> Demand:
-    asked, share = PodFacts.of(pod, 0.0).demand, _BUSY_SHARES[pod["metadata"]["labels"]["app"]]
+    asked, share = PodInfo.of(pod).demand, _BUSY_SHARES[pod["metadata"]["labels"]["app"]]
     return replace(asked, busy_cores=share * asked.busy_cores, busy_gpus=share * asked.busy_gpus)
 
 

@@ -129,7 +129,7 @@ async def _rest(lab: Lab, nodes: int, operator: Component, extender: Component) 
 
     kinds = ", ".join(f"{kind} {60 * n / seconds:.1f}" for kind, n in writes.most_common())
     rate = writes.total() / nodes / (seconds / 60)
-    readings = writes["nodetelemetries"] / seconds * Settings().history_seconds
+    readings = writes["nodetelemetries"] / seconds * Settings().telemetry.history_seconds
     stored = sum(file.stat().st_size for file in lab.history_folder.iterdir())
     bytes_each = stored / await total(operator, "coldaisle_history_readings_total")
     return [
@@ -139,7 +139,7 @@ async def _rest(lab: Lab, nodes: int, operator: Component, extender: Component) 
         Row("at rest: operator's CPU", f"{(cpu_seconds(operator) - spent[0]) / seconds:.2f} cores"),
         Row("at rest: extender's CPU", f"{(cpu_seconds(extender) - spent[1]) / seconds:.2f} cores"),
         at_most(
-            f"at rest: history store, projected to {Settings().history_hours:g} h",
+            f"at rest: history store, projected to {Settings().telemetry.history_hours:g} h",
             bytes_each * readings / 2**20,
             HistoryStore.max_bytes / 2**20,
             "{:.0f} MiB",

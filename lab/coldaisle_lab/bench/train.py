@@ -24,6 +24,7 @@ from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.training.online import Kept
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.telemetry.history_store import HistoryStore
+from coldaisle_operator.telemetry.settings import TelemetrySettings
 from coldaisle_operator.training.job import Job
 from coldaisle_operator.training.model_status import Outcome
 
@@ -76,16 +77,19 @@ def largest_zone(model: Path) -> Iterator[Row]:
 
 
 def _rows(name: str, run: Finished) -> Iterator[Row]:
-    limit_seconds = Settings().train_timeout_seconds
+    limit_seconds = Settings().training.train_timeout_seconds
     yield at_most(f"{name}: CPU time", run.cpu_seconds, limit_seconds, "{:.0f} s")
     yield at_most(f"{name}: peak memory", run.peak_mebibytes, _MOST_MEBIBYTES, "{:.0f} MiB")
 
 
 def _scheduled_run(history: History, earlier: Bundle, folder: Path) -> Finished:
     """The costliest kind of run: it is also judged against the model in use."""
-    settings, now = Settings(history_dir=folder), float(history.times[-1])
-    _store(history, HistoryStore(folder, settings.history_seconds))
-    until = now - settings.train_interval_seconds
+    settings, now = (
+        Settings(telemetry=TelemetrySettings(history_dir=folder)),
+        float(history.times[-1]),
+    )
+    _store(history, HistoryStore(folder, settings.telemetry.history_seconds))
+    until = now - settings.training.train_interval_seconds
     manifest = earlier.manifest.model_copy(update={"trained_until": until})
     current, inputs = replace(earlier, manifest=manifest), TrainingInputs(topology_fingerprint="")
     job = Job(settings, manifest.locations, inputs, Kept(current), (), now)

@@ -34,7 +34,7 @@ class Advised(Coldaisle):
 
     def read(self, readings: Mapping[str, Reading], now: float) -> None:
         super().read(readings, now)
-        before, state = self.standing, self.view.states()[self._zone]
+        before, state = self.standing, self.store.states()[self._zone]
         self.standing = advise(state, before, now, is_placing=self.is_placing, has_controller=True)
         for message in messages(self._zone, before, self.standing, now):
             self._send(encode(message))

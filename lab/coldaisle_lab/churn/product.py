@@ -1,11 +1,11 @@
-"""Coldaisle as a simulation's placer: the extender's own verbs, on a view with a virtual clock."""
+"""Coldaisle as a simulation's placer: the extender's own verbs, on a store with a virtual clock."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from itertools import compress
 
-from coldaisle_cluster.state.pending import PendingPod
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.objects.pods import PodInfo
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_extender.metrics import Metrics
 from coldaisle_extender.verbs import Verbs
 from coldaisle_extender.waking.refused import WaitingRoom
@@ -28,21 +28,21 @@ class Coldaisle(Placer):
     ) -> None:
         self._now = START
         self._nodes = [location.node for location in locations]
-        self.view = ClusterView(lambda: self._now)
-        self._verbs = Verbs(self.view, WaitingRoom(), Metrics(self.view))
+        self.store = ClusterStore(lambda: self._now)
+        self._verbs = Verbs(self.store, WaitingRoom(), Metrics(self.store))
         zone = locations[0].zone
         for location in locations:
-            self.view.put_node(objects.node(location))
-        self.view.use_model(zone, model)
+            self.store.put_node(objects.node(location))
+        self.store.use_model(zone, model)
         if policy:
-            self.view.put_zone({"metadata": {"name": zone}, "spec": policy.model_dump()})
-        self.view.refresh()
+            self.store.put_zone({"metadata": {"name": zone}, "spec": policy.model_dump()})
+        self.store.refresh()
 
     def read(self, readings: Mapping[str, Reading], now: float) -> None:
         self._now = now
         for node, reading in readings.items():
-            self.view.put_reading(node, reading)
-        self.view.refresh()
+            self.store.put_reading(node, reading)
+        self.store.refresh()
 
     def place(self, job: Job, fits: Flags, requested: Floats, now: float) -> int | None:
         self._now = now
@@ -58,14 +58,13 @@ class Coldaisle(Placer):
     def start(self, job: Job, node: str, now: float) -> None:
         """What the pod watch would show."""
         self._verbs.answers.drop_pod(job.name)
-        facts = replace(self.pod_of(job).facts, node=node, started_at=now)
-        self.view.occupancy.observe(facts, now)
+        self.store.occupancy.observe(replace(self.pod_of(job), node=node, started_at=now), now)
 
     def remove(self, job: Job, now: float) -> None:
         self._now = now
-        self.view.drop_pod(job.name)
+        self.store.drop_pod(job.name)
 
-    def pod_of(self, job: Job) -> PendingPod:
+    def pod_of(self, job: Job) -> PodInfo:
         item = objects.pod(job.name, job.requested_cores)
         item["metadata"]["uid"] = job.name
-        return PendingPod.of(item)
+        return PodInfo.of(item)

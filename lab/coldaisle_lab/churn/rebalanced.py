@@ -6,24 +6,22 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus, Metadata
 from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase, RebalancingStatus
-from coldaisle_cluster.state.pending import PendingPod
 from coldaisle_lab.churn.product import Coldaisle
 from coldaisle_lab.churn.simulation import START, Simulation
 from coldaisle_lab.churn.workload import Job
-from coldaisle_lab.cluster import objects
 from coldaisle_lab.halls import Air, Hall, even_spread
 from coldaisle_models.advice.advice_state import settling_seconds
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.support.arrays import Flags, Floats
-from coldaisle_models.support.schema import moment
-from coldaisle_operator.rebalancing.census import Census
 from coldaisle_operator.rebalancing.eviction import progress
-from coldaisle_operator.rebalancing.holds import Scene, hold_on_leaving
+from coldaisle_operator.rebalancing.holds import Snapshot, hold_on_leaving
 from coldaisle_operator.rebalancing.recommend import recommend, running_pods
-from coldaisle_operator.rebalancing.records import NodeRecord, PodRecord
+from coldaisle_operator.rebalancing.records import Candidate
+from coldaisle_operator.rebalancing.workloads import Workloads
 
 _REPLICAS = 20
 
@@ -46,9 +44,9 @@ class _Inherited(Coldaisle):
         self.readings = readings
         super().read(readings, now)
 
-    def pod_of(self, job: Job) -> PendingPod:
+    def pod_of(self, job: Job) -> PodInfo:
         pod, owner = super().pod_of(job), f"d{int(job.name[1:]) // _REPLICAS}"
-        return replace(pod, facts=replace(pod.facts, owner=owner, is_replica=True))
+        return replace(pod, owner=owner, is_replica=True)
 
     def place(self, job: Job, fits: Flags, requested: Floats, now: float) -> int | None:
         if now > START:
@@ -67,53 +65,49 @@ class SteadyHall:
         self._jobs = {f"p{n}": Job(f"p{n}", 0, np.inf, pod_cores, np.ones(1)) for n in range(count)}
         self._placer = _Inherited(hall, model)
         self._simulation = Simulation(self.air, self._placer)
-        self._nodes = {each.node: NodeRecord.of(objects.node(each)) for each in hall.locations}
         self._status = RebalancingStatus()
 
     def run(self, seconds: float) -> Iterator[Moved]:
         simulation, names = self._simulation, self.air.hall.nodes
         planned_at = START
         for _ in simulation.run(self._jobs.values(), seconds):
-            scene = self._scene()
-            (state,), (zone,) = scene.fleet.zones, scene.zones.values()
+            snapshot = self._snapshot()
+            (state,), (zone,) = snapshot.fleet.zones, snapshot.zones.values()
             status, wait_seconds = self._status, settling_seconds(state)
             if status.last_batch and progress.is_in_flight(status):
                 moves = []
                 for move in status.last_batch.moves:
                     node = names[simulation.running[self._jobs[move.uid]]]
-                    demand = self._placer.view.used(move.uid)
-                    moves.append(progress.landed(move, node, demand, scene))
+                    demand = self._placer.store.used(move.uid)
+                    moves.append(progress.landed(move, node, demand, snapshot))
                     yield Moved(simulation.seconds, moves[-1])
-                status = progress.advanced(status, moves, wait_seconds, scene.now)
-            status = progress.settled(status, scene, state)
-            is_due = scene.now - planned_at >= wait_seconds and not progress.is_settling(status)
-            if is_due and not hold_on_leaving(scene, zone):
-                planned_at = scene.now
-                running = running_pods(self._placer.view, state)
-                plan = recommend(scene, self._census(), state, running)
+                status = progress.advanced(status, moves, wait_seconds, snapshot.now)
+            status = progress.settled(status, snapshot, state)
+            is_due = snapshot.now - planned_at >= wait_seconds and not progress.is_settling(status)
+            if is_due and not hold_on_leaving(snapshot, zone):
+                planned_at = snapshot.now
+                running = running_pods(self._placer.store, state)
+                plan = recommend(snapshot, self._workloads(), state, running)
                 status = status.model_copy(update={"plan": plan})
                 if batch := plan.next_batch:
                     evicted = [move.model_copy(update={"phase": Phase.EVICTED}) for move in batch]
-                    status = progress.started(status, evicted, scene, state)
+                    status = progress.started(status, evicted, snapshot, state)
                     for move in batch:
                         simulation.evict(self._jobs[move.uid])
             self._status = status
 
-    def _scene(self) -> Scene:
+    def _snapshot(self) -> Snapshot:
         name, placer = self.air.hall.locations[0].zone, self._placer
         status = CoolingZoneStatus(rebalancing=self._status)
         zones = {name: CoolingZone(metadata=Metadata(name=name), status=status)}
         now = self._simulation.now
-        return Scene(placer.view.fleet(), zones, self._nodes, placer.readings, True, now)
+        return Snapshot(placer.store.fleet(), zones, placer.store.nodes, placer.readings, True, now)
 
-    def _census(self) -> Census:
-        """The pods are alike but for their names, nodes and owners."""
-        item = objects.pod("any", next(iter(self._jobs.values())).requested_cores)
-        item["metadata"]["creationTimestamp"] = moment(START).isoformat()
-        alike = replace(PodRecord.of(item, START, {}), is_ready=True, objections=())
+    def _workloads(self) -> Workloads:
+        """Every pod is ready, and free to move."""
+        store = self._placer.store
         pods = {
-            uid: replace(alike, facts=pod, name=uid, node=node)
-            for node, load in self._placer.view.occupancy.nodes.items()
-            for uid, pod in load.pods.items()
+            pod.uid: Candidate(replace(pod, is_ready=True), False, False, objections=())
+            for pod in store.occupancy.pods
         }
-        return Census(self._nodes, pods)
+        return Workloads(store.nodes, pods)

@@ -6,7 +6,7 @@ from collections.abc import Iterable
 from dataclasses import replace
 from http import HTTPStatus
 
-from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.api.client import ApiError
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT
 from coldaisle_models.advice.advice_state import AdviceState
@@ -15,64 +15,62 @@ from coldaisle_models.advice.messages import Message, SetPoint, messages
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_operator.advice.archive import Archive
-from coldaisle_operator.advice.status import incident_condition, is_worth_writing, with_standing
+from coldaisle_operator.advice.status import incident_condition, is_worth_writing, with_advice
 from coldaisle_operator.advice.webhook import Webhook
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.context import Operator
 from coldaisle_operator.reporting.events import post_event
 from coldaisle_operator.reporting.status import write_status
 
 logger = logging.getLogger(__name__)
 
-INTERVAL_SECONDS = 2.0
 _WRITE_SECONDS = 5.0
 
 
 class Adviser:
-    def __init__(
-        self, api: Api, inventory: Inventory, metrics: Metrics, webhook: Webhook | None
-    ) -> None:
-        self._api, self._inventory, self._webhook = api, inventory, webhook
-        self._errors = metrics.errors.labels("advice")
-        self._standings: dict[str, AdviceState] = {}
+    def __init__(self, operator: Operator, webhook: Webhook | None) -> None:
+        self.states: dict[str, AdviceState] = {}
+        """By zone."""
+        self.archive = Archive()
+        self._operator, self._api, self._webhook = operator, operator.api, webhook
+        self._errors = operator.errors.labels("advice")
         self._uids: dict[str, str | None] = {}
         self._written_at: dict[str, float] = {}
-        self.archive = Archive()
-        zones, clock = inventory.cooling_zones, inventory.view.clock
-        metrics.registry.on_scrape(
-            lambda: metrics.advice.show(self._standings, zones.items, clock())
-        )
 
-    async def advise_zones(self, *, is_placing: bool) -> None:
-        if not self._inventory.is_informed:
+    async def advise_zones(self) -> None:
+        operator, store = self._operator, self._operator.store
+        if not self.archive.is_loaded:
+            await self.archive.load(self._api, operator.settings.namespace)
+        if not operator.is_informed:
             return
-        view, zones = self._inventory.view, dict(self._inventory.cooling_zones.items)
-        now = view.clock()
+        zones, is_placing = dict(store.zones), operator.is_placing
+        now = store.clock()
         for name, uid in list(self._uids.items()):
             if name not in zones or zones[name].metadata.uid != uid:
                 del self._uids[name]
-                before = self._standings.pop(name)
+                before = self.states.pop(name)
                 after = advise(None, before, now, is_placing=False)
                 self._tell(messages(name, before, after, now))
                 self.archive.keep_withdrawn(name, after.memory)
-        states = view.states() if zones else {}
+        states = store.states() if zones else {}
         # A node that is not ready and reports all the same is cut off, and still gives heat.
-        down = {node for node in self._inventory.down_nodes if not self._reports_fully(node, now)}
+        down = {node for node in store.down_nodes() if not self._reports_fully(node, now)}
         await asyncio.gather(
             *(self._advise(z, states.get(name), down, now, is_placing) for name, z in zones.items())
         )
 
     async def withdraw(self) -> None:
         """End all advice, as nothing will lower it from now on. The controller is told first."""
-        now, zones = self._inventory.view.clock(), self._inventory.cooling_zones.items
+        now, zones = self._operator.store.clock(), self._operator.store.zones
         ended = {}
-        for name, before in self._standings.items():
+        for name, before in self.states.items():
             if before.advice:
                 after = before.withdrawn(Reason.OPERATOR_STOPPED).following(before, now)
                 ended[name] = after
                 self._tell(messages(name, before, after, now))
-        self._standings |= ended
-        await asyncio.gather(*(self._store(zones[n], ended[n], now) for n in ended.keys() & zones))
+        self.states |= ended
+        await asyncio.gather(
+            *(self._publish(zones[n], ended[n], now) for n in ended.keys() & zones)
+        )
 
     async def _advise(
         self,
@@ -84,8 +82,8 @@ class Adviser:
     ) -> None:
         name = zone.metadata.name
         self._uids[name] = zone.metadata.uid
-        before = self._standings.get(name) or self._first_standing(zone, state)
-        self._standings[name] = before
+        before = self.states.get(name) or self._first_advice(zone, state)
+        self.states[name] = before
         try:
             after = advise(
                 state,
@@ -104,22 +102,22 @@ class Adviser:
         news = list(messages(name, before, after, now))
         can_wait = [each for each in news if _can_wait(each, before, now)]
         self._tell(each for each in news if each not in can_wait)
-        if await self._store(zone, after, now):
+        if await self._publish(zone, after, now):
             self._tell(can_wait)
         elif can_wait:
             after = after.remembering(raised_at=before.memory.raised_at)
             after = replace(after, advice=before.advice)
-        self._standings[name] = after
+        self.states[name] = after
         fixed = zone.spec.fixed_supply_celsius or after.memory.first_supply_celsius
         self.archive.keep(name, after.memory, fixed)
 
     def _reports_fully(self, node: str, now: float) -> bool:
-        reading = self._inventory.reading_of(node)
+        reading = self._operator.store.reading(node)
         if reading is None or not reading.is_fresh(now):
             return False
         return None not in (reading.inlet_celsius, reading.cpu_utilization)
 
-    def _first_standing(self, zone: CoolingZone, state: ZoneState | None) -> AdviceState:
+    def _first_advice(self, zone: CoolingZone, state: ZoneState | None) -> AdviceState:
         """From the zone's status or, for a zone that is made again, from the archive."""
         if memory := zone.status.advice_memory:
             return AdviceState(zone.status.advice, memory)
@@ -130,8 +128,8 @@ class Adviser:
             return standing.remembering(first_supply_celsius=round(state.supply_celsius, 1))
         return standing
 
-    async def _store(self, zone: CoolingZone, standing: AdviceState, now: float) -> bool:
-        status = with_standing(zone.status, standing, now)
+    async def _publish(self, zone: CoolingZone, standing: AdviceState, now: float) -> bool:
+        status = with_advice(zone.status, standing, now)
         seconds = now - self._written_at.get(zone.metadata.name, 0.0)
         if not is_worth_writing(zone.status, status, seconds):
             return True

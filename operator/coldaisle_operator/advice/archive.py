@@ -39,6 +39,7 @@ class _Contents(Schema):
 
 class Archive:
     def __init__(self) -> None:
+        self.is_loaded = False
         self._zones: dict[str, _Zone] = {}
         self._stored: dict[str, _Zone] = {}
         self._stored_at = 0.0
@@ -75,7 +76,7 @@ class Archive:
                 raise
         except ValidationError:
             logger.warning("ConfigMap %s cannot be read, and will be replaced", CONFIG_MAP)
-        self._zones = dict(self._stored)
+        self._zones, self.is_loaded = dict(self._stored), True
 
     async def save(self, api: Api, namespace: str) -> None:
         zones, now = dict(self._zones), api.clock()

@@ -44,17 +44,23 @@ class AdviceMetrics:
             "zone",
             "rack",
         )
+        self.webhook_requests = registry.counter(
+            "webhook_requests",
+            "Requests to the cooling controller, by the message's kind: delivered or failed.",
+            "kind",
+            "result",
+        )
 
     def show(
-        self, standings: Mapping[str, AdviceState], zones: Mapping[str, CoolingZone], now: float
+        self, states: Mapping[str, AdviceState], zones: Mapping[str, CoolingZone], now: float
     ) -> None:
-        valid = {zone: a for zone, each in standings.items() if (a := each.in_force(now))}
+        valid = {zone: a for zone, each in states.items() if (a := each.in_force(now))}
         for field, gauge in self._figures.items():
             show(gauge, {zone: getattr(advice, field) for zone, advice in valid.items()})
         stored = {name: zone.status.advice for name, zone in zones.items() if zone.status.advice}
         show(self._expiry, {zone: advice.expires_at.timestamp() for zone, advice in stored.items()})
         show(self._limiting, {(zone, advice.limiting_inlet): 1 for zone, advice in valid.items()})
-        show(self._reason, {(zone, s.reason): 1 for zone, s in standings.items() if s.reason})
-        show(self._incident, {zone: each.in_incident for zone, each in standings.items()})
-        failed = {zone: i for zone, each in standings.items() if (i := each.memory.open_incident)}
+        show(self._reason, {(zone, s.reason): 1 for zone, s in states.items() if s.reason})
+        show(self._incident, {zone: each.in_incident for zone, each in states.items()})
+        failed = {zone: i for zone, each in states.items() if (i := each.memory.open_incident)}
         show(self._racks, {(zone, rack): 1 for zone, each in failed.items() for rack in each.racks})

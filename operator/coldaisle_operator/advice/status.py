@@ -18,9 +18,7 @@ _RACKS_PAUSE_SECONDS = 120.0
 """Among hundreds of racks, one always has."""
 
 
-def with_standing(
-    status: CoolingZoneStatus, standing: AdviceState, now: float
-) -> CoolingZoneStatus:
+def with_advice(status: CoolingZoneStatus, standing: AdviceState, now: float) -> CoolingZoneStatus:
     reason = standing.reason or Reason.NO_ZONE
     advised = condition(SUPPLY_ADVISED, standing.advice is not None, reason, reason.message, now)
     conditions = merged(status.conditions, advised, incident_condition(standing, now))

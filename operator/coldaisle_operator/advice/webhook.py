@@ -11,7 +11,7 @@ import aiohttp
 from coldaisle_models.advice.messages import Alert, Message, SetPoint, encode
 from coldaisle_models.support.errors import InputError
 from coldaisle_operator.advice.endpoint import read_endpoint
-from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.advice.metrics import AdviceMetrics
 
 logger = logging.getLogger(__name__)
 
@@ -24,7 +24,9 @@ _Topic = tuple[str, bool]
 
 
 class Webhook:
-    def __init__(self, secret_folder: Path, metrics: Metrics, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, secret_folder: Path, metrics: AdviceMetrics, clock: Callable[[], float]
+    ) -> None:
         read_endpoint(secret_folder)  # A Secret that is wrong stops the operator at its start.
         self._folder, self._requests = secret_folder, metrics.webhook_requests
         self._clock = clock
@@ -33,6 +35,7 @@ class Webhook:
         """What is undelivered, with an event that is set when something newer replaces it."""
         self._is_idle = asyncio.Event()
         self._is_idle.set()
+        self._running: asyncio.Task[None] | None = None
 
     def send(self, message: Message) -> None:
         self._is_idle.clear()
@@ -43,8 +46,14 @@ class Webhook:
         with suppress(TimeoutError):
             await asyncio.wait_for(self._is_idle.wait(), 2 * _TIMEOUT_SECONDS)
 
+    async def close(self) -> None:
+        await self.flush()
+        if self._running:
+            self._running.cancel()
+
     async def run(self) -> None:
-        """Until cancelled. A topic has one request at a time, so its messages stay in order."""
+        """Until closed. A topic has one request at a time, so its messages stay in order."""
+        self._running = asyncio.current_task()
         async with asyncio.TaskGroup() as tasks:
             while True:
                 message = await self._arrivals.get()

@@ -1,6 +1,6 @@
 """Moves running pods by evicting them.
 
-`census` reads the cluster, `evictable` says which pods may leave and `replacement` where they
-could go. `recommend` makes the next batch of those, `eviction` carries it out, and `rebalancer` is
-the loop.
+`workloads` lists the pods, `evictable` says which may leave, and `replacement` what would come in
+their place. `recommend` makes the next batch, `eviction` carries it out, and `rebalancer` is the
+loop.
 """

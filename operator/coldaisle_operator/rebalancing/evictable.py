@@ -5,9 +5,9 @@ from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.pods import controller, is_critical
+from coldaisle_cluster.objects.pods import controller, has_condition, is_critical, is_ready
 from coldaisle_cluster.resources.base import GROUP
-from coldaisle_operator.settings import SCHEDULER_NAME
+from coldaisle_operator.extenders.settings import SCHEDULER_NAME
 
 EVICT_ANNOTATION = f"{GROUP}/evict"
 
@@ -32,15 +32,6 @@ _DURATION = re.compile(f"(?:{_DURATION_PART.pattern})+")
 
 def is_virtual_machine(pod: Json) -> bool:
     return controller(pod).get("kind") == _VIRTUAL_MACHINE
-
-
-def has_condition(item: Json, type_: str) -> bool:
-    conditions = (item.get("status") or {}).get("conditions") or ()
-    return any(each["type"] == type_ and each["status"] == "True" for each in conditions)
-
-
-def is_ready(pod: Json) -> bool:
-    return "deletionTimestamp" not in pod["metadata"] and has_condition(pod, "Ready")
 
 
 def opts_in(pod: Json) -> bool:

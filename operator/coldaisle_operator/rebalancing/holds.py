@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from coldaisle_cluster.objects.nodes import NodeInfo
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_models.hall.readings import Reading
@@ -14,7 +15,6 @@ from coldaisle_models.state.estimate import HOLD_SECONDS
 from coldaisle_models.state.fleet import Fleet
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Floats
-from coldaisle_operator.rebalancing.records import NodeRecord
 from coldaisle_operator.reporting.conditions import listing
 
 FROM_VALUES_ANNOTATION = f"{GROUP}/from-values"
@@ -31,17 +31,17 @@ class Hold(NamedTuple):
 
 
 @dataclass(frozen=True)
-class Scene:
-    """What the operator's watches show at one moment."""
+class Snapshot:
+    """The store at one moment, which a plan can read in a thread while the watches go on."""
 
     fleet: Fleet
     zones: Mapping[str, CoolingZone]
-    nodes: Mapping[str, NodeRecord]
+    nodes: Mapping[str, NodeInfo]
     readings: Mapping[str, Reading]
     is_placing: bool
     now: float
     inlets_heard_at: Mapping[str, float] = field(default_factory=dict)
-    """As of the scene before. A node's other readings may go on after its inlet has gone."""
+    """As of the snapshot before. A node's other readings may go on after its inlet has gone."""
 
     def inlet_heard_at(self, node: str) -> float:
         reading = self.readings.get(node)
@@ -59,32 +59,32 @@ class Scene:
         return np.array([each and each.inlet_celsius for each in fresh], float)
 
 
-def hold_on_leaving(scene: Scene, zone: CoolingZone) -> Hold | None:
+def hold_on_leaving(snapshot: Snapshot, zone: CoolingZone) -> Hold | None:
     if zone.spec.rebalancing.mode == "Off":
         return Hold("Off", "Rebalancing is turned off.")
-    if hold := hold_on_moving(scene, zone.metadata.name):
+    if hold := hold_on_moving(snapshot, zone.metadata.name):
         return hold
-    if not scene.is_placing:
+    if not snapshot.is_placing:
         return Hold(
             "ExtenderDown", "No extender places pods, so a replacement could land anywhere."
         )
     return None
 
 
-def hold_on_moving(scene: Scene, name: str) -> Hold | None:
+def hold_on_moving(snapshot: Snapshot, name: str) -> Hold | None:
     """Why no pod may leave the zone, nor be moved into it."""
-    zone, state = scene.zones.get(name), scene.state(name)
+    zone, state = snapshot.zones.get(name), snapshot.state(name)
     if zone and zone.standstill:
         return Hold(zone.standstill, "No pod is moved in the zone.")
     if state is None:
         return Hold("NoNodes", "No node is in the zone.")
     idle = zone.status.rebalancing.idle_nodes if zone and zone.status.rebalancing else ()
-    return _draining(scene, state) or _stale(scene, state, set(idle))
+    return _draining(snapshot, state) or _stale(snapshot, state, set(idle))
 
 
-def _draining(scene: Scene, state: ZoneState) -> Hold | None:
+def _draining(snapshot: Snapshot, state: ZoneState) -> Hold | None:
     """The pods of a dead node can linger for good, so its cordon is no drain."""
-    cordoned = {name for name, node in scene.nodes.items() if node.is_cordoned and node.is_ready}
+    cordoned = {name for name, node in snapshot.nodes.items() if node.is_cordoned and node.is_ready}
     draining = [
         where.node
         for where, pods in zip(state.physics.locations, state.workload_pods, strict=True)
@@ -95,18 +95,20 @@ def _draining(scene: Scene, state: ZoneState) -> Hold | None:
     )
 
 
-def _stale(scene: Scene, state: ZoneState, idle: set[str]) -> Hold | None:
+def _stale(snapshot: Snapshot, state: ZoneState, idle: set[str]) -> Hold | None:
     """Inlets that have just gone silent may be the start of an outage, and hold the zone.
 
     After a time they are estimated, and a node without any reading holds back only itself.
     """
     names = [where.node for where in state.physics.locations]
-    measured = ~np.isnan(scene.measured_inlets(state))
-    heard_at = np.array([scene.inlet_heard_at(name) for name in names])
+    measured = ~np.isnan(snapshot.measured_inlets(state))
+    heard_at = np.array([snapshot.inlet_heard_at(name) for name in names])
     learned = ~np.isnan(state.physics.rise_kelvin(state.power_watts[None])[0])
-    is_down = np.array([name in scene.nodes and not scene.nodes[name].is_ready for name in names])
+    is_down = np.array(
+        [name in snapshot.nodes and not snapshot.nodes[name].is_ready for name in names]
+    )
     silent = (learned | np.isfinite(heard_at)) & ~measured & ~np.isin(names, list(idle))
-    missed = silent & (abs(scene.now - heard_at) < HOLD_SECONDS)
+    missed = silent & (abs(snapshot.now - heard_at) < HOLD_SECONDS)
     expected = measured | missed
     for inlets, share in (
         (expected, _LEAST_REPORTING_SHARE),

@@ -4,31 +4,31 @@ import asyncio
 import logging
 from http import HTTPStatus
 
-from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.api.client import ApiError
 from coldaisle_cluster.api.watch import MALFORMED
 from coldaisle_cluster.process.heartbeat import read_roll
 from coldaisle_cluster.resources import Condition, CoolingZone
 from coldaisle_cluster.resources.rebalancing import PlanStatus, RebalancingStatus
 from coldaisle_models.advice.advice_state import settling_seconds
 from coldaisle_models.state.zone import ZoneState
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.rebalancing.census import Census, take_census
+from coldaisle_operator.context import Operator
 from coldaisle_operator.rebalancing.eviction import progress
 from coldaisle_operator.rebalancing.eviction.gateway import Gateway
 from coldaisle_operator.rebalancing.eviction.outcomes import follow, list_replicas
 from coldaisle_operator.rebalancing.holds import (
     FROM_VALUES_ANNOTATION,
     Hold,
-    Scene,
+    Snapshot,
     hold_on_leaving,
 )
+from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 from coldaisle_operator.rebalancing.recommend import (
     publishable_idle_nodes,
     recommend,
     running_pods,
 )
 from coldaisle_operator.rebalancing.reports import Reports
+from coldaisle_operator.rebalancing.workloads import Workloads, list_workloads
 from coldaisle_operator.reporting.conditions import condition, merged
 from coldaisle_operator.reporting.status import write_status
 
@@ -51,74 +51,68 @@ _WRITE_ATTEMPTS = 5
 
 
 class Rebalancer:
-    def __init__(
-        self,
-        api: Api,
-        inventory: Inventory,
-        namespace: str,
-        metrics: Metrics,
-        chart_zones: frozenset[str] | None = None,
-    ) -> None:
-        self._api, self._inventory, self._namespace = api, inventory, namespace
-        self._chart_zones = chart_zones
-        self._errors = metrics.errors.labels("rebalance")
-        self._metrics = metrics.rebalancing
-        self._reports = Reports(api, metrics.rebalancing)
-        self._gateway = Gateway(api, self._look, inventory.view.occupancy.expected, self._reports)
+    def __init__(self, operator: Operator, metrics: RebalancingMetrics) -> None:
+        self._api, self._store, self._metrics = operator.api, operator.store, metrics
+        self._namespace = operator.settings.namespace
+        self._chart_zones = operator.settings.rebalancing.chart_zones
+        self._errors = operator.errors.labels("rebalance")
+        self._reports = Reports(operator.api, metrics)
+        expected = operator.store.occupancy.expected
+        self._gateway = Gateway(operator.api, self._look, expected, self._reports)
         self._planned: dict[str, tuple[object, float]] = {}
         """What each zone's plan depends on, and when it was made."""
-        self._census: Census | None = None
+        self._workloads: Workloads | None = None
         self._inlets_heard_at: dict[str, float] = {}
 
     async def step(self) -> None:
-        if not self._inventory.is_informed or self._inventory.pod_watch.problem:
-            return
-        names = set(self._inventory.cooling_zones.items)
+        names = set(self._store.zones)
         self._metrics.keep_only(names)
         self._planned = {name: each for name, each in self._planned.items() if name in names}
         if not names:
             return
-        scene = await self._look()
+        snapshot = await self._look()
         for name in sorted(names):
             try:
-                if name in scene.zones and await self._tend(scene.zones[name], scene):
-                    scene = await self._look()
+                if name in snapshot.zones and await self._tend(snapshot.zones[name], snapshot):
+                    snapshot = await self._look()
             except (ApiError, *MALFORMED) as error:
                 # Planning reads every tenant's pods, and none of them may end the supply advice.
                 is_outage = isinstance(error, ApiError)
                 logger.warning("Cannot rebalance zone %s: %s", name, error, exc_info=not is_outage)
                 self._errors.inc()
                 # A batch may be stored by now, and the other zones must see it.
-                self._census = None
-                scene = await self._look()
-        self._census = None
+                self._workloads = None
+                snapshot = await self._look()
+        self._workloads = None
 
-    async def _look(self) -> Scene:
+    async def _look(self) -> Snapshot:
         """Zones are read afresh: a watch may not show the last write, or a pause, yet."""
-        inventory, view = self._inventory, self._inventory.view
+        store = self._store
         zones = {}
         for item in await self._api.items(CoolingZone.path()):
             try:
                 zones[item["metadata"]["name"]] = CoolingZone.model_validate(item)
             except MALFORMED:
-                continue  # The inventory reports it.
+                continue  # The watch reports it.
         roll = await read_roll(self._api, self._namespace)
-        view.refresh()
-        telemetry = inventory.telemetry.items.items()
+        store.refresh()
+        telemetry = store.telemetry.items()
         readings = {name: each.reading for name, each in telemetry if each.reading}
-        nodes = dict(inventory.node_records)
+        nodes = dict(store.nodes)
         heard_at = self._inlets_heard_at
-        scene = Scene(view.fleet(), zones, nodes, readings, roll.is_placing, view.clock(), heard_at)
-        self._inlets_heard_at = {name: scene.inlet_heard_at(name) for name in readings}
-        return scene
+        snapshot = Snapshot(
+            store.fleet(), zones, nodes, readings, roll.is_placing, store.clock(), heard_at
+        )
+        self._inlets_heard_at = {name: snapshot.inlet_heard_at(name) for name in readings}
+        return snapshot
 
-    async def _tend(self, zone: CoolingZone, scene: Scene) -> bool:
+    async def _tend(self, zone: CoolingZone, snapshot: Snapshot) -> bool:
         """Whether anything was stored."""
-        name, state = zone.metadata.name, scene.state(zone.metadata.name)
+        name, state = zone.metadata.name, snapshot.state(zone.metadata.name)
         as_found = zone
-        zone = await self._follow(zone, scene, state)
+        zone = await self._follow(zone, snapshot, state)
         status = zone.status.rebalancing or RebalancingStatus()
-        hold = hold_on_leaving(scene, zone)
+        hold = hold_on_leaving(snapshot, zone)
         wants_to_evict = zone.spec.rebalancing.mode == "Evict"
         ban = await self._ban_on_evicting(zone) if wants_to_evict else None
         evicts = wants_to_evict and ban is None
@@ -127,21 +121,21 @@ class Rebalancer:
         if hold or state is None:
             plan = None
             self._planned.pop(name, None)
-        elif not progress.is_settling(status) and self._is_due(zone, scene, state, evicts):
-            plan, is_new = await self._plan(zone, scene, state, evicts), True
-        idle = publishable_idle_nodes(scene, zone, is_held=hold is not None)
+        elif not progress.is_settling(status) and self._is_due(zone, snapshot, state, evicts):
+            plan, is_new = await self._plan(zone, snapshot, state, evicts), True
+        idle = publishable_idle_nodes(snapshot, zone, is_held=hold is not None)
         status = status.model_copy(update={"plan": plan, "idle_nodes": idle})
         batch = plan.next_batch if plan and is_new and evicts else ()
         if batch and state:
-            status = progress.started(status, batch, scene, state)
+            status = progress.started(status, batch, snapshot, state)
 
-        zone = await self._store(zone, status, _condition(zone, ban or hold, scene.now))
+        zone = await self._write(zone, status, _condition(zone, ban or hold, snapshot.now))
         self._metrics.show(name, status)
-        if batch and state and (census := self._census):
-            self._census = None
-            moves = await self._gateway.evict(zone, batch, census)
-            now = self._inventory.view.clock()
-            await self._store(zone, progress.advanced(status, moves, settling_seconds(state), now))
+        if batch and state and (workloads := self._workloads):
+            self._workloads = None
+            moves = await self._gateway.evict(zone, batch, workloads)
+            now = self._store.clock()
+            await self._write(zone, progress.advanced(status, moves, settling_seconds(state), now))
         return zone is not as_found
 
     async def _ban_on_evicting(self, zone: CoolingZone) -> Hold | None:
@@ -153,48 +147,52 @@ class Rebalancer:
         return None if await self._gateway.is_permitted() else _NOT_PERMITTED
 
     async def _follow(
-        self, zone: CoolingZone, scene: Scene, state: ZoneState | None
+        self, zone: CoolingZone, snapshot: Snapshot, state: ZoneState | None
     ) -> CoolingZone:
         before = zone.status.rebalancing
         if not (before and before.last_batch and progress.is_settling(before)):
             return zone
         if progress.is_in_flight(before):
             batch = before.last_batch
-            moves = follow(batch, await list_replicas(self._api, batch, scene.now), scene)
+            moves = follow(batch, await list_replicas(self._api, batch, snapshot.now), snapshot)
             wait_seconds = settling_seconds(state) if state else 0.0
-            zone = await self._store(
-                zone, progress.advanced(before, moves, wait_seconds, scene.now)
+            zone = await self._write(
+                zone, progress.advanced(before, moves, wait_seconds, snapshot.now)
             )
             for was, move in zip(batch.moves, moves, strict=True):
                 if move.phase != was.phase:
                     await self._reports.move(zone, move)
-        elif (after := progress.settled(before, scene, state)) != before and after.last_batch:
-            zone = await self._store(zone, after)
+        elif (after := progress.settled(before, snapshot, state)) != before and after.last_batch:
+            zone = await self._write(zone, after)
             await self._reports.batch(zone, after.last_batch)
         return zone
 
-    def _is_due(self, zone: CoolingZone, scene: Scene, state: ZoneState, evicts: bool) -> bool:
+    def _is_due(
+        self, zone: CoolingZone, snapshot: Snapshot, state: ZoneState, evicts: bool
+    ) -> bool:
         """A plan lists every pod, so it is made once in a settling time unless much has changed.
 
         None is made while any zone has a move in flight: that pod's place is promised to it.
         """
-        if any(progress.is_in_flight(each.status.rebalancing) for each in scene.zones.values()):
+        if any(progress.is_in_flight(each.status.rebalancing) for each in snapshot.zones.values()):
             return False
         premises, at = self._planned.get(zone.metadata.name, (None, 0.0))
-        is_old = not 0 <= scene.now - at < settling_seconds(state)
+        is_old = not 0 <= snapshot.now - at < settling_seconds(state)
         # Zones that plan together share one list, so each joins in when another has made one.
-        return is_old or self._census is not None or premises != _premises(zone, state, evicts)
+        return is_old or self._workloads is not None or premises != _premises(zone, state, evicts)
 
     async def _plan(
-        self, zone: CoolingZone, scene: Scene, state: ZoneState, evicts: bool
+        self, zone: CoolingZone, snapshot: Snapshot, state: ZoneState, evicts: bool
     ) -> PlanStatus:
-        # Noted first, so that a census that fails is not tried again every round.
-        self._planned[state.zone] = (_premises(zone, state, evicts), scene.now)
-        self._census = self._census or await take_census(self._api, scene.nodes, scene.now)
-        running = running_pods(self._inventory.view, state)
-        return await asyncio.to_thread(recommend, scene, self._census, state, running)
+        # Noted first, so that a list that fails is not tried again every round.
+        self._planned[state.zone] = (_premises(zone, state, evicts), snapshot.now)
+        self._workloads = self._workloads or await list_workloads(
+            self._api, snapshot.nodes, snapshot.now
+        )
+        running = running_pods(self._store, state)
+        return await asyncio.to_thread(recommend, snapshot, self._workloads, state, running)
 
-    async def _store(
+    async def _write(
         self, zone: CoolingZone, status: RebalancingStatus, *conditions: Condition
     ) -> CoolingZone:
         """Other loops write the rest of the status. Another writer of this part is a second

@@ -11,7 +11,7 @@ from coldaisle_cluster.resources.rebalancing import (
     PlanStatus,
     RebalancingStatus,
 )
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.advice.advice_state import settling_seconds
 from coldaisle_models.physics.total_power import smooth_peak
 from coldaisle_models.rebalancing.draft import arrive, leave
@@ -21,10 +21,9 @@ from coldaisle_models.rebalancing.moves import Move, Offer, Rules, RunningPod
 from coldaisle_models.rebalancing.plan import plan_moves
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.schema import moment
-from coldaisle_operator.rebalancing.census import Census
-from coldaisle_operator.rebalancing.holds import Scene, hold_on_moving
-from coldaisle_operator.rebalancing.records import PodRecord
-from coldaisle_operator.rebalancing.replacement.feasibility import Replacement
+from coldaisle_operator.rebalancing.holds import Snapshot, hold_on_moving
+from coldaisle_operator.rebalancing.records import Candidate
+from coldaisle_operator.rebalancing.workloads import Workloads
 
 _MOVES_AHEAD = 50
 """A batch alone gains too little to tell from the models' error, so a longer plan is judged."""
@@ -33,24 +32,24 @@ _MOVES_AHEAD = 50
 class ClusterRules(Rules):
     finishes_nodes = True
 
-    def __init__(self, scene: Scene, census: Census, state: ZoneState) -> None:
-        super().__init__(scene.fleet)
+    def __init__(self, snapshot: Snapshot, workloads: Workloads, state: ZoneState) -> None:
+        super().__init__(snapshot.fleet)
         self.batch_size = state.policy.rebalancing.batch_size
-        self._scene, self._census, self._state = scene, census, state
+        self._snapshot, self._workloads, self._state = snapshot, workloads, state
         self._open_nodes = {
             where.node
-            for zone in scene.fleet.zones
-            if hold_on_moving(scene, zone.zone) is None
+            for zone in snapshot.fleet.zones
+            if hold_on_moving(snapshot, zone.zone) is None
             for where in zone.physics.locations
         }
         self._cooldowns: list[Cooldown] = []
         self._unreplaced: dict[str | None, float] = {}
         self.resting_nodes: set[str] = set()
-        own = scene.zones[state.zone].status.rebalancing
+        own = snapshot.zones[state.zone].status.rebalancing
         self.is_at_rest = not (own and own.plan and own.plan.moves)
         # A workload can span zones, and so can a move.
-        for zone in scene.zones.values():
-            status, now = zone.status.rebalancing or RebalancingStatus(), moment(scene.now)
+        for zone in snapshot.zones.values():
+            status, now = zone.status.rebalancing or RebalancingStatus(), moment(snapshot.now)
             self._cooldowns += [each for each in status.cooldowns if each.until > now]
             self._unreplaced |= {
                 each.owner_uid: each.newest_replica_at.timestamp()
@@ -62,84 +61,85 @@ class ClusterRules(Rules):
         self._cooling = {each.owner_uid for each in self._cooldowns}
         self._backed_off = {each.owner_uid for each in self._cooldowns if each.misses}
 
-    def objections(self, pod: PodRecord) -> Iterator[str]:
+    def objections(self, pod: Candidate) -> Iterator[str]:
         """Those of the pod itself, and those that take the rest of the cluster to see."""
-        census = self._census
+        workloads = self._workloads
         yield from pod.objections
-        started_at = pod.facts.started_at
-        if started_at is None or self._scene.now - started_at < settling_seconds(self._state):
+        started_at = pod.info.started_at
+        if started_at is None or self._snapshot.now - started_at < settling_seconds(self._state):
             yield "TooYoung"
-        if pod.facts.owner in self._backed_off or self._lacks_a_replacement(pod):
+        if pod.info.owner in self._backed_off or self._lacks_a_replacement(pod):
             yield "BackedOff"
-        if pod.is_virtual_machine and pod.facts.owner not in census.migratable:
+        if pod.is_virtual_machine and pod.info.owner not in workloads.migratable:
             yield "CannotMigrate"
-        if census.is_alone(pod):
+        if workloads.is_alone(pod):
             yield "SingleReplica"
-        budgets = census.budgets_of(pod)
+        budgets = workloads.budgets_of(pod)
         # The API server refuses to evict a pod that several budgets select.
         if len(budgets) > 1 or any(budget.allowed < 1 for budget in budgets):
             yield "DisruptionBudget"
-        yield from census.volume_objections(pod)
+        yield from workloads.volume_objections(pod)
 
-    def _lacks_a_replacement(self, pod: PodRecord) -> bool:
+    def _lacks_a_replacement(self, pod: Candidate) -> bool:
         """A pod that a quota or an admission policy refuses leaves no trace among the pods."""
-        since = self._unreplaced.get(pod.facts.owner)
+        since = self._unreplaced.get(pod.info.owner)
         return since is not None and all(
-            each.created_at <= since for each in self._census.replicas(pod)
+            each.info.created_at <= since for each in self._workloads.replicas(pod)
         )
 
     def offer(self, pod: RunningPod, earlier: Sequence[Move], *, lingering: bool) -> Offer:
-        record = self._census.pods[pod.uid]
-        return Replacement(self._census, record, earlier, lingering=lingering).offer()
+        return self._workloads.offer(self._workloads.pods[pod.uid], earlier, lingering=lingering)
 
     def admits(self, pod: RunningPod, batch: Sequence[Move]) -> bool:
-        census = self._census
-        if pod.owner in self._cooling or census.is_short_of_a_pod(census.pods[pod.uid]):
+        workloads = self._workloads
+        if pod.owner in self._cooling or workloads.is_short_of_a_pod(workloads.pods[pod.uid]):
             return False
         if any(move.pod.owner == pod.owner for move in batch):
             return False
-        charged = [each for move in batch for each in census.pods[move.pod.uid].charges]
-        if not all(each.fits(charged) for each in census.pods[pod.uid].charges):
+        charged = [each for move in batch for each in workloads.pods[move.pod.uid].charges]
+        if not all(each.fits(charged) for each in workloads.pods[pod.uid].charges):
             return False
-        spent = [each for move in batch for each in census.budgets_of(census.pods[move.pod.uid])]
-        budgets = census.budgets_of(census.pods[pod.uid])
+        spent = [
+            each for move in batch for each in workloads.budgets_of(workloads.pods[move.pod.uid])
+        ]
+        budgets = workloads.budgets_of(workloads.pods[pod.uid])
         return all(spent.count(budget) < budget.allowed for budget in budgets)
 
     def may_land_on(self, node: str) -> bool:
         return node in self._open_nodes
 
     def may_power_off(self, node: str) -> bool:
-        return node in self._census.nodes and not self._census.nodes[node].must_stay_on
+        return node in self._workloads.nodes and not self._workloads.nodes[node].must_stay_on
 
 
-def running_pods(view: ClusterView, state: ZoneState) -> dict[str, RunningPod]:
-    """The zone's pods by UID, as the view counts them."""
+def running_pods(store: ClusterStore, state: ZoneState) -> dict[str, RunningPod]:
+    """The zone's pods by UID, as the store counts them."""
     pods = {}
-    for node in view.occupancy.nodes.keys() & {where.node for where in state.physics.locations}:
-        used = view.occupancy.used_on(node)
-        for uid, pod in view.occupancy.nodes[node].pods.items():
+    for node in store.occupancy.nodes.keys() & {where.node for where in state.physics.locations}:
+        used = store.occupancy.used_on(node)
+        for uid, pod in store.occupancy.nodes[node].pods.items():
             pods[uid] = RunningPod(uid, node, pod.demand, used(pod), pod.owner, pod.is_learned)
     return pods
 
 
 def recommend(
-    scene: Scene, census: Census, state: ZoneState, running: Mapping[str, RunningPod]
+    snapshot: Snapshot, workloads: Workloads, state: ZoneState, running: Mapping[str, RunningPod]
 ) -> PlanStatus:
-    rules = ClusterRules(scene, census, state)
+    rules = ClusterRules(snapshot, workloads, state)
     nodes = {where.node for where in state.physics.locations}
     obstacles: Counter[str] = Counter()
     movable = []
-    for uid, record in census.pods.items():
-        if record.facts.node in nodes and record.facts.is_workload:
+    for uid, record in workloads.pods.items():
+        if record.info.node in nodes and record.info.is_workload:
             obstacles.update(reasons := set(rules.objections(record)))
             if not reasons and (pod := running.get(uid)):
                 new = record.successor
-                movable.append(pod.replaced_by(new.facts.demand) if new else pod)
+                movable.append(pod.replaced_by(new.demand) if new else pod)
     movable.sort(key=lambda pod: pod.uid)
-    plan = plan_moves(scene.fleet, movable, _MOVES_AHEAD, rules)
+    plan = plan_moves(snapshot.fleet, movable, _MOVES_AHEAD, rules)
     return PlanStatus(
-        planned_at=moment(scene.now),
-        next_batch=tuple(_describe(scene, census, state, plan.batch)),
+        planned_at=moment(snapshot.now),
+        next_batch=tuple(_describe(snapshot, workloads, state, plan.batch)),
         moves=len(plan.moves),
         predicted_watts=round(plan.gain.watts, 1),
         uncertainty_watts=round(plan.gain.uncertainty_watts, 1),
@@ -148,20 +148,22 @@ def recommend(
 
 
 def _describe(
-    scene: Scene, census: Census, state: ZoneState, batch: Sequence[Move]
+    snapshot: Snapshot, workloads: Workloads, state: ZoneState, batch: Sequence[Move]
 ) -> Iterator[MoveStatus]:
-    zone = [each.zone for each in scene.fleet.zones].index(state.zone)
-    before = scene.fleet
+    zone = [each.zone for each in snapshot.fleet.zones].index(state.zone)
+    before = snapshot.fleet
     for move in batch:
         after = arrive(leave(before, move.pod), move)
         was, now = (float(smooth_peak(excess_kelvin(each.zones[zone]))) for each in (before, after))
-        record = census.pods[move.pod.uid]
+        record = workloads.pods[move.pod.uid]
         yield MoveStatus(
-            namespace=record.namespace,
-            pod=record.name,
+            namespace=record.info.namespace,
+            pod=record.info.name.partition("/")[2],
             uid=move.pod.uid,
             owner_uid=move.pod.owner or "",
-            newest_replica_at=moment(max(each.created_at for each in census.replicas(record))),
+            newest_replica_at=moment(
+                max(each.info.created_at for each in workloads.replicas(record))
+            ),
             source=move.pod.node,
             destination=move.destination,
             purpose=move.purpose,
@@ -171,13 +173,15 @@ def _describe(
         before = after
 
 
-def publishable_idle_nodes(scene: Scene, zone: CoolingZone, *, is_held: bool) -> tuple[str, ...]:
+def publishable_idle_nodes(
+    snapshot: Snapshot, zone: CoolingZone, *, is_held: bool
+) -> tuple[str, ...]:
     """While the zone is held no node joins the list, and in an incident all are wanted back."""
-    state = scene.state(zone.metadata.name)
+    state = snapshot.state(zone.metadata.name)
     if state is None or not zone.spec.consolidate or zone.status.in_incident:
         return ()
     before = zone.status.rebalancing.idle_nodes if zone.status.rebalancing else ()
-    allowed = {name for name, node in scene.nodes.items() if not node.must_stay_on}
-    usable = {name for name, node in scene.nodes.items() if node.takes_any_pod}
+    allowed = {name for name, node in snapshot.nodes.items() if not node.must_stay_on}
+    usable = {name for name, node in snapshot.nodes.items() if node.takes_any_pod}
     idle = idle_nodes(state, allowed, usable, set(before))
     return tuple(node for node in idle if node in before or not is_held)

@@ -1,1 +1,1 @@
-"""Statuses, conditions and Events, and the report of pods that bypassed the extender."""
+"""Writes statuses, conditions and Events, for every concern."""

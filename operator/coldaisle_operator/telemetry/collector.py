@@ -9,18 +9,18 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from http import HTTPStatus
 
-from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.api.client import ApiError
 from coldaisle_cluster.resources import Metadata, NodeTelemetry, NodeTelemetryStatus
 from coldaisle_cluster.resources.source_report import FieldReport, Names, SourceReport, write_report
 from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, INTERNAL_FIELDS, Reading
 from coldaisle_models.policy.zone import ZonePolicy
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.settings import Settings
+from coldaisle_operator.context import Operator
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.frozen import FrozenSensors
 from coldaisle_operator.sources.latest import LatestReader
 from coldaisle_operator.sources.queries.source import MAIN_FIELDS, Source
+from coldaisle_operator.telemetry.machines import machines_of
+from coldaisle_operator.telemetry.metrics import TelemetryMetrics
 from coldaisle_operator.telemetry.samples import Changes, Due, to_reading
 
 logger = logging.getLogger(__name__)
@@ -30,13 +30,9 @@ _WRITERS = 8
 
 
 class Collector:
-    def __init__(
-        self, api: Api, source: Source, inventory: Inventory, settings: Settings, metrics: Metrics
-    ) -> None:
-        self.set_aside: set[str] = set()
-        """The nodes with a value that the last round could not believe."""
-        self._api, self._inventory = api, inventory
-        self._settings, self._metrics = settings, metrics
+    def __init__(self, operator: Operator, source: Source, metrics: TelemetryMetrics) -> None:
+        self._operator, self._api, self._store = operator, operator.api, operator.store
+        self._settings, self._metrics = operator.settings.telemetry, metrics
         self._reader, self._frozen = LatestReader(source), FrozenSensors()
         self._changes: dict[str, Changes] = {}
         self._errors: set[str] = set()
@@ -45,7 +41,7 @@ class Collector:
         self._next_request_at = 0.0
 
     async def collect(self) -> None:
-        machines = self._inventory.machines()
+        machines = machines_of(self._store)
         zones = {machine.node: machine.zone for machine in machines}
         now = self._api.clock()
         samples, findings = await asyncio.to_thread(self._reader.read, machines, now)
@@ -54,7 +50,7 @@ class Collector:
             for node in nodes:
                 samples[node][field] = replace(samples[node][field], value=None)
                 del findings.exporters[field][node]
-        self.set_aside = {
+        self._operator.set_aside = {
             node for node, own in samples.items() if any(s.value is None for s in own.values())
         }
         errors = set(findings.errors.values())
@@ -98,17 +94,17 @@ class Collector:
 
     async def _publish(self, report: SourceReport) -> None:
         if report != self._report or time.monotonic() >= self._report_again_at:
-            await write_report(self._api, self._settings.namespace, report)
+            await write_report(self._api, self._operator.settings.namespace, report)
             self._report, self._report_again_at = report, time.monotonic() + HEARTBEAT_SECONDS
 
     def _due(self, readings: Mapping[str, Reading]) -> list[str]:
         """Longest unwritten first. News has a head start, but too short to let others go stale."""
-        inventory, members = self._inventory, self._inventory.members()
-        policies = {name: zone.spec for name, zone in inventory.cooling_zones.items.items()}
+        store, members = self._store, self._store.members
+        policies = {name: zone.spec for name, zone in store.zones.items()}
         self._changes = {name: self._changes.get(name) or Changes() for name in readings}
         default, order = ZonePolicy(), {}
         for name in readings.keys() & members.keys():
-            member, written = members[name], inventory.reading_of(name)
+            member, written = members[name], store.reading(name)
             policy = policies.get(member.location.zone, default)
             redline_celsius = member.redline_celsius or policy.redline_celsius
             if due := self._changes[name].due(readings[name], written, redline_celsius):
@@ -137,9 +133,9 @@ class Collector:
             logger.warning("%d NodeTelemetry were not written: %s", len(failures), failures[0])
 
     async def _write(self, name: str, reading: Reading) -> None:
-        node_uid = self._inventory.nodes.uids.get(name)
-        if node_uid and name not in self._inventory.telemetry.uids:
-            await self._create(name, node_uid)
+        node = self._store.nodes.get(name)
+        if node and node.uid and name not in self._store.telemetry:
+            await self._create(name, node.uid)
         # All fields share one observedAt, so none may stay from another time: null removes them.
         status = NodeTelemetryStatus.from_reading(reading).model_dump(mode="json")
         await self._pace()

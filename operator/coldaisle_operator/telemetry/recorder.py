@@ -5,15 +5,17 @@ from collections import deque
 from collections.abc import Callable
 
 from coldaisle_models.hall.readings import Reading
-from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.telemetry.history_store import HistoryStore, StoreError
+from coldaisle_operator.telemetry.metrics import TelemetryMetrics
 
 _MAX_WAITING = 200_000
 """While the store cannot be written, the newest readings wait in memory."""
 
 
 class Recorder:
-    def __init__(self, store: HistoryStore, metrics: Metrics, clock: Callable[[], float]) -> None:
+    def __init__(
+        self, store: HistoryStore, metrics: TelemetryMetrics, clock: Callable[[], float]
+    ) -> None:
         self._store, self._metrics, self._clock = store, metrics, clock
         self._waiting: deque[tuple[str, Reading]] = deque(maxlen=_MAX_WAITING)
 

@@ -9,19 +9,22 @@ from coldaisle_models.files.telemetry.grid import coarsening, fields_of, to_hist
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import TooLittleDataError
-from coldaisle_operator.settings import Settings
 from coldaisle_operator.sources.history import HistoryReader, steps_between, survey
 from coldaisle_operator.sources.matching.names import Directory, Machine
 from coldaisle_operator.sources.queries.feeds import build_feeds
 from coldaisle_operator.sources.queries.prometheus import Prometheus
 from coldaisle_operator.sources.queries.source import Source
 from coldaisle_operator.telemetry.history_store import COLUMNS, HistoryStore
+from coldaisle_operator.telemetry.settings import TelemetrySettings
 
 _SCHEMA = pl.Schema({name: pl.String if name == "node" else pl.Float64 for name in COLUMNS})
 
 
 def load_history(
-    settings: Settings, locations: Sequence[Location], machines: Sequence[Machine], now: float
+    settings: TelemetrySettings,
+    locations: Sequence[Location],
+    machines: Sequence[Machine],
+    now: float,
 ) -> History:
     store = HistoryStore(settings.history_dir, settings.history_seconds)
     nodes = [location.node for location in locations]
@@ -37,7 +40,7 @@ def load_history(
     return history
 
 
-def query_steps(settings: Settings, nodes: int, now: float) -> range:
+def query_steps(settings: TelemetrySettings, nodes: int, now: float) -> range:
     """No more of them than the history of so many nodes would keep."""
     start, step = now - settings.history_seconds, settings.history_step_seconds
     factor = coarsening(len(steps_between(start, now, step)), nodes)

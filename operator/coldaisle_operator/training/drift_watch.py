@@ -9,37 +9,33 @@ from coldaisle_models.advice.records import Incident
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.training.drift import WINDOW_SECONDS, Fit, check_fit
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.settings import Settings
+from coldaisle_operator.context import Operator
 from coldaisle_operator.telemetry.zone_history import load_history
+from coldaisle_operator.training.metrics import TrainingMetrics
 from coldaisle_operator.training.trainer import Trainer
 
 
 class DriftWatch:
-    def __init__(
-        self, inventory: Inventory, trainer: Trainer, settings: Settings, metrics: Metrics
-    ) -> None:
-        self._inventory, self._trainer, self._metrics = inventory, trainer, metrics
-        # The store has every watched reading, so a check asks nothing of Prometheus.
-        self._settings = replace(settings, source=None, history_hours=WINDOW_SECONDS / 3600)
+    def __init__(self, operator: Operator, trainer: Trainer, metrics: TrainingMetrics) -> None:
+        self._store, self._models = operator.store, operator.models
+        self._trainer, self._metrics = trainer, metrics
+        # The history store has every watched reading, so a check asks nothing of Prometheus.
+        hours = WINDOW_SECONDS / 3600
+        self._settings = replace(operator.settings.telemetry, source=None, history_hours=hours)
 
     async def check_zones(self) -> None:
-        inventory = self._inventory
-        in_use = [
-            (zone, version, inventory.view.model_of(zone))
-            for zone, version in inventory.loader.loaded.items()
-        ]
+        store, loaded = self._store, self._models.loaded
+        in_use = [(zone, version, store.model_of(zone)) for zone, version in loaded.items()]
         counts = {}
         for zone, version, model in in_use:
-            fit = await asyncio.to_thread(self._check, model, inventory.incidents_of(zone))
+            fit = await asyncio.to_thread(self._check, model, store.incidents(zone))
             counts[zone] = len(fit.drifted) if fit.error_kelvin else None
             await self._trainer.report_fit(zone, version.version, fit)
         show(self._metrics.drifted_inlets, counts)
 
     def _check(self, model: ZoneModel, incidents: tuple[Incident, ...]) -> Fit:
         try:
-            now = self._inventory.view.clock()
+            now = self._store.clock()
             history = load_history(self._settings, model.manifest.locations, (), now)
             return check_fit(model, without_incidents(history, incidents))
         except TooLittleDataError:

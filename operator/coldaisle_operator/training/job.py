@@ -58,7 +58,7 @@ async def run_job(job: Job) -> Result:
     )
     assert process.stdin
     assert process.stdout
-    limit = job.settings.train_timeout_seconds
+    limit = job.settings.training.train_timeout_seconds
     try:
         async with asyncio.timeout(limit):
             # The pipe stays open: its end is how the worker learns that the operator is gone.

@@ -32,7 +32,7 @@ def train(job: Job) -> Result:
 
 
 def _train(job: Job) -> Result:
-    history = load_history(job.settings, job.locations, job.machines, job.now)
+    history = load_history(job.settings.telemetry, job.locations, job.machines, job.now)
     # A frozen inlet must not pass for a change in the hall.
     history = without_frozen_inlets(without_incidents(history, job.incidents))
     current = job.current.bundle if job.current else None

@@ -4,8 +4,8 @@ from enum import StrEnum
 
 from coldaisle_cluster.resources import ModelVersion, ThermalModel, TrainingInputs
 from coldaisle_operator.reporting.conditions import find
-from coldaisle_operator.settings import Settings
 from coldaisle_operator.training.model_status import DRIFTED, TRAINED, TRAINING, Outcome, is_pinned
+from coldaisle_operator.training.settings import TrainingSettings
 
 _RETRY_SHARE = 0.25
 """Retries are this share of the time without success apart, so a hopeless zone costs little."""
@@ -56,7 +56,7 @@ def cause_to_train(
     model: ThermalModel,
     topology_fingerprint: str,
     topology_since: float,
-    settings: Settings,
+    settings: TrainingSettings,
     now: float,
 ) -> Cause | None:
     """None if the zone is not due. No run of this zone may be under way."""

@@ -3,12 +3,12 @@
 import asyncio
 import logging
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Set
 from http import HTTPStatus
 
 from pydantic import ValidationError
 
-from coldaisle_cluster.api.client import Api, ApiError, OutageError
+from coldaisle_cluster.api.client import ApiError, OutageError
 from coldaisle_cluster.bundles.store import delete_bundles, fetch_bundle, store_bundle
 from coldaisle_cluster.bundles.trial import try_archive
 from coldaisle_cluster.resources import (
@@ -24,13 +24,13 @@ from coldaisle_models.support.errors import BundleError
 from coldaisle_models.support.schema import moment
 from coldaisle_models.training.drift import Fit
 from coldaisle_models.training.online import Kept
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.context import Operator
 from coldaisle_operator.reporting.events import post_event
 from coldaisle_operator.reporting.status import write_status
-from coldaisle_operator.settings import Settings
+from coldaisle_operator.telemetry.machines import machines_of
 from coldaisle_operator.training import model_status
 from coldaisle_operator.training.job import Job, Result, run_job
+from coldaisle_operator.training.metrics import TrainingMetrics
 from coldaisle_operator.training.model_status import Outcome
 from coldaisle_operator.training.schedule import Cause, cause_to_train, inputs_of, may_reuse
 
@@ -41,11 +41,11 @@ _CONFLICT_TRIES = 5
 
 
 class Trainer:
-    def __init__(
-        self, api: Api, inventory: Inventory, settings: Settings, metrics: Metrics
-    ) -> None:
-        self._api, self._inventory = api, inventory
-        self._settings, self._metrics = settings, metrics
+    def __init__(self, operator: Operator, unreadable: Set[str], metrics: TrainingMetrics) -> None:
+        """`unreadable` names the ThermalModels that are malformed. Its owner keeps it current."""
+        self._api, self._store, self._models = operator.api, operator.store, operator.models
+        self._settings, self._metrics, self._errors = operator.settings, metrics, operator.errors
+        self._unreadable = unreadable
         self._first_seen: dict[tuple[str, str], float] = {}
         """When each zone's present topology appeared, by zone and fingerprint."""
         self._zones: dict[str, tuple[Location, ...]] = {}
@@ -72,12 +72,12 @@ class Trainer:
 
     async def describe_models(self) -> None:
         """Answer a pin at once, also while some zone trains."""
-        models = dict(self._inventory.models.items)
+        models = {z: m for z, m in self._models.published.items() if z not in self._unreadable}
         self._metrics.trained_at.clear()
         for zone, model in models.items():
             if model.in_use:
                 self._metrics.trained_at.labels(zone).set(model.in_use.trained_at.timestamp())
-        for (zone, version), why in list(self._inventory.loader.refused.items()):
+        for (zone, version), why in list(self._models.refused.items()):
             await self._withdraw(zone, version, why)
         for zone, model in models.items():
             if self._described(model) != model.status:
@@ -90,7 +90,7 @@ class Trainer:
         def checked(model: ThermalModel) -> ThermalModelStatus:
             return model_status.checked(model, version, fit, self._api.clock())
 
-        model = self._inventory.models.items.get(zone)
+        model = None if zone in self._unreadable else self._models.published.get(zone)
         if model and checked(model) != model.status:
             try:
                 await self._update(zone, checked)
@@ -98,7 +98,7 @@ class Trainer:
                 self._failed(zone, error)
 
     def _trainable_zones(self) -> dict[str, tuple[Location, ...]]:
-        zones = self._inventory.zones()
+        zones = self._store.topology()
         invalid = {zone for zone in zones if not is_object_name(zone)}
         for zone in invalid - self._invalid_zones:
             logger.warning(
@@ -109,15 +109,15 @@ class Trainer:
             )
         self._invalid_zones = invalid
         self._metrics.invalid_zones.set(len(invalid))
-        skipped = invalid | self._inventory.models.unreadable
+        skipped = invalid | self._unreadable
         return {zone: locations for zone, locations in zones.items() if zone not in skipped}
 
     async def _train_if_due(self, zone: str, locations: tuple[Location, ...], digest: str) -> None:
         def cause_for(model: ThermalModel) -> Cause | None:
             since = self._first_seen[zone, digest]
-            return cause_to_train(model, digest, since, self._settings, self._api.clock())
+            return cause_to_train(model, digest, since, self._settings.training, self._api.clock())
 
-        watched = self._inventory.models.items.get(zone)
+        watched = self._models.published.get(zone)
         if watched and not cause_for(watched):
             return
         # The watch may not show the end of the last run yet.
@@ -145,8 +145,8 @@ class Trainer:
             return  # The zone is still due, and the next run starts from the version before.
         logger.info("Training zone %s: %s", zone, cause)
         await self._update(zone, lambda latest: model_status.started(latest, inputs, cause, now))
-        machines = self._inventory.machines()
-        incidents = self._inventory.incidents_of(zone)
+        machines = machines_of(self._store)
+        incidents = self._store.incidents(zone)
         job = Job(self._settings, locations, inputs, current, machines, now, incidents, outdated)
         result = await run_job(job)
         await self._publish(model, result)
@@ -198,7 +198,7 @@ class Trainer:
             model = await self._get(zone)
             if version not in model.versions:
                 return
-            last_good = self._inventory.loader.loaded.get(zone)
+            last_good = self._models.loaded.get(zone)
             status = model_status.withdrawn(model, version, last_good, message, self._api.clock())
             await write_status(self._api, model, status)
         except (ApiError, ValidationError) as error:
@@ -246,7 +246,7 @@ class Trainer:
 
     def _failed(self, zone: str, error: Exception) -> None:
         logger.warning("ThermalModel %s is not up to date: %s", zone, error)
-        self._metrics.errors.labels("train").inc()
+        self._errors.labels("train").inc()
 
     def _described(self, model: ThermalModel) -> ThermalModelStatus:
         return model_status.described(model, model.status, self._api.clock())

@@ -4,15 +4,13 @@ import asyncio
 import logging
 import math
 
-from coldaisle_cluster.api.client import Api
 from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.objects.quantities import MAX_CORES
 from coldaisle_cluster.state.usage import publish_usage
-from coldaisle_cluster.state.view import ClusterView
-from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.settings import Settings
+from coldaisle_operator.context import Operator
 from coldaisle_operator.sources.queries.prometheus import Prometheus, PrometheusError
 from coldaisle_operator.sources.queries.source import Source
+from coldaisle_operator.telemetry.metrics import query_up
 from coldaisle_operator.usage.learning import Averages, is_worth_writing, learn, recall, tabulate
 
 logger = logging.getLogger(__name__)
@@ -22,32 +20,25 @@ _ROUNDS_BETWEEN_WRITES = 5
 
 
 class UsageLearner:
-    """The view hears of the result as an extender does, through `watch` on the ConfigMap."""
+    """The store hears of the result as an extender does, through `watch` on the ConfigMap."""
 
-    def __init__(
-        self,
-        api: Api,
-        source: Source,
-        view: ClusterView,
-        watch: Watch,
-        settings: Settings,
-        metrics: Metrics,
-    ) -> None:
-        self._api, self._prometheus, self._view = api, Prometheus(source), view
-        self._settings, self._metrics = settings, metrics
+    def __init__(self, operator: Operator, source: Source, watch: Watch) -> None:
+        self._api, self._prometheus, self._store = operator.api, Prometheus(source), operator.store
+        self._namespace, self._settings = operator.settings.namespace, operator.settings.usage
+        self._query_up = query_up(operator.metrics)
         self._watch = watch
         self._averages: tuple[Averages, Averages] | None = None
         self._written_at = -math.inf
         self._problems: dict[str, str] = {}
 
     async def step(self) -> None:
-        settings, view = self._settings, self._view
+        settings, store = self._settings, self._store
         if not self._watch.has_listed:
             return
         cores = await self._samples("pod_cpu", settings.pod_cpu_query, MAX_CORES)
         shares = await self._samples("pod_gpu", settings.pod_gpu_query, 1.0)
-        now, pods = view.clock(), view.occupancy.pods
-        cpu, gpu = self._averages or (recall(view.usage) if view.usage else ({}, {}))
+        now, pods = store.clock(), store.occupancy.pods
+        cpu, gpu = self._averages or (recall(store.usage) if store.usage else ({}, {}))
         self._averages = (
             learn(cpu, pods, cores, now),
             learn(gpu, (pod for pod in pods if pod.demand.requested_gpus), shares, now),
@@ -56,8 +47,8 @@ class UsageLearner:
         # Without samples the table is left to go stale, and placement returns to requests.
         if is_due and (cores or shares):
             table = tabulate(*self._averages, now)
-            if is_worth_writing(table, view.usage):
-                await publish_usage(self._api, settings.namespace, table)
+            if is_worth_writing(table, store.usage):
+                await publish_usage(self._api, self._namespace, table)
                 self._written_at = now
 
     async def _samples(self, field: str, query: str, most: float) -> dict[str, float]:
@@ -73,7 +64,7 @@ class UsageLearner:
             answer = []
         else:
             self._problems.pop(field, None)
-        self._metrics.query_up.labels(field).set(field not in self._problems)
+        self._query_up.labels(field).set(field not in self._problems)
         return {
             f"{series['metric'].get('namespace')}/{series['metric'].get('pod')}": value
             for series in answer

@@ -11,7 +11,7 @@ from itertools import accumulate
 from statistics import fmean
 from typing import NamedTuple
 
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.state.usage import RENEW_SECONDS, UsageTable, Use
 from coldaisle_operator.usage.queries import WINDOW_SECONDS
 
@@ -51,7 +51,7 @@ Averages = Mapping[str, Average]
 
 
 def learn(
-    averages: Averages, pods: Iterable[PodFacts], samples: Mapping[str, float], now: float
+    averages: Averages, pods: Iterable[PodInfo], samples: Mapping[str, float], now: float
 ) -> Averages:
     """`samples` has the use of each pod now, by namespace/name."""
     by_workload = defaultdict(list)

@@ -7,40 +7,40 @@ import pytest
 from coldaisle_cluster.api.client import ApiError
 from coldaisle_models.advice.records import Memory, Peak
 from coldaisle_operator.advice import adviser, archive
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
 from tests import builders
 from tests.builders import NOW
+from tests.operator.rig import informed_operator, offline_api
 
 
 class Operator:
-    """The adviser, with its writes going straight back into the inventory."""
+    """The adviser, with its writes going straight back into the store."""
 
     def __init__(self):
         self.now, self.writes, self.sent, self.is_api_up = NOW, 0, [], True
-        self.inventory = inventory = Inventory(lambda: self.now)
-        inventory.is_informed = True
+        self.shared = informed_operator(offline_api(lambda: self.now))
+        self.store = self.shared.store
         model = builders.model(builders.locations("abc"), idle_rise={"c": 4})
-        inventory.view.use_model("default", model)
+        self.store.use_model("default", model)
         self.zone = {"metadata": {"name": "default", "uid": "1"}, "spec": {"consolidate": True}}
-        inventory.cooling_zones.observe("ADDED", self.zone)
+        self.store.put_zone(self.zone)
         for name in "abc":
             self.add_node(name)
         self.read(a=18, b=18, c=22)
-        self.adviser = adviser.Adviser(None, inventory, Metrics(), self)
+        self.adviser = adviser.Adviser(self.shared, self)
+        self.adviser.archive.is_loaded = True
 
     def read(self, supply=18, **inlets):
         for name, inlet in inlets.items():
             item = builders.telemetry_object(name, inlet, at=self.now)
             item["status"]["supplyCelsius"] = supply
             item["metadata"]["uid"] = name
-            self.inventory.telemetry.observe("MODIFIED", item)
+            self.store.put_telemetry(item)
 
     def add_node(self, name, ready="True"):
         node = builders.node_object(name)
         node["metadata"]["uid"] = name
         node["status"]["conditions"] = [{"type": "Ready", "status": ready}]
-        self.inventory.nodes.observe("ADDED", node)
+        self.store.put_node(node)
 
     def send(self, message):
         self.sent.append(getattr(message, "supply_celsius", message.kind))
@@ -50,7 +50,7 @@ class Operator:
             raise ApiError(0, "no answer")
         self.writes += 1
         stored = self.zone | {"status": status.model_dump(mode="json", exclude_none=True)}
-        self.inventory.cooling_zones.observe("MODIFIED", stored)
+        self.store.put_zone(stored)
 
     async def post_event(self, *_):
         pass
@@ -58,7 +58,7 @@ class Operator:
     async def run(self, seconds):
         for _ in range(seconds // 10):
             self.now += 10
-            await self.adviser.advise_zones(is_placing=True)
+            await self.adviser.advise_zones()
 
 
 @pytest.fixture
@@ -122,44 +122,44 @@ async def test_only_nodes_that_are_ready_must_report(operator, ready, is_advised
 async def test_nodes_that_are_cut_off_but_report_change_nothing(operator):
     heats = {(name, "c"): 4 for name in "abc"}
     model = builders.model(builders.locations("abc"), heats=heats, idle_rise={"c": 4})
-    operator.inventory.view.use_model("default", model)
+    operator.store.use_model("default", model)
     await operator.run(10)
-    peaks = operator.inventory.cooling_zones.items["default"].status.advice_memory.peaks
+    peaks = operator.store.zones["default"].status.advice_memory.peaks
     for name in "abc":
         operator.add_node(name, "Unknown")
     await operator.run(300)
 
-    assert operator.inventory.cooling_zones.items["default"].status.advice_memory.peaks == peaks
+    assert operator.store.zones["default"].status.advice_memory.peaks == peaks
 
 
 async def test_a_deleted_zones_advice_is_withdrawn(operator):
-    operator.inventory.cooling_zones.observe("DELETED", operator.zone)
+    operator.store.drop_zone("default")
     await operator.run(200)
 
     assert operator.sent == [18.5, "Withdrawal"]
 
 
 async def test_a_zone_made_again_does_not_take_raised_air_for_its_fixed_set_point(operator):
-    zones = operator.inventory.cooling_zones
-    zones.observe("DELETED", operator.zone)
+    store = operator.store
+    store.drop_zone("default")
     operator.read(supply=20, a=20, b=20, c=24)
     operator.zone["metadata"]["uid"] = "2"
-    zones.observe("ADDED", operator.zone)
+    store.put_zone(operator.zone)
     await operator.run(10)
 
-    assert zones.items["default"].status.advice_memory.first_supply_celsius == 18
-    assert zones.items["default"].status.advice_memory.withdrawn_advice.supply_celsius == 18.5
+    assert store.zones["default"].status.advice_memory.first_supply_celsius == 18
+    assert store.zones["default"].status.advice_memory.withdrawn_advice.supply_celsius == 18.5
 
 
 async def test_a_zone_made_again_takes_colder_air_for_its_fixed_set_point(operator):
-    zones = operator.inventory.cooling_zones
-    zones.observe("DELETED", operator.zone)
+    store = operator.store
+    store.drop_zone("default")
     operator.read(supply=15, a=15, b=15, c=19)
     operator.zone["metadata"]["uid"] = "2"
-    zones.observe("ADDED", operator.zone)
+    store.put_zone(operator.zone)
     await operator.run(10)
 
-    assert zones.items["default"].status.advice_memory.first_supply_celsius == 15
+    assert store.zones["default"].status.advice_memory.first_supply_celsius == 15
 
 
 @pytest.mark.parametrize("is_api_up", [True, False])
@@ -168,7 +168,7 @@ async def test_an_operator_that_stops_withdraws_its_advice(operator, is_api_up):
     await operator.adviser.withdraw()
 
     assert operator.sent == [18.5, "Withdrawal"]
-    assert (operator.inventory.cooling_zones.items["default"].status.advice is None) == is_api_up
+    assert (operator.store.zones["default"].status.advice is None) == is_api_up
 
 
 async def test_a_status_of_the_first_release_is_taken_up(operator):
@@ -177,20 +177,20 @@ async def test_a_status_of_the_first_release_is_taken_up(operator):
     incident = {"startedAt": hour, "endedAt": hour, "inletsBeforeCelsius": 20}
     memory = {"firstSupplyCelsius": 18, "peaks": [peak], "incidents": [incident]}
     operator.zone["metadata"]["uid"] = "2"
-    zones = operator.inventory.cooling_zones
-    zones.observe("MODIFIED", operator.zone | {"status": {"adviceMemory": memory}})
+    store = operator.store
+    store.put_zone(operator.zone | {"status": {"adviceMemory": memory}})
     await operator.run(10)
 
-    advice = zones.items["default"].status.advice
+    advice = store.zones["default"].status.advice
     assert (advice.safe_supply_celsius, advice.limiting_inlet) == (19, "b")
 
 
 async def test_an_incident_stops_packing_and_reaches_training(operator):
-    assert operator.inventory.view.states()["default"].policy.consolidate
+    assert operator.store.states()["default"].policy.consolidate
     operator.read(a=23, b=23, c=27)
     await operator.run(10)
 
-    state = operator.inventory.view.states()["default"]
+    state = operator.store.states()["default"]
     assert (state.in_incident, state.policy.consolidate) == (True, False)
-    assert len(operator.inventory.incidents_of("default")) == 1
+    assert len(operator.store.incidents("default")) == 1
     assert "Alert" in operator.sent

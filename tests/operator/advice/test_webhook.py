@@ -9,12 +9,13 @@ from contextlib import asynccontextmanager
 import pytest
 from aiohttp import web
 
+from coldaisle_cluster.process.metrics import Registry
 from coldaisle_models.advice.messages import Alert, SetPoint, Withdrawal
 from coldaisle_models.support.errors import InputError
 from coldaisle_models.support.schema import moment
 from coldaisle_operator.advice import webhook
 from coldaisle_operator.advice.endpoint import read_endpoint
-from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.advice.metrics import AdviceMetrics
 from tests.receiver import PATH, TOKEN, receiving, write_secret
 
 
@@ -36,9 +37,9 @@ def set_point(celsius, zone="hall", seconds=300):
 
 @asynccontextmanager
 async def sending(folder):
-    metrics = Metrics()
-    sender = webhook.Webhook(folder, metrics, time.time)
-    sender.failures = lambda: metrics.registry.get_sample_value(
+    registry = Registry("operator")
+    sender = webhook.Webhook(folder, AdviceMetrics(registry), time.time)
+    sender.failures = lambda: registry.get_sample_value(
         "coldaisle_webhook_requests_total", {"kind": "SetPoint", "result": "failed"}
     )
     task = asyncio.create_task(sender.run())

@@ -1,13 +1,14 @@
 """A cluster of the nodes a, b, c and d, on which a draws twice as much for the same work."""
 
+from coldaisle_cluster.objects.nodes import NodeInfo
 from coldaisle_cluster.resources import CoolingZone
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_lab.cluster import objects
 from coldaisle_models.hall.readings import Reading
-from coldaisle_operator.rebalancing.census import Census
-from coldaisle_operator.rebalancing.holds import Scene
+from coldaisle_operator.rebalancing.holds import Snapshot
 from coldaisle_operator.rebalancing.recommend import recommend, running_pods
-from coldaisle_operator.rebalancing.records import NodeRecord, PodRecord
+from coldaisle_operator.rebalancing.records import Candidate
+from coldaisle_operator.rebalancing.workloads import Workloads
 from tests.builders import NOW, locations, model, timestamp
 
 PLACES = locations("abcd")
@@ -61,36 +62,38 @@ def nodes(**changes):
         item = objects.node(place, {"half": HALVES[place.node], "number": str(ord(place.node))})
         item["spec"] = dict(changes.get(place.node, {}))
         item["status"]["allocatable"] |= item["spec"].pop("allocatable", {})
-        records[place.node] = NodeRecord.of(item)
+        records[place.node] = NodeInfo.of(item)
     return records
 
 
-def census(pods, node_records=None, record=PodRecord.of, **fields):
-    records = {each["metadata"]["uid"]: record(each, NOW, {}) for each in pods}
-    return Census(node_records or nodes(), records, **fields)
+def workloads(pods, node_records=None, record=Candidate.of, **fields):
+    records = {each["metadata"]["uid"]: record(each, NOW) for each in pods}
+    return Workloads(node_records or nodes(), records, **fields)
 
 
 class Cluster:
     def __init__(self, pods, spec=None, status=None, node_records=None, now=NOW, **readings):
         """Nodes read 20 °C now, unless `readings` has another."""
-        self.pods, self.view = pods, ClusterView(lambda: now)
+        self.pods, self.store = pods, ClusterStore(lambda: now)
         item = {"metadata": {"name": "default"}, "spec": spec or {}, "status": status or {}}
         self.zone = CoolingZone.model_validate(item)
-        self.view.put_zone(item)
-        self.view.use_model("default", MODEL)
+        self.store.put_zone(item)
+        self.store.use_model("default", MODEL)
         readings = dict.fromkeys("abcd", Reading(now, 20.0)) | readings
         for place in PLACES:
-            self.view.put_node(objects.node(place))
-            self.view.put_reading(place.node, readings[place.node])
+            self.store.put_node(objects.node(place))
+            self.store.put_reading(place.node, readings[place.node])
         for each in pods:
-            self.view.put_pod(each)
-        self.state = self.view.states()["default"]
+            self.store.put_pod(each)
+        self.state = self.store.states()["default"]
         zones = {"default": self.zone}
-        self.scene = Scene(self.view.fleet(), zones, node_records or nodes(), readings, True, now)
+        self.snapshot = Snapshot(
+            self.store.fleet(), zones, node_records or nodes(), readings, True, now
+        )
 
-    def plan(self, record=PodRecord.of, **fields):
-        counted = census(self.pods, self.scene.nodes, record, **fields)
-        return recommend(self.scene, counted, self.state, running_pods(self.view, self.state))
+    def plan(self, record=Candidate.of, **fields):
+        counted = workloads(self.pods, self.snapshot.nodes, record, **fields)
+        return recommend(self.snapshot, counted, self.state, running_pods(self.store, self.state))
 
 
 def names(plan):

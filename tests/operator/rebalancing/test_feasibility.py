@@ -2,10 +2,9 @@ from itertools import compress
 
 import pytest
 
+from coldaisle_cluster.state.scheduling.volumes import Volume, Volumes
 from coldaisle_models.rebalancing.moves import Move, Purpose, RunningPod
-from coldaisle_operator.rebalancing.records import Volume
-from coldaisle_operator.rebalancing.replacement.feasibility import Replacement
-from tests.operator.rebalancing.builders import census, nodes, pod, requesting
+from tests.operator.rebalancing.builders import nodes, pod, requesting, workloads
 
 HOST = "kubernetes.io/hostname"
 REQUIRED = "requiredDuringSchedulingIgnoredDuringExecution"
@@ -14,8 +13,8 @@ PREFERRED = "preferredDuringSchedulingIgnoredDuringExecution"
 
 def offer(spec, others=(), changes=None, earlier=(), lingering=False, **fields):
     """For the replacement of web-1, which runs on a."""
-    counted = census([pod("web-1", **spec), *others], nodes(**changes or {}), **fields)
-    return Replacement(counted, counted.pods["web-1"], earlier, lingering=lingering).offer()
+    counted = workloads([pod("web-1", **spec), *others], nodes(**changes or {}), **fields)
+    return counted.offer(counted.pods["web-1"], earlier, lingering=lingering)
 
 
 def expression(key, operator, *values, of="matchExpressions"):
@@ -154,8 +153,9 @@ def test_a_volume_needs_its_topology_its_driver_and_a_free_attachment():
     found = offer(
         claiming("ours"),
         [pod("db", "c", **claiming("theirs"))],
-        volumes={("default", "ours"): volume, ("default", "theirs"): volume},
-        volume_limits={node: {"san": 1} for node in "abc"},
+        volumes=Volumes(
+            {"default/ours": volume, "default/theirs": volume}, {"san": dict.fromkeys("abc", 1)}
+        ),
     )
     assert found.nodes == ["a"]
 

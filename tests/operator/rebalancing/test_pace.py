@@ -3,29 +3,30 @@ from dataclasses import replace
 import pytest
 
 from coldaisle_cluster.api.client import ApiError
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.nodes import NodeInfo
+from coldaisle_cluster.objects.pods import PodInfo
+from coldaisle_cluster.process.metrics import Registry
 from coldaisle_cluster.resources.rebalancing import Phase, RebalancingStatus
 from coldaisle_lab.cluster import objects
 from coldaisle_models.hall.readings import Reading
-from coldaisle_operator.metrics import Metrics
 from coldaisle_operator.rebalancing.eviction import progress
 from coldaisle_operator.rebalancing.eviction.gateway import Gateway
-from coldaisle_operator.rebalancing.eviction.outcomes import Replica, follow
+from coldaisle_operator.rebalancing.eviction.outcomes import follow
 from coldaisle_operator.rebalancing.holds import hold_on_leaving
+from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 from coldaisle_operator.rebalancing.recommend import publishable_idle_nodes
-from coldaisle_operator.rebalancing.records import NodeRecord, created_at
 from coldaisle_operator.rebalancing.reports import Reports
 from tests.builders import NOW, timestamp
 from tests.operator.rebalancing.builders import (
     PLACES,
     Cluster,
-    census,
     names,
     nodes,
     owner_of,
     pair,
     pod,
     requesting,
+    workloads,
 )
 from tests.operator.rebalancing.test_feasibility import apart
 
@@ -36,7 +37,7 @@ INCIDENT = {"type": "CoolingIncident", "status": "True", "reason": "Test"}
 IN_INCIDENT = {"conditions": [INCIDENT | {"lastTransitionTime": timestamp(NOW)}]}
 EVICT = {"rebalancing": {"mode": "Evict"}}
 HOUR = 3600
-DEAD_AND_CORDONED = nodes() | {"d": replace(nodes()["d"], is_ready=False, is_cordoned=True)}
+DEAD_AND_CORDONED = nodes() | {"d": replace(nodes()["d"], is_ready=False, is_unschedulable=True)}
 
 
 def stored(status):
@@ -62,15 +63,15 @@ def stored(status):
 )
 def test_a_zone_is_held_for_a_reason(reason, fields):
     cluster = Cluster(WEB, **fields)
-    hold = hold_on_leaving(cluster.scene, cluster.zone)
+    hold = hold_on_leaving(cluster.snapshot, cluster.zone)
     assert (hold and hold.reason) == reason
 
 
 @pytest.mark.parametrize(("minutes", "reason"), [(20, "StaleData"), (31, None)])
 def test_an_inlet_that_goes_silent_alone_holds_the_zone_only_for_a_time(minutes, reason):
     cluster = Cluster(WEB, c=Reading(NOW, cpu_utilization=0.0))
-    scene = replace(cluster.scene, inlets_heard_at={"c": NOW - 60 * minutes})
-    hold = hold_on_leaving(scene, cluster.zone)
+    snapshot = replace(cluster.snapshot, inlets_heard_at={"c": NOW - 60 * minutes})
+    hold = hold_on_leaving(snapshot, cluster.zone)
     assert (hold and hold.reason) == reason
 
 
@@ -104,15 +105,17 @@ def test_no_distributions_control_plane_is_ever_idle(mark, stays_on, is_taint):
     key, _, value = mark.partition("=")
     item = objects.node(PLACES[3], None if is_taint else {key: value})
     item["spec"] = {"taints": [{"key": key, "value": value, "effect": "NoExecute"}] * is_taint}
-    status, records = {"rebalancing": {"idleNodes": ["d"]}}, nodes() | {"d": NodeRecord.of(item)}
+    status, records = {"rebalancing": {"idleNodes": ["d"]}}, nodes() | {"d": NodeInfo.of(item)}
     cluster = Cluster([pod("web")], {"consolidate": True}, status, records)
-    assert ("d" in publishable_idle_nodes(cluster.scene, cluster.zone, is_held=False)) != stays_on
+    assert (
+        "d" in publishable_idle_nodes(cluster.snapshot, cluster.zone, is_held=False)
+    ) != stays_on
 
 
 def test_nothing_moves_while_the_extender_is_down():
     cluster = Cluster(WEB)
-    scene = replace(cluster.scene, is_placing=False)
-    assert hold_on_leaving(scene, cluster.zone).reason == "ExtenderDown"
+    snapshot = replace(cluster.snapshot, is_placing=False)
+    assert hold_on_leaving(snapshot, cluster.zone).reason == "ExtenderDown"
 
 
 def test_the_default_mode_only_recommends():
@@ -132,7 +135,7 @@ def test_idle_nodes_do_not_grow_while_held_and_are_recalled_in_an_incident(
 ):
     status = status | {"rebalancing": {"idleNodes": ["d"]}}
     cluster = Cluster([pod("web")], {"consolidate": True}, status)
-    assert publishable_idle_nodes(cluster.scene, cluster.zone, is_held=is_held) == expected
+    assert publishable_idle_nodes(cluster.snapshot, cluster.zone, is_held=is_held) == expected
 
 
 def after_a_batch(landed_on, before=None, now=NOW):
@@ -140,10 +143,14 @@ def after_a_batch(landed_on, before=None, now=NOW):
     before = before or RebalancingStatus()
     cluster = Cluster(WEB, status=stored(before), now=now)
     moves = [each.model_copy(update={"phase": Phase.EVICTED}) for each in cluster.plan().next_batch]
-    status = progress.started(before, moves, cluster.scene, cluster.state)
-    replicas = [Replica(PodFacts.of(pod("web-3", landed_on), now), now)]
-    scene = replace(cluster.scene, now=now + (0 if landed_on else progress.LANDING_SECONDS + 1))
-    return progress.advanced(status, follow(status.last_batch, {"web": replicas}, scene), 900, now)
+    status = progress.started(before, moves, cluster.snapshot, cluster.state)
+    replicas = [PodInfo.of(pod("web-3", landed_on, since=now), now)]
+    snapshot = replace(
+        cluster.snapshot, now=now + (0 if landed_on else progress.LANDING_SECONDS + 1)
+    )
+    return progress.advanced(
+        status, follow(status.last_batch, {"web": replicas}, snapshot), 900, now
+    )
 
 
 @pytest.mark.parametrize(
@@ -208,7 +215,7 @@ class Answering:
 
     async def each(self, path, **_):
         # A pod that is made now is a replacement, and so follows an eviction.
-        made = (e for e in self.others if self.evictions or created_at(e) < NOW)
+        made = (e for e in self.others if self.evictions or PodInfo.of(e, NOW).created_at < NOW)
         pods = (self.item, *made)
         owners = [owner_of(each, **self.template) for each in reversed(pods)]
         for item in {"pods": pods, "replicasets": owners}.get(path.rpartition("/")[2], ()):
@@ -240,12 +247,15 @@ async def evict_all(api, batch, **fields):
     cluster = Cluster(WEB, **{"spec": EVICT} | fields)
 
     async def look():
-        return cluster.scene
+        return cluster.snapshot
 
     gateway = Gateway(
-        api, look, cluster.view.occupancy.expected, Reports(api, Metrics().rebalancing)
+        api,
+        look,
+        cluster.store.occupancy.expected,
+        Reports(api, RebalancingMetrics(Registry("operator"))),
     )
-    planned_on = census([*WEB, *pair("api")])
+    planned_on = workloads([*WEB, *pair("api")])
     return [move.phase for move in await gateway.evict(cluster.zone, batch, planned_on)]
 
 

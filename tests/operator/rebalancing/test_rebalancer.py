@@ -3,9 +3,9 @@ import time
 import pytest
 
 from coldaisle_cluster.api.client import ApiError
-from coldaisle_operator.inventory import Inventory
-from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 from coldaisle_operator.rebalancing.rebalancer import Rebalancer
+from tests.operator.rig import informed_operator
 
 ZONES = [{"metadata": {"name": name, "uid": name}} for name in ("first", "second")]
 
@@ -19,9 +19,9 @@ class OnlyZones:
 
 @pytest.mark.parametrize("error", [ApiError(500, "no"), ValueError(), KeyError(), OverflowError()])
 async def test_a_zone_that_fails_stops_neither_the_others_nor_the_operator(error, monkeypatch):
-    inventory, metrics, tended = Inventory(time.time), Metrics(), []
-    inventory.cooling_zones.put_listed(ZONES)
-    inventory.is_informed, inventory.pod_watch.problem = True, None
+    operator, tended = informed_operator(OnlyZones()), []
+    for zone in ZONES:
+        operator.store.put_zone(zone)
 
     async def tend(_, zone, scene):
         if zone.metadata.name == "first":
@@ -29,7 +29,7 @@ async def test_a_zone_that_fails_stops_neither_the_others_nor_the_operator(error
         tended.append(zone.metadata.name)
 
     monkeypatch.setattr(Rebalancer, "_tend", tend)
-    await Rebalancer(OnlyZones(), inventory, "coldaisle", metrics).step()
+    await Rebalancer(operator, RebalancingMetrics(operator.metrics)).step()
 
     assert tended == ["second"]
-    assert metrics.errors.collect()[0].samples[0].value == 1
+    assert operator.errors.collect()[0].samples[0].value == 1

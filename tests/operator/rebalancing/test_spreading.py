@@ -2,15 +2,15 @@
 
 import pytest
 
-from coldaisle_cluster.state.services import Services
-from coldaisle_cluster.state.view import ClusterView
+from coldaisle_cluster.objects.nodes import NodeInfo
+from coldaisle_cluster.state.scheduling.services import Services
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_lab.cluster import objects
 from coldaisle_models.hall.readings import Reading
-from coldaisle_operator.rebalancing.holds import Scene
+from coldaisle_operator.rebalancing.holds import Snapshot
 from coldaisle_operator.rebalancing.recommend import recommend, running_pods
-from coldaisle_operator.rebalancing.records import NodeRecord
 from tests.builders import NOW, locations, model
-from tests.operator.rebalancing.builders import Cluster, census, pod
+from tests.operator.rebalancing.builders import Cluster, pod, workloads
 
 WAIVED = {"annotations": {"coldaisle.dev/spread": "false"}}
 OPTED_IN = {"annotations": {"coldaisle.dev/evict": "true"}}
@@ -19,20 +19,22 @@ ZONE = Cluster([]).zone
 
 def destinations(pods, racks=None, rooms=None, full="", **fields):
     """On nodes a, b and c, of which a draws twice as much. The `full` ones take no other pod."""
-    places, view, records = locations("abc", **racks or {}), ClusterView(lambda: NOW), {}
-    view.use_model("default", model(places, busy_watts={"a": 800}))
+    places, store, records = locations("abc", **racks or {}), ClusterStore(lambda: NOW), {}
+    store.use_model("default", model(places, busy_watts={"a": 800}))
     readings = dict.fromkeys("abc", Reading(NOW, 20.0))
     for place in places:
         item = objects.node(place, rooms and {"topology.kubernetes.io/zone": rooms[place.node]})
         item["spec"] = {"taints": [{"key": "full", "effect": "NoSchedule"}] * (place.node in full)}
-        view.put_node(item)
-        view.put_reading(place.node, readings[place.node])
-        records[place.node] = NodeRecord.of(item)
+        store.put_node(item)
+        store.put_reading(place.node, readings[place.node])
+        records[place.node] = NodeInfo.of(item)
     for each in pods:
-        view.put_pod(each)
-    state = view.states()["default"]
-    scene = Scene(view.fleet(), {"default": ZONE}, records, readings, True, NOW)
-    plan = recommend(scene, census(pods, records, **fields), state, running_pods(view, state))
+        store.put_pod(each)
+    state = store.states()["default"]
+    snapshot = Snapshot(store.fleet(), {"default": ZONE}, records, readings, True, NOW)
+    plan = recommend(
+        snapshot, workloads(pods, records, **fields), state, running_pods(store, state)
+    )
     return "".join(move.destination for move in plan.next_batch)
 
 

@@ -276,8 +276,8 @@ def test_a_stateful_sets_claim_takes_the_place_of_its_templates_volume(unused):
     claim = {"name": "v", "persistentVolumeClaim": {"claimName": "v-web-1"}}
     running = pod("web-1", kind="StatefulSet", volumes=[claim])
     owner = Owner.of("StatefulSet", owner_of(running, volumes=[{"name": "v"} | unused]))
-    record = Templates({"web": owner}, Admission()).record(running, NOW, {})
-    assert (record.replacement.claims, record.objections) == (("v-web-1",), ())
+    record = Templates({"web": owner}, Admission()).record(running, NOW)
+    assert (record.replacement.claims, record.objections) == (("default/v-web-1",), ())
 
 
 def test_a_batch_does_not_spend_a_quota_or_a_place_twice():

@@ -1,8 +1,9 @@
 import pytest
 
 from coldaisle_cluster.objects.selectors import label_selector
+from coldaisle_cluster.state.scheduling.volumes import Volume, Volumes
 from coldaisle_operator.rebalancing.evictable import can_migrate, objections
-from coldaisle_operator.rebalancing.records import Budget, Volume
+from coldaisle_operator.rebalancing.records import Budget
 from tests.builders import NOW
 from tests.operator.rebalancing.builders import Cluster, names, nodes, pair, pod, requesting
 
@@ -128,8 +129,8 @@ def test_a_machine_can_migrate_only_if_an_eviction_would_not_stop_it(
 )
 def test_a_claim_holds_its_pod_unless_the_volume_can_follow(spec, reason):
     claim = {"name": "data", "persistentVolumeClaim": {"claimName": "data"}}
-    volumes = {("default", "data"): Volume.of({"metadata": {}, "spec": spec})} if spec else {}
-    plan = Cluster(pair("web", volumes=[claim])).plan(volumes=volumes)
+    volumes = {"default/data": Volume.of({"metadata": {}, "spec": spec})} if spec else {}
+    plan = Cluster(pair("web", volumes=[claim])).plan(volumes=Volumes(volumes))
     assert (names(plan), obstacles(plan)) == (([], {reason}) if reason else (["web-1"], set()))
 
 

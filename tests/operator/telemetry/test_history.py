@@ -4,12 +4,13 @@ from contextlib import closing
 import polars as pl
 import pytest
 
+from coldaisle_cluster.process.metrics import Registry
 from coldaisle_models.hall.readings import Reading
-from coldaisle_operator.metrics import Metrics
-from coldaisle_operator.settings import Settings
 from coldaisle_operator.sources.history import split
 from coldaisle_operator.telemetry.history_store import HistoryStore, StoreError
+from coldaisle_operator.telemetry.metrics import TelemetryMetrics
 from coldaisle_operator.telemetry.recorder import Recorder
+from coldaisle_operator.telemetry.settings import TelemetrySettings
 from coldaisle_operator.telemetry.zone_history import fill_in, query_steps
 from tests.builders import NOW
 
@@ -78,7 +79,7 @@ def test_a_newer_format_is_refused_and_left_as_it_is(tmp_path):
 async def test_readings_wait_while_the_store_cannot_be_written(tmp_path):
     store = HistoryStore(tmp_path, keep_seconds=1e10)
     store.file.write_text("not a database, but long enough to have a header")
-    recorder = Recorder(store, Metrics(), lambda: 2000.0)
+    recorder = Recorder(store, TelemetryMetrics(Registry("operator")), lambda: 2000.0)
     recorder.record("a", Reading(1000.0))
 
     with pytest.raises(StoreError, match=r"history\.sqlite"):
@@ -113,4 +114,4 @@ def test_the_store_fills_in_only_where_prometheus_has_no_series():
 
 @pytest.mark.parametrize(("nodes", "step_seconds"), [(4000, 120), (5000, 240)])
 def test_prometheus_is_asked_for_no_finer_steps_than_a_history_keeps(nodes, step_seconds):
-    assert query_steps(Settings(), nodes, NOW).step == step_seconds
+    assert query_steps(TelemetrySettings(), nodes, NOW).step == step_seconds

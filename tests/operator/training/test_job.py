@@ -6,8 +6,10 @@ import time
 from coldaisle_cluster.resources import TrainingInputs
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.telemetry.history_store import HistoryStore
+from coldaisle_operator.telemetry.settings import TelemetrySettings
 from coldaisle_operator.training.job import Job, run_job
 from coldaisle_operator.training.model_status import Outcome
+from coldaisle_operator.training.settings import TrainingSettings
 from tests.builders import locations
 
 
@@ -15,7 +17,14 @@ def job(folder, **settings):
     HistoryStore(folder, keep_seconds=1).prepare()
     inputs = TrainingInputs(topology_fingerprint="")
     return Job(
-        Settings(history_dir=folder, **settings), locations("a"), inputs, None, (), time.time()
+        Settings(
+            telemetry=TelemetrySettings(history_dir=folder), training=TrainingSettings(**settings)
+        ),
+        locations("a"),
+        inputs,
+        None,
+        (),
+        time.time(),
     )
 
 

@@ -5,9 +5,9 @@ from coldaisle_models.hall.history import StaleSpan
 from coldaisle_models.support.schema import moment
 from coldaisle_models.training.drift import Drift, Fit
 from coldaisle_operator.reporting.conditions import find
-from coldaisle_operator.settings import Settings
 from coldaisle_operator.training.model_status import Outcome, checked, finished, started
 from coldaisle_operator.training.schedule import Cause, cause_to_train, inputs_of, may_reuse
+from coldaisle_operator.training.settings import TrainingSettings
 from tests.builders import NOW
 
 HOUR = 3600
@@ -78,14 +78,14 @@ SCHEDULES = {
 
 @pytest.mark.parametrize(("model", "expected"), SCHEDULES.values(), ids=SCHEDULES)
 def test_the_status_alone_says_when_a_zone_is_due(model, expected):
-    assert cause_to_train(model, "same", NOW, Settings(), NOW) == expected
+    assert cause_to_train(model, "same", NOW, TrainingSettings(), NOW) == expected
 
 
 @pytest.mark.parametrize(("still_for", "expected"), [(10, None), (300, Cause.TOPOLOGY_CHANGED)])
 def test_a_changed_topology_is_trained_once_it_has_settled(still_for, expected):
     model = ran(Outcome.PUBLISHED)
 
-    assert cause_to_train(model, "moved", NOW - still_for, Settings(), NOW) == expected
+    assert cause_to_train(model, "moved", NOW - still_for, TrainingSettings(), NOW) == expected
 
 
 VERSIONS = {

@@ -31,7 +31,7 @@ class NodeExplanation(Report):
 async def read_node(reader: Reader, name: str, shown: int | None) -> NodeExplanation:
     found = await survey(reader)
     reader.require(NODES)
-    fleet, now = found.view.fleet(), found.view.clock()
+    fleet, now = found.store.fleet(), found.store.clock()
     if name not in fleet.numbers:
         raise InputError(f"{name} has just been deleted, or its object is malformed")
     standing = explain_node(fleet, name, shown or SHOWN)

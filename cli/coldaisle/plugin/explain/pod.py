@@ -9,12 +9,10 @@ from coldaisle.plugin.home import home_namespace
 from coldaisle.plugin.reader import NODES, Gap, Reader
 from coldaisle.plugin.report import Report
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.needs import Needs
-from coldaisle_cluster.objects.nodes import NodeFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.resources.decisions import EVENT_PREFIX, RECORD_ANNOTATION
-from coldaisle_cluster.state.pending import PendingPod
-from coldaisle_cluster.state.view import ClusterView
-from coldaisle_extender.shadow.choices import Choices, is_tied_down
+from coldaisle_cluster.state.scheduling.fit import check_fit
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.explanation.pod import SHOWN, explain_decision
 from coldaisle_models.explanation.records import Placement
 from coldaisle_models.placement.decide import decide
@@ -34,7 +32,7 @@ class PodExplanation(Report):
     has_no_record: bool = False
     """A record of the decision was looked for, and there is none."""
     has_unchecked_constraints: bool = False
-    """Volumes, devices, host ports or other pods may rule out some of the nodes."""
+    """Its volume or device claims may rule out some of the nodes."""
     placement: Placement
 
     @property
@@ -47,10 +45,11 @@ class PodExplanation(Report):
 
 
 async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) -> PodExplanation:
-    node = item["spec"].get("nodeName")
+    pod = PodInfo.of(item)
+    node = pod.node
     recorded = await _recorded(reader, item) if node and not now else None
     has_no_record = bool(node and not (now or recorded or reader.gaps))
-    placement = recorded or await _decided_now(reader, item, shown or SHOWN)
+    placement = recorded or await _decided_now(reader, pod, shown or SHOWN)
     conditions = item.get("status", {}).get("conditions", ())
     refusals = (
         each.get("message")
@@ -65,7 +64,7 @@ async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) 
         scheduler_message=next(refusals, None),
         shows="AsMade" if recorded else "AsItWouldBeNow",
         has_no_record=has_no_record,
-        has_unchecked_constraints=not recorded and is_tied_down(PendingPod.of(item)),
+        has_unchecked_constraints=not recorded and bool(pod.claims or pod.has_device_claims),
         placement=placement,
         warnings=reader.warnings,
     )
@@ -90,45 +89,35 @@ async def _recorded(reader: Reader, item: Json) -> Placement | None:
         return None
 
 
-async def _decided_now(reader: Reader, item: Json, shown: int) -> Placement:
+async def _decided_now(reader: Reader, pod: PodInfo, shown: int) -> Placement:
     """On the cluster without the pod, among the nodes that a scheduler would plausibly offer."""
-    pending, nodes = PendingPod.of(item), dict[str, NodeFacts]()
-    choices = Choices(nodes)
-
-    def take_room(other: Json) -> None:
-        if node := other["spec"].get("nodeName"):
-            choices.put_pod(other["metadata"]["uid"], node, Needs.of(other))
-
-    found = await survey(reader, take_room)
+    found = await survey(reader)
     if reader.lacks(NODES):
         # The record would have done without them, so a refusal of that is named too.
         reader.require(NODES, "events")
-    view, facts = found.view, pending.facts
-    nodes.update(view.node_facts)
-    await _read_company(reader, view, pending)
-    choices.drop_pod(facts.uid)
-    view.drop_pod(facts.uid)
+    store = found.store
+    await _read_company(reader, store, pod)
+    store.drop_pod(pod.uid)
 
-    offered = choices.nodes_for(pending.needs)
-    fleet, pod = view.fleet(), view.to_place(pending, offered)
-    decision = decide(fleet, pod, offered)
+    offered = check_fit(store.scheduler_cache(), pod).nodes
+    fleet, to_place = store.fleet(), store.to_place(pod, offered)
+    decision = decide(fleet, to_place, offered)
     return explain_decision(
         fleet,
-        pod.demand,
+        to_place.demand,
         decision,
-        uid=facts.uid,
-        decided_at=view.clock(),
-        actual=facts.node,
+        uid=pod.uid,
+        decided_at=store.clock(),
+        actual=pod.node,
         shown=shown,
     )
 
 
-async def _read_company(reader: Reader, view: ClusterView, pod: PendingPod) -> None:
+async def _read_company(reader: Reader, store: ClusterStore, pod: PodInfo) -> None:
     """Services and namespaces, where they bear on which other pods this one is kept from."""
-    facts = pod.facts
-    if facts.labels and not facts.is_replica:
-        services = f"/api/v1/namespaces/{facts.namespace}/services"
-        await reader.each(services, view.services.put, "pods behind a Service are not kept apart")
-    terms = (*pod.needs.pod_terms, *(term for term, _ in view.occupancy.index.terms_about(facts)))
+    if pod.labels and not pod.is_replica:
+        services = f"/api/v1/namespaces/{pod.namespace}/services"
+        await reader.each(services, store.services.put, "pods behind a Service are not kept apart")
+    terms = (*pod.needs.pod_terms, *store.occupancy.index.terms_about(pod))
     if any(term.namespace_selector for term in terms):
-        await reader.each("/api/v1/namespaces", view.put_namespace, "namespaces have no labels")
+        await reader.each("/api/v1/namespaces", store.put_namespace, "namespaces have no labels")

@@ -55,7 +55,7 @@ def _parts(found: PodExplanation) -> Iterator[RenderableType]:
             yield aside(f"and {more:,} more. --all lists every node, as it would be now.")
     if found.has_unchecked_constraints:
         yield paragraph(
-            "The pod's volumes, devices, host ports or required ties to other pods may rule out "
+            "The pod's volume or device claims may rule out "
             "some of these nodes. They were not checked."
         )
 

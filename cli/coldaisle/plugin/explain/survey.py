@@ -10,27 +10,24 @@ from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.bundles.loader import ModelLoader
 from coldaisle_cluster.objects.pods import UNFINISHED
 from coldaisle_cluster.resources import CoolingZone, ModelVersion, NodeTelemetry, ThermalModel
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_cluster.state.usage import CONFIG_MAP, usage_table
-from coldaisle_cluster.state.view import ClusterView
 
 
 @dataclass
 class Survey:
-    view: ClusterView
+    store: ClusterStore
     nodes: dict[str, Json] = field(default_factory=dict)
     telemetry: dict[str, Json] = field(default_factory=dict)
     loaded: dict[str, ModelVersion] = field(default_factory=dict)
-    """The version that the view uses in each zone."""
+    """The version that the store uses in each zone."""
 
 
-async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None) -> Survey:
-    """What cannot be read is left out, and noted in the reader's gaps.
-
-    There may be very many pods, so they are not kept: `hear_pod` sees each unfinished one.
-    """
-    found = Survey(ClusterView(reader.api.clock))
-    view = found.view
-    loader, models = ModelLoader(view), dict[str, Json]()
+async def survey(reader: Reader) -> Survey:
+    """What cannot be read is left out, and noted in the reader's gaps."""
+    found = Survey(ClusterStore(reader.api.clock))
+    store = found.store
+    loader, models = ModelLoader(store), dict[str, Json]()
 
     def keeping(items: dict[str, Json], put: Callable[[Json], None]) -> Callable[[Json], None]:
         def keep(item: Json) -> None:
@@ -39,17 +36,12 @@ async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None)
 
         return keep
 
-    def put_pod(item: Json) -> None:
-        view.put_pod(item)
-        if hear_pod:
-            hear_pod(item)
-
     await asyncio.gather(
-        reader.each(NODES, keeping(found.nodes, view.put_node), "no node is known"),
+        reader.each(NODES, keeping(found.nodes, store.put_node), "no node is known"),
         reader.each(
-            NodeTelemetry.path(), keeping(found.telemetry, view.put_telemetry), NO_READINGS
+            NodeTelemetry.path(), keeping(found.telemetry, store.put_telemetry), NO_READINGS
         ),
-        reader.each(CoolingZone.path(), view.put_zone, DEFAULT_LIMITS),
+        reader.each(CoolingZone.path(), store.put_zone, DEFAULT_LIMITS),
         reader.each(ThermalModel.path(), keeping(models, loader.put), "no model is used"),
     )
     await loader.load(reader.api)
@@ -66,16 +58,16 @@ async def survey(reader: Reader, hear_pod: Callable[[Json], None] | None = None)
         if each.in_use and each.metadata.name not in loader.loaded
     ]
     # Before the pods, so that each enters the ledger with the use that is expected of it.
-    await _read_usage(reader, view)
+    await _read_usage(reader, store)
     lost = "requests, replicas and load that readings do not show yet are left out"
-    await reader.each("/api/v1/pods", put_pod, lost, fieldSelector=UNFINISHED)
+    await reader.each("/api/v1/pods", store.put_pod, lost, fieldSelector=UNFINISHED)
     return found
 
 
-async def _read_usage(reader: Reader, view: ClusterView) -> None:
+async def _read_usage(reader: Reader, store: ClusterStore) -> None:
     await reader.each(
         f"/api/v1/namespaces/{await home_namespace(reader.api)}/configmaps",
-        lambda item: view.put_usage(usage_table(item)),
+        lambda item: store.put_usage(usage_table(item)),
         "pods are taken to use what they request",
         fieldSelector=f"metadata.name={CONFIG_MAP}",
     )

@@ -11,20 +11,21 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from coldaisle_cluster.api.client import Api, ApiError, Json
-from coldaisle_cluster.objects.pods import PodFacts, controller
+from coldaisle_cluster.objects.pods import PodInfo, controller
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase
+from coldaisle_cluster.state.scheduling.fit import check_fit
+from coldaisle_cluster.state.scheduling.volumes import list_volumes
 from coldaisle_models.rebalancing.draft import is_hot
 from coldaisle_models.rebalancing.landing import is_acceptable
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.fleet import Fleet
-from coldaisle_operator.rebalancing.census import KUBEVIRT, Census, list_volumes, pods_read_again
 from coldaisle_operator.rebalancing.evictable import can_migrate
-from coldaisle_operator.rebalancing.holds import Scene, hold_on_leaving, hold_on_moving
-from coldaisle_operator.rebalancing.records import PodRecord
-from coldaisle_operator.rebalancing.replacement.feasibility import Replacement
+from coldaisle_operator.rebalancing.holds import Snapshot, hold_on_leaving, hold_on_moving
+from coldaisle_operator.rebalancing.records import Candidate
 from coldaisle_operator.rebalancing.replacement.templates import read_templates
 from coldaisle_operator.rebalancing.reports import Reports
+from coldaisle_operator.rebalancing.workloads import KUBEVIRT, Workloads, pods_read_again
 
 _MIGRATION_STARTED = "Eviction triggered evacuation"
 """KubeVirt's webhook refuses with this, and a 429, when it migrates the machine instead."""
@@ -37,8 +38,8 @@ class Gateway:
     def __init__(
         self,
         api: Api,
-        look: Callable[[], Awaitable[Scene]],
-        expected: Callable[[PodFacts], PodFacts],
+        look: Callable[[], Awaitable[Snapshot]],
+        expected: Callable[[PodInfo], PodInfo],
         reports: Reports,
     ) -> None:
         self._api, self._look, self._expected, self._reports = api, look, expected, reports
@@ -52,17 +53,17 @@ class Gateway:
         return review["status"]["allowed"]
 
     async def evict(
-        self, zone: CoolingZone, batch: Sequence[MoveStatus], census: Census
+        self, zone: CoolingZone, batch: Sequence[MoveStatus], workloads: Workloads
     ) -> list[MoveStatus]:
-        """Check each move again, and make it. `census` is the one that the batch was planned on.
+        """Check each move again, and make it. The batch was planned on `workloads`.
 
         Raises only if the API server gave no answer, when a pod may or may not be evicted.
         """
         moves = []
-        evicted: dict[MoveStatus, PodRecord] = {}
+        evicted: dict[MoveStatus, Candidate] = {}
         for move in batch:
             try:
-                pod = await self._check(zone.metadata.name, move, census, evicted)
+                pod = await self._check(zone.metadata.name, move, workloads, evicted)
                 await self._ask(move)
                 evicted[move], phase, why = pod, Phase.EVICTED, ""
             except (_ChangedError, ApiError) as error:
@@ -81,32 +82,36 @@ class Gateway:
                 raise
 
     async def _check(
-        self, zone: str, move: MoveStatus, census: Census, evicted: Mapping[MoveStatus, PodRecord]
-    ) -> PodRecord:
+        self,
+        zone: str,
+        move: MoveStatus,
+        workloads: Workloads,
+        evicted: Mapping[MoveStatus, Candidate],
+    ) -> Candidate:
         """What may have changed since the plan. The API server itself checks the budgets."""
-        api, scene = self._api, await self._look()
-        _refuse(_objection_in(scene, zone, move))
+        api, snapshot = self._api, await self._look()
+        _refuse(_objection_in(snapshot, zone, move))
         templates = await read_templates(api, move.namespace)
-        if census.pods[move.uid].replacement.claims:
-            census = replace(census, volumes=await list_volumes(api))
-        pods = await pods_read_again(api, census, move.namespace, move.destination, scene.now)
+        if workloads.pods[move.uid].replacement.claims:
+            workloads = replace(workloads, volumes=await list_volumes(api))
+        pods = await pods_read_again(api, workloads, move.namespace, move.destination, snapshot.now)
         # The pod is read last, as nothing but its UID is checked again when it is evicted.
         item = await api.get(_path(move))
-        pod = templates.record(item, scene.now, {})
-        if pod.facts.uid != move.uid:
+        pod = templates.record(item, snapshot.now)
+        if pod.info.uid != move.uid:
             raise _ChangedError("another pod has its name now.")
         _refuse(_listed(pod.objections))
         if pod.is_virtual_machine:
             instances = f"{KUBEVIRT}/namespaces/{move.namespace}/virtualmachineinstances"
             if not can_migrate(await api.get(f"{instances}/{controller(item)['name']}")):
                 raise _ChangedError("CannotMigrate.")
-        promised, fleet = _promised(pods.values(), evicted), scene.fleet
-        census = replace(census, nodes=scene.nodes, pods=pods | promised | {move.uid: pod})
-        for each in promised.values():
+        promised, fleet = _promised(pods.values(), evicted), snapshot.fleet
+        workloads = replace(workloads, nodes=snapshot.nodes, pods=pods | promised | {move.uid: pod})
+        for each in (stand_in.info for stand_in in promised.values()):
             if each.node and each.node in fleet.numbers:
-                fleet = fleet.with_pod(each.node, self._expected(each.facts).demand)
-        demand = self._expected(pod.replacement.facts).demand
-        _refuse(await asyncio.to_thread(_objection_among, census, fleet, pod, demand, move))
+                fleet = fleet.with_pod(each.node, self._expected(each).demand)
+        demand = self._expected(pod.replacement).demand
+        _refuse(await asyncio.to_thread(_objection_among, workloads, fleet, pod, demand, move))
         return pod
 
 
@@ -125,45 +130,46 @@ def _listed(reasons: Iterable[str]) -> str | None:
 
 
 def _promised(
-    pods: Collection[PodRecord], evicted: Mapping[MoveStatus, PodRecord]
-) -> dict[str, PodRecord]:
+    pods: Collection[Candidate], evicted: Mapping[MoveStatus, Candidate]
+) -> dict[str, Candidate]:
     """Stand-ins for the batch's replacements that are not on a node yet."""
     stand_ins = {}
     for move, pod in evicted.items():
-        since, new = move.newest_replica_at.timestamp(), pod.replacement
-        replicas = (each for each in pods if each.facts.owner == pod.facts.owner)
+        since = move.newest_replica_at.timestamp()
+        replicas = (each.info for each in pods if each.info.owner == pod.info.owner)
         if not any(each.node and each.created_at > since for each in replicas):
-            facts = replace(new.facts, uid=f"replacement of {move.uid}", node=move.destination)
-            stand_ins[facts.uid] = replace(new, facts=facts, node=move.destination)
+            new = replace(pod.replacement, uid=f"replacement of {move.uid}", node=move.destination)
+            stand_ins[new.uid] = replace(pod, info=new, successor=None)
     return stand_ins
 
 
 def _objection_among(
-    census: Census, fleet: Fleet, pod: PodRecord, demand: Demand, move: MoveStatus
+    workloads: Workloads, fleet: Fleet, pod: Candidate, demand: Demand, move: MoveStatus
 ) -> str | None:
-    if census.is_short_of_a_pod(pod):
+    if workloads.is_short_of_a_pod(pod):
         return "another pod of its workload is not ready."
-    if census.is_alone(pod):
+    if workloads.is_alone(pod):
         return "SingleReplica."
-    if reasons := _listed(census.volume_objections(pod)):
+    if reasons := _listed(workloads.volume_objections(pod)):
         return reasons
-    node, offer = move.destination, Replacement(census, pod, (), lingering=True).offer()
+    node, offer = move.destination, workloads.offer(pod, (), lingering=True)
     if node not in offer.nodes:
-        return f"its replacement no longer fits on {node}."
+        fit = check_fit(workloads.after(pod, (), lingering=True), pod.replacement)
+        return f"its replacement no longer fits on {node}: {fit.reason(node)}."
     if is_hot(fleet, node) or not is_acceptable(fleet, demand, offer, move.source, node):
         return f"{node} is too hot, too full or too near its replicas by now, or has no reading."
     return None
 
 
-def _objection_in(scene: Scene, name: str, move: MoveStatus) -> str | None:
-    zone, fleet = scene.zones.get(name), scene.fleet
+def _objection_in(snapshot: Snapshot, name: str, move: MoveStatus) -> str | None:
+    zone, fleet = snapshot.zones.get(name), snapshot.fleet
     if zone is None or zone.spec.rebalancing.mode != "Evict":
         return "the zone's mode is no longer Evict."
-    node, number = scene.nodes.get(move.destination), fleet.numbers.get(move.destination)
+    node, number = snapshot.nodes.get(move.destination), fleet.numbers.get(move.destination)
     if node is None or number is None or not node.is_schedulable:
         return f"{move.destination} no longer takes pods."
     there = fleet.zones[fleet.zone_of[number]].zone
-    hold = hold_on_leaving(scene, zone) or hold_on_moving(scene, there)
+    hold = hold_on_leaving(snapshot, zone) or hold_on_moving(snapshot, there)
     return f"{hold.reason}. {hold.message}" if hold else None
 
 

@@ -21,7 +21,7 @@ from coldaisle_models.rebalancing.moves import Purpose
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.schema import moment
-from coldaisle_operator.rebalancing.holds import Scene
+from coldaisle_operator.rebalancing.holds import Snapshot
 
 LANDING_SECONDS = 600.0
 """How long a replacement may take to be bound. A StatefulSet's waits for the old pod to stop."""
@@ -45,10 +45,10 @@ def is_settling(status: RebalancingStatus) -> bool:
 
 
 def started(
-    status: RebalancingStatus, moves: Sequence[MoveStatus], scene: Scene, state: ZoneState
+    status: RebalancingStatus, moves: Sequence[MoveStatus], snapshot: Snapshot, state: ZoneState
 ) -> RebalancingStatus:
     """This is stored before the first eviction, so the cooldowns hold whatever happens next."""
-    now = moment(scene.now)
+    now = moment(snapshot.now)
     until = now + timedelta(seconds=state.policy.rebalancing.cooldown_seconds)
     cooldowns = {
         each.owner_uid: each
@@ -61,7 +61,7 @@ def started(
     batch = BatchStatus(
         started_at=now,
         moves=tuple(moves),
-        before=_level(scene, state),
+        before=_level(snapshot, state),
         misses=status.last_batch.misses if status.last_batch else 0,
     )
     return status.model_copy(
@@ -75,9 +75,9 @@ def started(
     )
 
 
-def landed(move: MoveStatus, node: str, demand: Demand, scene: Scene) -> MoveStatus:
+def landed(move: MoveStatus, node: str, demand: Demand, snapshot: Snapshot) -> MoveStatus:
     """Any node that is better than the source will do, not only the one that was expected."""
-    there, here = decide(scene.fleet, Pod(demand), [node, move.source]).cost_watts
+    there, here = decide(snapshot.fleet, Pod(demand), [node, move.source]).cost_watts
     is_better = node == move.destination or move.purpose == Purpose.CONSOLIDATE or there < here
     phase = Phase.LANDED if is_better and node != move.source else Phase.LANDED_BACK
     return move.model_copy(update={"phase": phase, "landed_on": node})
@@ -123,26 +123,28 @@ def advanced(
     )
 
 
-def settled(status: RebalancingStatus, scene: Scene, state: ZoneState | None) -> RebalancingStatus:
+def settled(
+    status: RebalancingStatus, snapshot: Snapshot, state: ZoneState | None
+) -> RebalancingStatus:
     """Once its time has come, put the batch's measured gain beside the predicted one."""
     batch = status.last_batch
     if not (is_settling(status) and batch and batch.settles_at):
         return status
-    if moment(scene.now) < batch.settles_at:
+    if moment(snapshot.now) < batch.settles_at:
         return status
     made = [move for move in batch.moves if move.phase not in (Phase.REFUSED, Phase.ABANDONED)]
     gains = {
         "predicted_watts": round(math.fsum(move.predicted_watts for move in made), 1),
         "predicted_kelvin": round(math.fsum(move.predicted_kelvin for move in made), 3),
     }
-    if batch.before and state and (after := _level(scene, state)):
+    if batch.before and state and (after := _level(snapshot, state)):
         gains["measured_watts"] = round(batch.before.facility_watts - after.facility_watts, 1)
         gains["measured_kelvin"] = round(batch.before.peak_kelvin - after.peak_kelvin, 3)
     return status.model_copy(update={"last_batch": batch.model_copy(update=gains)})
 
 
-def _level(scene: Scene, state: ZoneState) -> Level | None:
-    excess = (scene.measured_inlets(state) - state.redline_celsius)[state.ranked]
+def _level(snapshot: Snapshot, state: ZoneState) -> Level | None:
+    excess = (snapshot.measured_inlets(state) - state.redline_celsius)[state.ranked]
     if np.isnan(excess).all():
         return None
     peak = smooth_peak(excess[~np.isnan(excess)]) - state.supply_celsius

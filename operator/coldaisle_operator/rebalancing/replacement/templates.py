@@ -5,15 +5,14 @@ running pod has beyond the template is taken to be their work, and to come again
 could be wrong, the harder pod to place is assumed: the larger request and both sets of constraints.
 """
 
-from collections.abc import Hashable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any
 
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.api.watch import BAD_VALUE
-from coldaisle_cluster.objects.pods import controller
+from coldaisle_cluster.objects.pods import PodInfo, controller
 from coldaisle_cluster.objects.quantities import parse_amount
-from coldaisle_operator.rebalancing.records import PodRecord
+from coldaisle_operator.rebalancing.records import Candidate
 from coldaisle_operator.rebalancing.replacement.admission import (
     Admission,
     containers_of,
@@ -32,23 +31,21 @@ class Templates:
     owners: Mapping[str, Owner]
     admission: Admission
 
-    def record(self, item: Json, now: float, shared: dict[Hashable, Any]) -> PodRecord:
+    def record(self, item: Json, now: float) -> Candidate:
         """The pod with its replacement, and with the reasons why none could be relied on."""
-        pod = PodRecord.of(item, now, shared)
+        pod = Candidate.of(item, now)
         try:
-            return pod if pod.objections else self._with_replacement(pod, item, now, shared)
+            return pod if pod.objections else self._with_replacement(pod, item, now)
         except BAD_VALUE:
             # One namespace's odd LimitRange or quota must not hold back the others.
             return replace(pod, objections=("NotAdmitted",))
 
-    def _with_replacement(
-        self, pod: PodRecord, item: Json, now: float, shared: dict[Hashable, Any]
-    ) -> PodRecord:
-        owner = self.owners.get(pod.facts.owner or "")
+    def _with_replacement(self, pod: Candidate, item: Json, now: float) -> Candidate:
+        owner = self.owners.get(pod.info.owner or "")
         if owner is None and is_readable(controller(item)):
             return replace(pod, objections=("NoReplacement",))
         new = self._from_template(item, owner) if owner else item
-        successor = PodRecord.of(new, now, shared) if owner else pod
+        successor = Candidate.of(new, now) if owner else pod
         # Any other controller makes the new pod while the old one still counts against quotas.
         freed = item if owner and owner.kind == "StatefulSet" else None
         charges = tuple(self.admission.charges(new, freed))
@@ -56,7 +53,8 @@ class Templates:
             "UnknownTemplate": not self._is_size_known(item, owner)
             or not (owner or pod.opts_in or pod.is_virtual_machine),
             "NamesItsNode": owner and owner.template["spec"].get("nodeName"),
-            "UnknownConstraint": new["spec"].get("schedulingGates") or _KUEUE_LABEL in pod.labels,
+            "UnknownConstraint": new["spec"].get("schedulingGates")
+            or _KUEUE_LABEL in dict(pod.info.labels),
             "NotAdmitted": self.admission.refuses(new),
             "Quota": not all(each.fits() for each in charges),
         }
@@ -67,7 +65,7 @@ class Templates:
         )
         return replace(
             pod,
-            successor=None if successor.is_placed_like(pod) else successor,
+            successor=None if _is_placed_alike(successor.info, pod.info) else successor.info,
             charges=charges,
             objections=tuple(dict.fromkeys(objections)),
         )
@@ -157,6 +155,10 @@ class Templates:
 async def read_templates(api: Api, namespace: str | None = None) -> Templates:
     """Of one namespace, or of all."""
     return Templates(await list_owners(api, namespace), await read_admission(api, namespace))
+
+
+def _is_placed_alike(*pods: PodInfo) -> bool:
+    return len({(p.needs, frozenset(p.labels), p.claims, p.waives_spreading) for p in pods}) == 1
 
 
 def _requests(containers: Iterable[Json]) -> Iterator[tuple[tuple[str, str], float]]:

@@ -18,8 +18,8 @@ from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.doctor.survey.workloads import PendingPod
 from coldaisle_extender.verbs import REASONS
 from coldaisle_models.support.text import counted
+from coldaisle_operator.extenders.settings import SCHEDULER_NAME
 from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
-from coldaisle_operator.settings import SCHEDULER_NAME
 
 ENABLED = "enabled"
 _OPTING_OUT = ("disabled", "disable", "false", "no", "none", "off")

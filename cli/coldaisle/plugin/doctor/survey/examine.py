@@ -38,8 +38,8 @@ from coldaisle_cluster.resources import (
 )
 from coldaisle_cluster.resources.base import GROUP, VERSION
 from coldaisle_models.support.errors import BundleError
+from coldaisle_operator.extenders.settings import SCHEDULER_NAME
 from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
-from coldaisle_operator.settings import SCHEDULER_NAME
 
 R = TypeVar("R", bound=Resource)
 

@@ -6,7 +6,7 @@ from typing import Literal
 
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.objects.annotations import Annotated, read_annotations
-from coldaisle_cluster.objects.nodes import is_down
+from coldaisle_cluster.objects.nodes import NodeInfo
 
 # The taints of kubeadm, OpenShift and RKE, and the one that k3s and RKE2 advise.
 _CONTROL_PLANE = {
@@ -37,7 +37,7 @@ class Member:
             read_annotations(item),
             annotations,
             labels,
-            is_down=is_down(item),
+            is_down=NodeInfo.of(item).is_down,
             is_reserved=any(
                 taint["key"] in _CONTROL_PLANE for taint in item.get("spec", {}).get("taints", ())
             ),

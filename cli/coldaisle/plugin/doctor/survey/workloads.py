@@ -7,7 +7,7 @@ from typing import NamedTuple
 from coldaisle.plugin.doctor.survey.release import pod_spec
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.objects.pods import controller
-from coldaisle_operator.settings import SCHEDULER_NAME
+from coldaisle_operator.extenders.settings import SCHEDULER_NAME
 
 
 class Collection(NamedTuple):

@@ -4,7 +4,7 @@ from collections import defaultdict
 
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.watch import Watch
-from coldaisle_cluster.objects.pods import PodFacts
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.objects.selectors import Labels, Selector, equal_to
 
 
@@ -29,7 +29,7 @@ class Services:
             if not self._selectors[namespace]:
                 del self._selectors[namespace]
 
-    def selector_of(self, pod: PodFacts) -> Selector:
+    def selector_of(self, pod: PodInfo) -> Selector:
         """That of all the Services which select the pod, together. None if there are none."""
         labels, merged = dict(pod.labels).items(), dict[str, str]()
         for selector in self._selectors.get(pod.namespace, {}).values():

@@ -1,27 +1,29 @@
-"""The watched cluster, kept as the fleet that placement decides on. No I/O happens here."""
+"""The cluster in memory, filled by watches or by one list of each kind. No I/O happens here."""
 
 import logging
 import math
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.watch import Watch
-from coldaisle_cluster.objects.annotations import Annotated, is_annotated, read_annotations
-from coldaisle_cluster.objects.nodes import NodeFacts, traits
-from coldaisle_cluster.objects.pods import UNFINISHED, PodFacts
+from coldaisle_cluster.objects.annotations import Annotated
+from coldaisle_cluster.objects.nodes import NodeInfo, traits
+from coldaisle_cluster.objects.pods import UNFINISHED, PodInfo
 from coldaisle_cluster.objects.selectors import Labels
+from coldaisle_cluster.objects.telemetry import TelemetryInfo
 from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus, NodeTelemetry
 from coldaisle_cluster.state.departures import Measured
 from coldaisle_cluster.state.estimates import MAX_AGE_SECONDS, Estimates
-from coldaisle_cluster.state.node_table import NodeTable
 from coldaisle_cluster.state.occupancy import Occupancy
-from coldaisle_cluster.state.pending import PendingPod, preferences
-from coldaisle_cluster.state.services import Services
+from coldaisle_cluster.state.scheduling.cache import SchedulerCache
+from coldaisle_cluster.state.scheduling.node_table import NodeTable
+from coldaisle_cluster.state.scheduling.preferences import preferences
+from coldaisle_cluster.state.scheduling.services import Services
 from coldaisle_cluster.state.usage import UsageTable, usage_watch
+from coldaisle_models.advice.records import Incident
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import Reading
-from coldaisle_models.hall.topology import by_zone
+from coldaisle_models.hall.topology import Location, by_zone
 from coldaisle_models.physics.zone import GENERIC_LAG_SECONDS, ZonePhysics
 from coldaisle_models.placement.decide import Pod
 from coldaisle_models.policy.zone import ZonePolicy
@@ -39,25 +41,31 @@ _LAYOUT_PAUSE_SECONDS_PER_NODE = 0.002
 """Some twenty times what a layout takes, so that a stream of new nodes leaves time for pods."""
 
 
-class ClusterView:
-    """`refresh` does the heavy work, between requests. Pods that move show in `fleet` at once."""
+class ClusterStore:
+    """Its records may be read, and change only through `put_*` and `drop_*`.
+
+    `refresh` does the heavy work, between requests. Pods that move show in `fleet` at once.
+    """
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self.clock = clock
-        self._estimates = estimates = Estimates(self._snapshot, self._terms)
+        self._estimates = estimates = Estimates(self._snapshot, self._policy)
+        self.nodes: dict[str, NodeInfo] = {}
+        self.telemetry: dict[str, TelemetryInfo] = {}
+        self.members: dict[str, Annotated] = {}
+        """The place of each Node, and of each sensor on other equipment."""
+        self.zones: dict[str, CoolingZone] = {}
         self.occupancy = Occupancy(estimates.move, estimates.touch, self._measure)
+        """The pods that are on a node."""
         self.usage: UsageTable | None = None
         """As last published, however old."""
         self.services = Services()
-        self.node_facts: dict[str, NodeFacts] = {}
-        self._node_table: NodeTable | None = None
         self._namespaces: dict[str, Labels] = {}
-        self._nodes: dict[str, Annotated] = {}
-        self._sensors: dict[str, Annotated] = {}
-        self._readings: dict[str, Reading] = {}
-        self._policies: dict[str, ZonePolicy] = {}
-        self._incidents: set[str] = set()
+        self._policies: dict[str, tuple[ZonePolicy, bool]] = {}
+        """Each zone's, and whether its cooling has failed."""
         self._models: dict[str, ZoneModel] = {}
+        self._scheduler_cache: SchedulerCache | None = None
+        self._topology: Mapping[str, tuple[Location, ...]] | None = None
         self._rearranged: set[str] = set()
         """The zones whose members or model have changed since they were laid out."""
         self._swept_at = self._laid_out_at = -math.inf
@@ -65,13 +73,16 @@ class ClusterView:
 
     def watches(self) -> list[Watch]:
         return [
-            Watch("/api/v1/nodes", self.put_node, self.drop_node),
+            self.node_watch(),
             self.pod_watch(),
             Watch(NodeTelemetry.path(), self.put_telemetry, self.drop_telemetry),
-            Watch(CoolingZone.path(), self.put_zone, self.drop_zone),
+            Watch(CoolingZone.path(), self.put_zone, self.drop_zone, keeps_last_good=True),
             Watch("/api/v1/namespaces", self.put_namespace, self.drop_namespace),
             self.services.watch(),
         ]
+
+    def node_watch(self) -> Watch:
+        return Watch("/api/v1/nodes", self.put_node, self.drop_node)
 
     def pod_watch(self) -> Watch:
         return Watch("/api/v1/pods", self.put_pod, self.drop_pod, "uid", UNFINISHED)
@@ -88,42 +99,53 @@ class ClusterView:
         """What would leave its node with the pod."""
         return self.occupancy.used(uid)
 
-    def to_place(self, pod: PendingPod, nodes: Sequence[str]) -> Pod:
-        """The pod as `decide` takes it, for those nodes. It must not be on a node itself."""
-        if self._node_table is None:
-            self._node_table = NodeTable(self.node_facts)
-        wishes = preferences(pod, nodes, self._node_table, self.occupancy.index, self._namespaces)
-        return Pod(self.occupancy.expected(pod.facts).demand, self.siblings(pod.facts), *wishes)
+    def reading(self, name: str) -> Reading | None:
+        """The last one, however old."""
+        telemetry = self.telemetry.get(name)
+        return telemetry.reading if telemetry else None
 
-    def siblings(self, pod: PodFacts) -> Mapping[str, int]:
-        """By node, the pods that kube-scheduler would by default keep apart from this one."""
-        if pod.waives_spreading or not pod.is_workload:
-            return {}
-        if pod.owner and pod.is_replica:
-            return self.occupancy.replicas_of(pod.owner)
-        siblings = Counter[str]()
-        if selector := self.services.selector_of(pod):
-            for part in self.occupancy.index.selected(selector, [pod.namespace], live=True):
-                siblings.update(part)
-        return siblings
+    def down_nodes(self) -> set[str]:
+        return {name for name, node in self.nodes.items() if node.is_down}
+
+    def incidents(self, zone: str) -> tuple[Incident, ...]:
+        """The times in which its cooling had failed."""
+        memory = self.zones[zone].status.advice_memory if zone in self.zones else None
+        return memory.incidents if memory else ()
+
+    def topology(self) -> Mapping[str, tuple[Location, ...]]:
+        """The members of each zone. It is the same object until one comes, goes or moves."""
+        if self._topology is None:
+            self._topology = by_zone(each.location for each in self.members.values())
+        return self._topology
+
+    def scheduler_cache(self) -> SchedulerCache:
+        """For the fit check. It follows the pods, but has the nodes as they are now."""
+        if self._scheduler_cache is None:
+            nodes, pods = NodeTable(self.nodes), self.occupancy.index
+            self._scheduler_cache = SchedulerCache(nodes, pods, self._namespaces, self.services)
+        return self._scheduler_cache
+
+    def to_place(self, pod: PodInfo, nodes: Sequence[str]) -> Pod:
+        """The pod as `decide` takes it, for those nodes. It must not be on a node itself."""
+        cache, demand = self.scheduler_cache(), self.occupancy.expected(pod).demand
+        return Pod(demand, cache.siblings(pod), *preferences(cache, pod, nodes))
 
     def put_node(self, item: Json) -> None:
-        facts = NodeFacts.of(item)
-        self._locate(self._nodes, facts.name, annotated := read_annotations(item))
-        before, self.node_facts[facts.name] = self.node_facts.get(facts.name), facts
-        if facts != before:
-            self._node_table = None
-            self._estimates.touch(facts.name)
-        if not before or (facts.availability_zone, facts.devices) != (
+        node = NodeInfo.of(item)
+        if node == (before := self.nodes.get(node.name)):
+            return
+        self.nodes[node.name], self._scheduler_cache = node, None
+        self._locate(node.name)
+        if not before or (node.availability_zone, node.devices) != (
             before.availability_zone,
             before.devices,
         ):
-            self._rearranged.add(annotated.location.zone)
+            self._rearranged.add(node.annotated.location.zone)
 
     def drop_node(self, name: str) -> None:
-        self._locate(self._nodes, name, None)
-        if self.node_facts.pop(name, None):
-            self._node_table = None
+        if self.nodes.pop(name, None):
+            self._scheduler_cache = None
+            self._locate(name)
 
     def put_namespace(self, item: Json) -> None:
         self._namespaces[item["metadata"]["name"]] = item["metadata"].get("labels") or {}
@@ -134,38 +156,38 @@ class ClusterView:
     def put_pod(self, item: Json) -> None:
         if item["spec"].get("nodeName"):
             now = self.clock()
-            self.occupancy.observe(PodFacts.of(item, now), now)
+            self.occupancy.observe(PodInfo.of(item, now), now)
 
     def drop_pod(self, uid: str) -> None:
         self.occupancy.forget(uid, self.clock())
 
     def put_telemetry(self, item: Json) -> None:
         name = item["metadata"]["name"]
-        self._locate(self._sensors, name, read_annotations(item) if is_annotated(item) else None)
-        self.put_reading(name, NodeTelemetry.model_validate(item).status.to_reading())
+        self.telemetry[name] = TelemetryInfo.of(item)
+        self._locate(name)
 
     def put_reading(self, name: str, reading: Reading | None) -> None:
-        if reading:
-            self._readings[name] = reading
-        else:
-            self._readings.pop(name, None)
+        """A Node's reading, for a caller without NodeTelemetry."""
+        self.telemetry[name] = TelemetryInfo(reading)
         self._estimates.touch(name)
 
     def drop_telemetry(self, name: str) -> None:
-        self._locate(self._sensors, name, None)
-        self.put_reading(name, None)
+        self.telemetry.pop(name, None)
+        self._locate(name)
 
     def put_zone(self, item: Json) -> None:
-        name = item["metadata"]["name"]
-        self._policies[name] = ZonePolicy.model_validate(item.get("spec", {}))
-        self._estimates.touch_zone(name)
-        self._incidents.discard(name)
-        if CoolingZoneStatus(conditions=item.get("status", {}).get("conditions", ())).in_incident:
-            self._incidents.add(name)
+        """A status that a later release wrote may be unreadable. The limits hold all the same."""
+        self.drop_zone(name := item["metadata"]["name"])
+        policy = ZonePolicy.model_validate(item.get("spec", {}))
+        status = CoolingZoneStatus(conditions=item.get("status", {}).get("conditions", ()))
+        if status.in_incident:
+            policy = policy.model_copy(update={"consolidate": False})
+        self._policies[name] = policy, status.in_incident
+        self.zones[name] = CoolingZone.model_validate(item)
 
     def drop_zone(self, name: str) -> None:
+        self.zones.pop(name, None)
         self._policies.pop(name, None)
-        self._incidents.discard(name)
         self._estimates.touch_zone(name)
 
     def model_of(self, zone: str) -> ZoneModel:
@@ -173,7 +195,8 @@ class ClusterView:
 
     def zones_without_nodes(self) -> list[str]:
         """Those whose model is of no use."""
-        return sorted(self._models.keys() - {each.location.zone for each in self._nodes.values()})
+        in_use = {each.annotated.location.zone for each in self.nodes.values()}
+        return sorted(self._models.keys() - in_use)
 
     def use_model(self, zone: str, model: ZoneModel | None) -> None:
         if model:
@@ -220,51 +243,48 @@ class ClusterView:
         if abs(now - self._swept_at) >= MAX_AGE_SECONDS:
             self._swept_at = now
             # Pods can outlast their node, and then no estimate clears its ledger.
-            for node in self.occupancy.nodes.keys() - self._nodes.keys() - self._sensors.keys():
+            for node in self.occupancy.nodes.keys() - self.members.keys():
                 self.occupancy.fade(node, now, GENERIC_LAG_SECONDS)
 
-    def _locate(self, known: dict[str, Annotated], name: str, annotated: Annotated | None) -> None:
-        if known.get(name) == annotated:
-            return
-        before = self._annotated(name)
-        if annotated is None:
-            del known[name]
-        else:
-            known[name] = annotated
-            for problem in annotated.problems:
-                logger.warning("%s: %s", name, problem)
+    def _locate(self, name: str) -> None:
+        """The Node or the NodeTelemetry of that name has changed. A Node's own place wins."""
         self._estimates.touch(name)
-        was, now_is = (each and each.location for each in (before, self._annotated(name)))
+        source = self.nodes.get(name) or self.telemetry.get(name)
+        before, annotated = self.members.get(name), source.annotated if source else None
+        if annotated is before:
+            return
+        if annotated is None:
+            del self.members[name]
+        else:
+            self.members[name] = annotated
+            for problem in annotated.problems if annotated != before else ():
+                logger.warning("%s: %s", name, problem)
+        was, now_is = (each and each.location for each in (before, annotated))
         if was != now_is:
+            self._topology = None
             self._rearranged.update(each.zone for each in (was, now_is) if each)
-
-    def _annotated(self, name: str) -> Annotated | None:
-        return self._nodes.get(name) or self._sensors.get(name)
 
     def _lay_out(self, now: float) -> None:
         changed, self._rearranged = self._rearranged, set()
         physics_by_zone = {
             z: each for z, each in self._estimates.physics_by_zone().items() if z not in changed
         }
-        members = (each.location for each in (self._sensors | self._nodes).values())
+        members = (each.location for each in self.members.values())
         for zone, locations in by_zone(each for each in members if each.zone in changed).items():
             physics_by_zone[zone] = ZonePhysics(locations, self._models.get(zone))
-        self._estimates.lay_out(dict(sorted(physics_by_zone.items())), traits(self.node_facts), now)
+        self._estimates.lay_out(dict(sorted(physics_by_zone.items())), traits(self.nodes), now)
         nodes = sum(
             len(physics_by_zone[zone].locations) for zone in changed & physics_by_zone.keys()
         )
         self._laid_out_at, self._layout_pause_seconds = now, nodes * _LAYOUT_PAUSE_SECONDS_PER_NODE
 
-    def _terms(self, zone: str) -> tuple[ZonePolicy, bool]:
-        policy = self._policies.get(zone) or _DEFAULT_POLICY
-        if zone in self._incidents:
-            return policy.model_copy(update={"consolidate": False}), True
-        return policy, False
+    def _policy(self, zone: str) -> tuple[ZonePolicy, bool]:
+        return self._policies.get(zone) or (_DEFAULT_POLICY, False)
 
     def _snapshot(self, name: str, lag_seconds: float) -> NodeSnapshot:
-        reading, annotated = self._readings.get(name), self._annotated(name)
+        reading, annotated = self.reading(name), self.members.get(name)
         load = self.occupancy.fade(name, seen_until(reading, self.clock()), lag_seconds)
-        allocatable = facts.allocatable if (facts := self.node_facts.get(name)) else {}
+        allocatable = node.allocatable if (node := self.nodes.get(name)) else {}
         return NodeSnapshot(
             reading=reading,
             demand=load.demand,
@@ -275,7 +295,7 @@ class ClusterView:
         )
 
     def _measure(self, node: str) -> Measured:
-        now, reading, annotated = self.clock(), self._readings.get(node), self._nodes.get(node)
+        now, reading, annotated = self.clock(), self.reading(node), self.members.get(node)
         if not (annotated and reading and reading.is_fresh(now)):
             return Measured(now, None, None)
         where, cpu, gpu = annotated.location, reading.cpu_utilization, reading.gpu_utilization

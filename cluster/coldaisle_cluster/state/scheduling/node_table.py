@@ -3,35 +3,28 @@
 from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from itertools import repeat
-from typing import Protocol
 
 import numpy as np
 
-from coldaisle_cluster.objects.needs import Taint, Toleration
-from coldaisle_cluster.objects.selectors import Labels, NodeSelector, all_select
+from coldaisle_cluster.objects.needs import Toleration
+from coldaisle_cluster.objects.nodes import NodeInfo
+from coldaisle_cluster.objects.selectors import NodeSelector, all_select
 from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 _MOST_ANSWERS = 256
 
 
-class LabelledNode(Protocol):
-    @property
-    def name(self) -> str: ...
-    @property
-    def labels(self) -> Labels: ...
-    @property
-    def taints(self) -> tuple[Taint, ...]: ...
-
-
 class NodeTable:
     """Every array has one value for each node. Answers are kept, so callers must not change one."""
 
-    def __init__(self, nodes: Mapping[str, LabelledNode]) -> None:
+    def __init__(self, nodes: Mapping[str, NodeInfo]) -> None:
         self.numbers = {name: number for number, name in enumerate(nodes)}
         self._nodes = list(nodes.values())
         self._names = np.array(list(nodes), object)
         effects = {taint.effect for node in self._nodes for taint in node.taints}
         self.has_soft_taints = "PreferNoSchedule" in effects
+        self.unschedulable: Flags = np.fromiter((n.is_unschedulable for n in self._nodes), bool)
+        self.allocatable = lru_cache(_MOST_ANSWERS)(self._allocatable)
         self.matching = lru_cache(_MOST_ANSWERS)(self._matching)
         self.untolerated = lru_cache(_MOST_ANSWERS)(self._untolerated)
         self.domains = lru_cache(_MOST_ANSWERS)(self._domains)
@@ -47,6 +40,16 @@ class NodeTable:
         """How often each node is named."""
         return np.bincount(self.numbers_of(names) + 1, minlength=len(self._nodes) + 1)[1:]
 
+    def values(self, by_node: Mapping[str, float]) -> Floats:
+        """Those values as an array, with 0 for every other node."""
+        values = np.zeros(len(self._nodes) + 1)
+        values[self.numbers_of(by_node)] = list(by_node.values())
+        return values[:-1]
+
+    def tolerated(self, tolerations: tuple[Toleration, ...]) -> Flags:
+        """The nodes without a taint that keeps such a pod off."""
+        return self.untolerated(tolerations, "NoSchedule", "NoExecute") == 0
+
     def has_label(self, key: str) -> Flags:
         return self.domains(key) > 0
 
@@ -54,6 +57,9 @@ class NodeTable:
         """The sum over the nodes that share a node's value of that label. 0 without the label."""
         domains = self.domains(key)
         return np.where(self.has_label(key), np.bincount(domains, values)[domains], 0.0)
+
+    def _allocatable(self, resource: str) -> Floats:
+        return np.fromiter((each.allocatable.get(resource, 0.0) for each in self._nodes), float)
 
     def _matching(self, selectors: tuple[NodeSelector, ...]) -> Flags:
         matches = (all_select(selectors, each.name, each.labels) for each in self._nodes)

@@ -9,7 +9,7 @@ import logging
 import math
 from collections import defaultdict
 
-from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.timing import Timing
 from coldaisle_cluster.process.heartbeat import (
     Role,
@@ -20,7 +20,8 @@ from coldaisle_cluster.process.heartbeat import (
     read_roll,
 )
 from coldaisle_cluster.process.metrics import show
-from coldaisle_operator.metrics import Metrics
+from coldaisle_operator.context import Operator
+from coldaisle_operator.extenders.metrics import ExtenderMetrics
 
 logger = logging.getLogger(__name__)
 
@@ -103,9 +104,9 @@ class Audit:
 
 
 class BypassWatch:
-    def __init__(self, api: Api, namespace: str, audit: Audit, metrics: Metrics) -> None:
-        self.is_placing = False
-        self._api, self._namespace, self._audit, self._metrics = api, namespace, audit, metrics
+    def __init__(self, operator: Operator, audit: Audit, metrics: ExtenderMetrics) -> None:
+        self._operator, self._audit, self._metrics = operator, audit, metrics
+        self._api, self._namespace = operator.api, operator.settings.namespace
 
     async def step(self) -> None:
         metrics, before, roll = self._metrics, self._audit.verdict, None
@@ -114,7 +115,7 @@ class BypassWatch:
             self._audit.hear(roll, self._api.clock())
         finally:
             verdict = self._audit.verdict
-            self.is_placing = roll is not None and Roll(roll.extenders, verdict).is_placing
+            self._operator.is_placing = bool(roll and Roll(roll.extenders, verdict).is_placing)
             metrics.extenders_ready.set(roll.count(Role.SERVING) if roll else math.nan)
             metrics.extenders_standing_by.set(roll.count(Role.STANDBY) if roll else math.nan)
         metrics.bypassed.set(verdict.is_bypassed)

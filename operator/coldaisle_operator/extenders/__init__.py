@@ -1,0 +1,1 @@
+"""Follows the extenders' heartbeats, and reports the pods that bypassed them."""
