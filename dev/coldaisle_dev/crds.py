@@ -23,7 +23,8 @@ def crd_files() -> dict[str, str]:
 def crd(resource: type[Resource]) -> Json:
     pydantic_schema = resource.model_json_schema()
     schema = _structural(pydantic_schema, pydantic_schema.pop("$defs"))
-    del schema["required"]
+    if required := [name for name in schema.pop("required") if name != "metadata"]:
+        schema["required"] = required
     schema["properties"] |= {
         "apiVersion": {"type": "string"},
         "kind": {"type": "string"},

@@ -2,6 +2,7 @@
 
 from coldaisle_cluster.resources.base import Condition, Metadata, Resource
 from coldaisle_cluster.resources.cooling_zone import CoolingZone, CoolingZoneStatus
+from coldaisle_cluster.resources.node_power import NodePower, NodePowerSpec, NodePowerStatus
 from coldaisle_cluster.resources.node_telemetry import NodeTelemetry, NodeTelemetryStatus
 from coldaisle_cluster.resources.thermal_model import (
     ModelVersion,
@@ -11,7 +12,7 @@ from coldaisle_cluster.resources.thermal_model import (
     TrainingInputs,
 )
 
-RESOURCES = (CoolingZone, NodeTelemetry, ThermalModel)
+RESOURCES = (CoolingZone, NodePower, NodeTelemetry, ThermalModel)
 
 __all__ = [
     "RESOURCES",
@@ -20,6 +21,9 @@ __all__ = [
     "CoolingZoneStatus",
     "Metadata",
     "ModelVersion",
+    "NodePower",
+    "NodePowerSpec",
+    "NodePowerStatus",
     "NodeTelemetry",
     "NodeTelemetryStatus",
     "Resource",

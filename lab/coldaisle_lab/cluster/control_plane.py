@@ -11,7 +11,7 @@ import yaml
 
 from coldaisle_cluster.api.client import Api, ApiError, connect
 from coldaisle_cluster.api.config_maps import config_map_path
-from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
+from coldaisle_cluster.resources import RESOURCES, NodePower
 from coldaisle_lab.cluster.chart import NAMESPACE, RELEASE, Chart, apply
 from coldaisle_lab.cluster.objects import CORE, DEPLOYMENTS, NODES, PODS, WORKLOAD_NAMESPACE
 from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS, LOOPBACK, Workspace
@@ -31,7 +31,7 @@ _WORKLOADS = (
     f"/apis/policy/v1/namespaces/{WORKLOAD_NAMESPACE}/poddisruptionbudgets",
     PODS,
 )
-_RESOURCES = [kind.path() for kind in (CoolingZone, NodeTelemetry, ThermalModel)]
+_RESOURCES = [kind.path() for kind in RESOURCES]
 _POLICY_BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 _EVERYTHING_ELSE = (
     NODES,
@@ -112,6 +112,9 @@ class ControlPlane:
             await self.workspace.wait_until_ok(f"{self.url}/readyz")
         async with connect(self.kubeconfig) as api:
             await self.delete_workloads(api)
+            for item in await api.items(NodePower.path()):
+                path = NodePower.path(item["metadata"]["name"])
+                await api.patch(path, {"metadata": {"finalizers": None}})
             await asyncio.gather(*map(api.delete, _EVERYTHING_ELSE))
             # It is an attached release's, and would stop a second scheduler from reporting on pods.
             await api.delete(_POLICY_BINDINGS, fieldSelector=f"metadata.name={RELEASE}-nominate")
