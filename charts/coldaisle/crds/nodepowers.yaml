@@ -128,6 +128,7 @@ spec:
               resumes it.
             properties:
               state:
+                description: Absent until the operator has seen the resource.
                 enum:
                 - Running
                 - Draining
@@ -136,7 +137,6 @@ spec:
                 - Starting
                 - Failed
                 type: string
-                description: Absent until the operator has seen the resource.
               reason:
                 type: string
                 description: Why it came to that state, as one CamelCase word.
@@ -150,7 +150,14 @@ spec:
               requestedAt:
                 format: date-time
                 type: string
-                description: When the BMC accepted this step's command.
+                description: When this step's command was last about to be sent to the BMC.
+              accepted:
+                type: boolean
+                description: The BMC has accepted that command.
+              switchedAt:
+                format: date-time
+                type: string
+                description: When the node last stopped, or came back.
               keptOn:
                 type: boolean
                 description: A person started the node. It stays on until `kubectl coldaisle power release`.

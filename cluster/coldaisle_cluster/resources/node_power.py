@@ -1,11 +1,11 @@
 """NodePower: how a node is switched, and the step that it is at."""
 
-from enum import StrEnum
 from typing import Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 
 from coldaisle_cluster.resources.base import GROUP, Column, Metadata, Resource
+from coldaisle_models.state.snapshot import NodeState
 from coldaisle_models.support.schema import Schema
 
 START_FINALIZER = f"{GROUP}/start-node"
@@ -77,19 +77,10 @@ class NodePowerSpec(Schema):
         return self
 
 
-class PowerState(StrEnum):
-    RUNNING = "Running"
-    DRAINING = "Draining"
-    STOPPING = "Stopping"
-    STOPPED = "Stopped"
-    STARTING = "Starting"
-    FAILED = "Failed"
-
-
 class NodePowerStatus(Schema):
     """The step that the node is at. Each is stored before it is taken, so a restart resumes it."""
 
-    state: PowerState | None = None
+    state: NodeState | None = None
     """Absent until the operator has seen the resource."""
     reason: str | None = None
     """Why it came to that state, as one CamelCase word."""
@@ -98,7 +89,11 @@ class NodePowerStatus(Schema):
     since: AwareDatetime | None = None
     """When it came to that state."""
     requested_at: AwareDatetime | None = None
-    """When the BMC accepted this step's command."""
+    """When this step's command was last about to be sent to the BMC."""
+    accepted: bool | None = None
+    """The BMC has accepted that command."""
+    switched_at: AwareDatetime | None = None
+    """When the node last stopped, or came back."""
     kept_on: bool | None = None
     """A person started the node. It stays on until `kubectl coldaisle power release`."""
     stays_on_until: AwareDatetime | None = None
@@ -140,5 +135,5 @@ class NodePower(Resource):
     status: NodePowerStatus = NodePowerStatus()
 
     @property
-    def state(self) -> PowerState:
-        return self.status.state or PowerState.RUNNING
+    def state(self) -> NodeState:
+        return self.status.state or NodeState.RUNNING

@@ -14,9 +14,11 @@ from coldaisle_cluster.objects.annotations import (
     annotation_key,
 )
 from coldaisle_cluster.objects.pods import SPREAD_ANNOTATION
+from coldaisle_cluster.objects.power_marks import CORDON_ANNOTATION, POWER_TAINT
 from coldaisle_cluster.process import heartbeat
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_cluster.resources.decisions import RECORD_ANNOTATION
+from coldaisle_cluster.resources.node_power import START_FINALIZER
 from coldaisle_dev.reference.markdown import code, table
 from coldaisle_extender.waking.refused import ROOM_ANNOTATION
 from coldaisle_models.hall.topology import Location
@@ -53,6 +55,9 @@ _OF_WORKLOADS = (
     ),
 )
 _OWN = (
+    (POWER_TAINT, "A Node's taint", "Its value is the node's state while it is switched."),
+    (CORDON_ANNOTATION, "A Node's annotation", "The cordon is Coldaisle's own."),
+    (START_FINALIZER, "A NodePower's finalizer", "Its node is started before it is deleted."),
     (ROOM_ANNOTATION, "A Node's annotation", "Touched to wake the pods that strict mode refused."),
     (RECORD_ANNOTATION, "An Event's annotation", "The decision that `explain` shows as made."),
     (
