@@ -156,4 +156,5 @@ def test_an_impossible_assumption_is_refused(assessed, options, message):
 def test_the_year_is_given_in_words_too(assessed):
     printed = assessed("0,a,10\n", redline=17, cop_curve="0,0.1,1", node_watts=10_000, price=0.2)
     assert "Today: supply 10.0 °C, 131.4 MWh, 26,280 USD\n" in printed
-    assert "At best: supply 15.0 °C, 122.6 MWh, 24,528 USD (1,752 less)" in printed
+    # Cooling saves 1,752 USD, and servers that draw 0.75% more take back 185.
+    assert "At best: supply 15.0 °C, 123.6 MWh, 24,713 USD (1,567 less, or between" in printed

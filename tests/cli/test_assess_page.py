@@ -142,7 +142,7 @@ def test_a_browser_draws_the_page_within_the_width_of_a_phone(chromium, marked_u
 @pytest.mark.parametrize(
     ("inlet", "said"),
     [
-        ("21.5", ["Yes, by up to 3.5 K", "a typical cooling curve"]),
+        ("21.5", ["Yes, by up to 3.5 K", "an unknown plant"]),
         ("25", ["No. The supply air is as warm as it can be", "None today"]),
         ("26", ["already over its limit", "1.0 K colder", "Do not raise", "None today"]),
         ("31", ["already too hot", "1 inlet went over the redline", "Do not raise"]),
@@ -153,7 +153,8 @@ def test_a_browser_draws_the_page_within_the_width_of_a_phone(chromium, marked_u
 def test_the_page_says_where_the_hall_stands(page_of, inlet, said):
     text = page_of(all_day(f"a,{inlet},18,400"), "inlet_celsius,supply_celsius,power_watts").text
     assert [phrase for phrase in said if phrase not in text] == []
-    assert ("the supply air in small steps" in text) == (inlet == "21.5")
+    assert ("is not known to pay" in text) == (inlet == "21.5")
+    assert not re.search("≈|in small steps", text)
 
 
 @pytest.mark.parametrize(
@@ -174,10 +175,11 @@ def test_the_page_and_the_json_give_the_same_year_from_the_options(page_of, caps
     costs = {"node_watts": 10_000, "price": 0.2, "currency": "EUR"}
     text = page_of(all_day("a,12"), as_json=True, **plant, **costs).text
     (zone,) = json.loads(capsys.readouterr().out)["zones"]
-    assert zone["yearly_energy"]["with_headroom"]["saved_cost"] == 1752
-    assert "≈ 1,800 EUR That is 17% of the cooling energy" in text
+    assert zone["yearly_energy"]["with_headroom"]["saved_cost"] == pytest.approx(1752 - 185, abs=1)
+    assert "≈ 1,600 EUR That is 6% of servers and cooling together" in text
     assert "raised to 15.0 °C, the warmest that the cooling units can supply" in text
-    assert "Cost, EUR28,03226,280" in text
+    assert "Cost, EUR28,03226,465" in text
+    assert "Raise the supply air in small steps" in text
     assert "placeholder" not in text
 
 

@@ -17,7 +17,7 @@ from tests.e2e.operator_support import has_reason, metric, wait_for_metric, wait
 from tests.receiver import PATH, TOKEN, receiving
 
 RISE = {"a": 0, "b": 1, "c": 2, "d": 4}
-SPEC = ZonePolicy(advice={"valid_seconds": 10})
+SPEC = ZonePolicy(advice={"valid_seconds": 10}, cooling={"plant": "Paper"})
 
 
 async def prepare(lab):

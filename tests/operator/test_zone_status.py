@@ -100,7 +100,15 @@ def test_a_shared_meter_counts_once():
     status = zone_status(ZONE, [*blades, member("c", watts=300)], NOW)
 
     assert status.server_watts == 2300
-    assert status.cooling_watts == round(Cooling().watts(2300.0, 18.0))
+
+
+@pytest.mark.parametrize(("metered", "expected"), [(None, 2300 / 2.6756), (700, 700)])
+def test_cooling_power_is_the_meters_or_else_the_stated_plants(metered, expected):
+    zone = ZONE.model_copy(update={"spec": ZonePolicy(cooling=Cooling(plant="Paper"))})
+    reading = Reading(NOW, supply_celsius=18, power_watts=2300, cooling_watts=metered)
+    status = zone_status(zone, [replace(member("a"), reading=reading)], NOW)
+
+    assert status.cooling_watts == round(expected)
 
 
 @pytest.mark.parametrize(

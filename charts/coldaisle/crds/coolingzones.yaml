@@ -152,6 +152,11 @@ spec:
                     description: Also advise the further gain that holds only while Coldaisle places the
                       pods.
                     type: boolean
+                  probe:
+                    default: false
+                    description: Step between safe set points until `cooling_watts` shows what warmer
+                      air saves. It needs a supply sensor, and takes at most ten days in thirty.
+                    type: boolean
                   peakHours:
                     default: 168
                     description: How far back the peak load is remembered, at which the advice keeps the
@@ -181,10 +186,20 @@ spec:
               cooling:
                 description: What cooling costs in this zone.
                 properties:
+                  plant:
+                    enum:
+                    - FixedWater
+                    - Chiller
+                    - Economiser
+                    - Paper
+                    type: string
+                    description: '`FixedWater` gains nothing from warmer air, a `Chiller` whose water
+                      follows the air gains a little, and an `Economiser` gains much. `Paper` is the curve,
+                      even with its defaults.'
                   copQuadratic:
                     default: 0.0068
-                    description: The CoP's coefficient of T². The default curve is that of a chilled-water
-                      unit.
+                    description: The CoP's coefficient of T². Three coefficients at their defaults state
+                      nothing.
                     minimum: 0
                     type: number
                   copLinear:
@@ -317,7 +332,7 @@ spec:
                 description: The sum of the meters that report.
               coolingWatts:
                 type: number
-                description: An estimate, from the cooling curve and the fans' speed.
+                description: As metered, or else a rough estimate from spec.cooling and the fans' speed.
               derivedRackCapsWatts:
                 additionalProperties:
                   type: number
@@ -743,24 +758,32 @@ spec:
                     description: The inlet that would be the first to lose its margin in warmer air.
                     type: string
                   safeSupplyCelsius:
-                    description: The warmest set point that is safe now. The advice climbs toward it in
-                      steps.
+                    description: The warmest set point that is safe now.
                     type: number
+                  bestSupplyCelsius:
+                    type: number
+                    description: The safe set point of least total power, which the advice steps toward.
+                      Absent with neither a stated plant nor a learned one.
                   furtherGainKelvin:
                     description: How much warmer the air can be under the recent placement than under
                       an even spread. It is part of the advice only with spec.advice.countOnPlacement.
                     type: number
                   estimatedSavingWatts:
-                    description: An estimate from the cooling curve of what obeying saves, against the
-                      fixed set point.
                     type: number
+                    description: What obeying saves in servers and cooling together, against the fixed
+                      set point. Absent where it would be a guess.
+                  leastSavingWatts:
+                    type: number
+                    description: The lower end of its 95% range.
+                  mostSavingWatts:
+                    type: number
+                    description: The upper end.
                 required:
                 - supplyCelsius
                 - expiresAt
                 - limitingInlet
                 - safeSupplyCelsius
                 - furtherGainKelvin
-                - estimatedSavingWatts
                 type: object
               adviceMemory:
                 description: What the advice and the watch for cooling incidents keep across a restart.
@@ -769,6 +792,14 @@ spec:
                     format: date-time
                     type: string
                     description: When the advice last went up.
+                  easedAt:
+                    format: date-time
+                    type: string
+                    description: When it last stepped down without a need for safety.
+                  probedAt:
+                    format: date-time
+                    type: string
+                    description: When the last probe began.
                   withdrawnAdvice:
                     description: The last advice that was withdrawn, which expired at that moment. The
                       air lags behind it.
@@ -784,24 +815,32 @@ spec:
                         description: The inlet that would be the first to lose its margin in warmer air.
                         type: string
                       safeSupplyCelsius:
-                        description: The warmest set point that is safe now. The advice climbs toward
-                          it in steps.
+                        description: The warmest set point that is safe now.
                         type: number
+                      bestSupplyCelsius:
+                        type: number
+                        description: The safe set point of least total power, which the advice steps toward.
+                          Absent with neither a stated plant nor a learned one.
                       furtherGainKelvin:
                         description: How much warmer the air can be under the recent placement than under
                           an even spread. It is part of the advice only with spec.advice.countOnPlacement.
                         type: number
                       estimatedSavingWatts:
-                        description: An estimate from the cooling curve of what obeying saves, against
-                          the fixed set point.
                         type: number
+                        description: What obeying saves in servers and cooling together, against the fixed
+                          set point. Absent where it would be a guess.
+                      leastSavingWatts:
+                        type: number
+                        description: The lower end of its 95% range.
+                      mostSavingWatts:
+                        type: number
+                        description: The upper end.
                     required:
                     - supplyCelsius
                     - expiresAt
                     - limitingInlet
                     - safeSupplyCelsius
                     - furtherGainKelvin
-                    - estimatedSavingWatts
                     type: object
                   firstSupplyCelsius:
                     type: number

@@ -250,6 +250,105 @@ spec:
                     required:
                     - method
                     type: object
+                  servers:
+                    description: How each hardware type's power follows its inlet.
+                    items:
+                      description: How the power of one type of server follows its inlet.
+                      properties:
+                        hardware:
+                          type: string
+                          description: The type. Absent for the nodes that name none.
+                        busyWattsPerKelvin:
+                          description: For a busy node at its usual inlet. Absent while the readings cannot
+                            tell, in which case a typical server stands in.
+                          properties:
+                            value:
+                              description: The most likely value.
+                              type: number
+                            low:
+                              description: The interval's lower end.
+                              type: number
+                            high:
+                              description: Its upper end.
+                              type: number
+                          required:
+                          - value
+                          - low
+                          - high
+                          type: object
+                      type: object
+                    type: array
+                  plant:
+                    description: What the cooling's meter has shown.
+                    properties:
+                      hours:
+                        description: How many hours it was learned from.
+                        type: integer
+                      fixedWatts:
+                        description: The part that does not follow the servers.
+                        properties:
+                          value:
+                            description: The most likely value.
+                            type: number
+                          low:
+                            description: The interval's lower end.
+                            type: number
+                          high:
+                            description: Its upper end.
+                            type: number
+                        required:
+                        - value
+                        - low
+                        - high
+                        type: object
+                      wattsPerServerWatt:
+                        description: What each watt of heat adds.
+                        properties:
+                          value:
+                            description: The most likely value.
+                            type: number
+                          low:
+                            description: The interval's lower end.
+                            type: number
+                          high:
+                            description: Its upper end.
+                            type: number
+                        required:
+                        - value
+                        - low
+                        - high
+                        type: object
+                      savedWattsPerKelvin:
+                        description: What a kelvin of warmer supply air saves in cooling, at the usual
+                          heat.
+                        properties:
+                          value:
+                            description: The most likely value.
+                            type: number
+                          low:
+                            description: The interval's lower end.
+                            type: number
+                          high:
+                            description: Its upper end.
+                            type: number
+                        required:
+                        - value
+                        - low
+                        - high
+                        type: object
+                      noSlopeReason:
+                        enum:
+                        - NoSupplyReading
+                        - NeverMoved
+                        - FollowsLoad
+                        - TooNoisy
+                        type: string
+                        description: Why that is absent.
+                    required:
+                    - hours
+                    - fixedWatts
+                    - wattsPerServerWatt
+                    type: object
                   stale:
                     description: Readings from before a change in the hall, which training leaves out.
                     items:
@@ -459,6 +558,105 @@ spec:
                           type: object
                       required:
                       - method
+                      type: object
+                    servers:
+                      description: How each hardware type's power follows its inlet.
+                      items:
+                        description: How the power of one type of server follows its inlet.
+                        properties:
+                          hardware:
+                            type: string
+                            description: The type. Absent for the nodes that name none.
+                          busyWattsPerKelvin:
+                            description: For a busy node at its usual inlet. Absent while the readings
+                              cannot tell, in which case a typical server stands in.
+                            properties:
+                              value:
+                                description: The most likely value.
+                                type: number
+                              low:
+                                description: The interval's lower end.
+                                type: number
+                              high:
+                                description: Its upper end.
+                                type: number
+                            required:
+                            - value
+                            - low
+                            - high
+                            type: object
+                        type: object
+                      type: array
+                    plant:
+                      description: What the cooling's meter has shown.
+                      properties:
+                        hours:
+                          description: How many hours it was learned from.
+                          type: integer
+                        fixedWatts:
+                          description: The part that does not follow the servers.
+                          properties:
+                            value:
+                              description: The most likely value.
+                              type: number
+                            low:
+                              description: The interval's lower end.
+                              type: number
+                            high:
+                              description: Its upper end.
+                              type: number
+                          required:
+                          - value
+                          - low
+                          - high
+                          type: object
+                        wattsPerServerWatt:
+                          description: What each watt of heat adds.
+                          properties:
+                            value:
+                              description: The most likely value.
+                              type: number
+                            low:
+                              description: The interval's lower end.
+                              type: number
+                            high:
+                              description: Its upper end.
+                              type: number
+                          required:
+                          - value
+                          - low
+                          - high
+                          type: object
+                        savedWattsPerKelvin:
+                          description: What a kelvin of warmer supply air saves in cooling, at the usual
+                            heat.
+                          properties:
+                            value:
+                              description: The most likely value.
+                              type: number
+                            low:
+                              description: The interval's lower end.
+                              type: number
+                            high:
+                              description: Its upper end.
+                              type: number
+                          required:
+                          - value
+                          - low
+                          - high
+                          type: object
+                        noSlopeReason:
+                          enum:
+                          - NoSupplyReading
+                          - NeverMoved
+                          - FollowsLoad
+                          - TooNoisy
+                          type: string
+                          description: Why that is absent.
+                      required:
+                      - hours
+                      - fixedWatts
+                      - wattsPerServerWatt
                       type: object
                     stale:
                       description: Readings from before a change in the hall, which training leaves out.

@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 
 from typer import Option
 
+from coldaisle.arguments.options import PlantName
 from coldaisle_models.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -22,8 +23,7 @@ CopCurve = Annotated[
     str | None,
     Option(
         metavar="A,B,C",
-        help="With supply air of T °C, a watt of cooling removes A·T² + B·T + C watts of heat. "
-        "Default: a CoolingZone's.",
+        help="With supply air of T °C, a watt of cooling removes A·T² + B·T + C watts of heat.",
     ),
 ]
 FanWatts = Annotated[
@@ -57,6 +57,7 @@ def assumptions_of(
     supply: float | None,
     max_supply: float | None,
     node_watts: float | None,
+    plant: PlantName | None,
 ) -> Assumptions:
     from pydantic import ValidationError
 
@@ -64,12 +65,15 @@ def assumptions_of(
 
     if currency is not None and price is None:
         raise InputError("--currency needs --price: nothing is converted")
+    if cop_curve is not None and plant not in (None, PlantName.PAPER):
+        raise InputError("give either --plant or --cop-curve")
     curve = None if cop_curve is None else cop_curve.split(",")
     if curve and len(curve) != 3:
         raise InputError(f"--cop-curve: {cop_curve!r} should be three numbers, as in 0,0.15,1.2")
     options = {
         "price_per_kwh": ("--price", price),
         "currency": ("--currency", currency),
+        "plant": ("--plant", plant and plant.plant),
         "cop_curve": ("--cop-curve", curve),
         "fan_watts": ("--fan-watts", fan_watts),
         "supply_celsius": ("--supply", supply),

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from enum import StrEnum
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -10,6 +11,7 @@ from typer import Argument, Option
 from coldaisle_models.support.errors import InputError
 
 if TYPE_CHECKING:
+    from coldaisle_models.policy.cooling import Plant
     from coldaisle_models.policy.zone import ZonePolicy
 
 TELEMETRY_HELP = "Readings in a CSV file, which may be gzipped, or in an .xlsx workbook."
@@ -63,14 +65,39 @@ Ceiling = Annotated[
 ]
 
 
+class PlantName(StrEnum):
+    """The options' spelling of `Plant`."""
+
+    FIXED_WATER = "fixed-water"
+    CHILLER = "chiller"
+    ECONOMISER = "economiser"
+    PAPER = "paper"
+
+    @property
+    def plant(self) -> Plant:
+        from coldaisle_models.policy.cooling import Plant
+
+        return Plant[self.name]
+
+
+PlantOption = Annotated[
+    PlantName | None,
+    Option("--plant", help="The kind of cooling, for want of a meter that shows it."),
+]
+
+
 def zone_policy(
-    *, redline: float | None, ceiling: float | None, margin: float | None = None
+    *,
+    redline: float | None,
+    ceiling: float | None,
+    margin: float | None = None,
+    plant: PlantName | None = None,
 ) -> ZonePolicy:
     from pydantic import ValidationError
 
     from coldaisle_models.policy.zone import ZonePolicy
 
-    given = {}
+    given: dict[str, object] = {"cooling": {"plant": plant.plant}} if plant else {}
     for option, field, value in (
         ("--redline", "redline_celsius", redline),
         ("--margin", "margin_kelvin", margin),

@@ -14,6 +14,7 @@ from coldaisle.arguments.options import (
     Ceiling,
     Columns,
     Margin,
+    PlantOption,
     Redline,
     Timezone,
     TopologyFile,
@@ -49,6 +50,7 @@ def assess(
     ceiling: Ceiling = None,
     price: energy_options.Price = None,
     currency: energy_options.Currency = None,
+    plant: PlantOption = None,
     cop_curve: energy_options.CopCurve = None,
     fan_watts: energy_options.FanWatts = None,
     supply: energy_options.Supply = None,
@@ -71,7 +73,7 @@ def assess(
     """Say how much warmer the air could be, and what placement adds."""
     policy = zone_policy(redline=redline, margin=margin, ceiling=ceiling)
     assumptions = energy_options.assumptions_of(
-        price, currency, cop_curve, fan_watts, supply, max_supply, node_watts
+        price, currency, cop_curve, fan_watts, supply, max_supply, node_watts, plant
     )
     source = source_options.source_of(
         prometheus, credentials, header, query, node_label, inlet_sensor, power_sensor

@@ -14,6 +14,7 @@ from coldaisle.arguments.options import (
     Ceiling,
     Columns,
     ModelFolder,
+    PlantOption,
     Redline,
     Timezone,
     zone_policy,
@@ -47,6 +48,7 @@ def place(
     ] = 0,
     redline: Redline = None,
     ceiling: Ceiling = None,
+    plant: PlantOption = None,
     column: Columns = None,
     timezone: Timezone = None,
 ) -> None:
@@ -61,7 +63,7 @@ def place(
     from coldaisle_models.rebalancing.plan import plan_moves
     from coldaisle_models.state.demand import UNREQUESTED_CORES
 
-    policy = zone_policy(redline=redline, ceiling=ceiling)
+    policy = zone_policy(redline=redline, ceiling=ceiling, plant=plant)
     options = read_options(column, timezone, TELEMETRY, PODS)
     models = load_models(model)
     locations = {each.node: each for zone in models for each in zone.manifest.locations}
@@ -165,7 +167,7 @@ def _print_csv(rows: Sequence[tuple[str, str | None]]) -> None:
 def _summarise_moves(plan: Plan, running: int) -> None:
     watts, uncertainty_watts = plan.gain
     outcome = (
-        f"predicted to save {watts:,.0f} ± {uncertainty_watts:,.0f} W once the supply air is raised"
+        f"worth {watts:,.0f} ± {uncertainty_watts:,.0f} W, with the price of headroom counted in"
         if plan.moves
         else "no plan gains more than its uncertainty"
     )

@@ -105,6 +105,7 @@ def _topology_only(history: History) -> Manifest:
 
 
 def _report(manifest: Manifest, policy_method: str | None) -> None:
+    from coldaisle.views.energy import learned_energy
     from coldaisle_models.bundle.manifest import Q_NETWORK, Q_NETWORK_NEEDS
 
     if manifest.inlet:
@@ -119,6 +120,8 @@ def _report(manifest: Manifest, policy_method: str | None) -> None:
         stderr.print("  Power: too few readings have both cpu_utilization and power_watts")
     if manifest.counters:
         _report_contest("Power from counters", manifest.counters.contest, "W")
+    for line in learned_energy(manifest):
+        stderr.print(f"  {line}")
     if manifest.policy:
         measure = "Mean facility power on unseen, simulated episodes"
         _report_contest("Policy", manifest.policy.contest, "W", measure)

@@ -2,11 +2,22 @@
 
 from collections.abc import Iterator
 
-from coldaisle_models.assessment.findings import MATERIAL_SHARE, Assessment, Inlet, ZoneAssessment
+from coldaisle_models.assessment.findings import (
+    MATERIAL_SHARE,
+    Assessment,
+    Inlet,
+    Year,
+    ZoneAssessment,
+)
 from coldaisle_models.support.schema import moment
 from coldaisle_models.support.text import quoted, some_of, utc_minute
 
 LITTLE_KELVIN = 0.5
+BASES = {
+    "meter": "the cooling's meter",
+    "stated": "the stated plant",
+    "unknown": "an unknown plant",
+}
 _GLITCHES_SHOWN = 3
 _RELEVANT_FIELDS = ("inlet_celsius", "supply_celsius", "power_watts", "cpu_utilization")
 
@@ -22,8 +33,7 @@ def in_words(assessment: Assessment) -> str:
 
 def _zone(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
     yield f"Zone {quoted(zone.zone)}: {_answer(assessment, zone)}"
-    usual = assessment.assumptions.is_default("cop_curve")
-    curve = "a typical cooling curve" if usual else "the given cooling curve"
+    curve = BASES[zone.plant_basis]
     estimates = "upper bounds" if zone.headroom_verdict == "too-early" else "estimates"
     if zone.limiting_inlets:
         for heading, lines in (
@@ -71,7 +81,34 @@ def _answer(assessment: Assessment, zone: ZoneAssessment) -> str:
         "unclear": "These data cannot tell whether placement would cool the hottest inlet.",
         "too-little-data": "There is too little data to say what placement would add.",
     }
-    return f"{today}\n{placement[zone.placement_verdict]}"
+    return f"{today}\n{placement[zone.placement_verdict]}\n{best_supply(zone)}".rstrip()
+
+
+def best_supply(zone: ZoneAssessment) -> str:
+    """Empty where the readings allow no raise anyway."""
+    if zone.best_supply_celsius is not None:
+        return (
+            f"By {BASES[zone.plant_basis]}, the safe supply air with the surest saving is "
+            f"{zone.best_supply_celsius:.1f} °C."
+        )
+    if zone.headroom_verdict != "has-headroom":
+        return ""
+    lack = "State --plant, or record cooling_watts while the set point varies."
+    if zone.no_slope_reason:
+        lack = f"The meter cannot tell, as {zone.no_slope_reason.message}."
+    return f"Whether warmer air would save or cost energy is unknown. {lack}"
+
+
+def against_today(year: Year) -> str:
+    """What a year costs against today, such as "120 less, or 30 more to 250 less"."""
+
+    def amount(saved: float) -> str:
+        return f"{abs(saved):,.0f} {'less' if saved > -0.5 else 'more'}"
+
+    low, high = map(amount, year.saved_cost_range)
+    if year.saved_cost is None:
+        return f"between {low} and {high}"
+    return amount(year.saved_cost) + f", or between {low} and {high}" * (low != high)
 
 
 def _today(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
@@ -133,17 +170,17 @@ def _year(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
     for name, year in (
         ("Today", energy.today),
         (limit, energy.with_headroom),
-        (f"{limit}, with placement", energy.with_placement),
+        ("At the best supply air", energy.at_best),
+        ("With placement", energy.with_placement),
     ):
         if year:
-            saved = f"{abs(year.saved_cost):,.0f} {'less' if year.saved_cost > 0 else 'more'}"
-            yield (
-                f"{name}: supply {year.supply_celsius:.1f} °C, "
-                f"{(year.server_kwh + year.cooling_kwh) / 1000:,.1f} MWh, "
-                f"{year.cost:,.0f} {assumed.currency}"
-                + f" ({saved})"
-                * bool(round(year.saved_cost))
-            )
+            megawatt_hours = (year.server_kwh + year.cooling_kwh) / 1000
+            figures = f"{megawatt_hours:,.1f} MWh, {year.cost:,.0f} {assumed.currency}"
+            if year.saved_cost is None:
+                figures = f"{against_today(year)} in {assumed.currency}"
+            elif round(year.saved_cost):
+                figures += f" ({against_today(year)})"
+            yield f"{name}: supply {year.supply_celsius:.1f} °C, {figures}"
     if assumed.max_supply_celsius is not None:
         yield f"The supply air is not raised past {assumed.max_supply_celsius:g} °C, as given."
     whose = "a placeholder: set --price" if assumed.is_default("price_per_kwh") else "as given"

@@ -52,6 +52,8 @@ async def store_bundle(api: Api, namespace: str, bundle: Bundle, now: datetime) 
         power=manifest.power.contest if manifest.power else None,
         inlet=manifest.inlet.contest if manifest.inlet else None,
         policy=manifest.policy.contest if manifest.policy else None,
+        servers=tuple(fit.summary for fit in manifest.servers),
+        plant=manifest.plant.summary if manifest.plant else None,
     )
 
 

@@ -3,6 +3,7 @@
 from pydantic import AwareDatetime
 
 from coldaisle_cluster.resources.base import Column, Condition, Resource, condition_status
+from coldaisle_models.bundle.energy import PlantSummary, ServerSummary
 from coldaisle_models.bundle.manifest import Contest
 from coldaisle_models.hall.history import StaleSpan
 from coldaisle_models.support.schema import Schema
@@ -29,6 +30,10 @@ class ModelVersion(Schema):
     """The candidates for inlet temperature."""
     policy: Contest | None = None
     """Greedy placement and the Q network, where that was trained."""
+    servers: tuple[ServerSummary, ...] = ()
+    """How each hardware type's power follows its inlet."""
+    plant: PlantSummary | None = None
+    """What the cooling's meter has shown."""
     stale: tuple[StaleSpan, ...] = ()
     """Readings from before a change in the hall, which training leaves out."""
     outdated: bool = False

@@ -21,6 +21,7 @@ from coldaisle_lab.churn.simulation import START, STEP_SECONDS, Simulation
 from coldaisle_lab.churn.thermostat import CooledAir, Thermostat, fixed_set_point
 from coldaisle_lab.churn.workload import daily_load
 from coldaisle_lab.halls import Hall
+from coldaisle_lab.halls.plants import PAPER
 from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.records import Incident
@@ -29,6 +30,7 @@ from coldaisle_models.hall.history import History
 from coldaisle_models.hall.readings import POSSIBLE, Reading, is_possible
 from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.policy.advice import AdvicePolicy
+from coldaisle_models.policy.cooling import Cooling, Plant
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.estimate import estimate
 from coldaisle_models.state.snapshot import NodeSnapshot
@@ -168,6 +170,7 @@ def live(
     thermostat = Thermostat(fixed_set_point(hall, _POLICY))
     policy = ZonePolicy(
         fixed_supply_celsius=thermostat.fixed_celsius,
+        cooling=Cooling(plant=Plant.PAPER),
         advice=AdvicePolicy(count_on_placement=opted_in),
     )
     air = CooledAir(hall, thermostat, START, scrape_seconds)
@@ -281,4 +284,4 @@ def _energy(hall: Hall, week: Life) -> Row:
 
 
 def _kilowatt_hours(server_watts: Floats, supply_celsius: Floats) -> float:
-    return float(_POLICY.cooling.watts(server_watts, supply_celsius).sum()) * STEP_SECONDS / 3.6e6
+    return float(PAPER.watts(server_watts, 0.0, supply_celsius).sum()) * STEP_SECONDS / 3.6e6

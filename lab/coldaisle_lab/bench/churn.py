@@ -18,10 +18,10 @@ from coldaisle_lab.churn.rivals import BinPacking, CoolestFirst, Stock
 from coldaisle_lab.churn.simulation import STEP_SECONDS, Placer, Simulation
 from coldaisle_lab.churn.workload import DAY_SECONDS, Job, alibaba_day, planetlab_usage
 from coldaisle_lab.halls import Air, Hall, generate_hall, optimum, outcome, simulate_history
+from coldaisle_lab.halls.plants import PAPER
 from coldaisle_models.bundle.archive import Bundle
 from coldaisle_models.bundle.manifest import GREEDY, Q_NETWORK, Contest, PolicyManifest
 from coldaisle_models.bundle.runtime import ZoneModel
-from coldaisle_models.physics.total_power import least_total_watts
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.training.inlet.train import NETWORK
@@ -107,7 +107,7 @@ def best_day(hall: Hall, load: Floats) -> Day:
 
 
 def _kilowatt_hours(server_watts: Floats, rise_kelvin: Floats) -> float:
-    watts = least_total_watts(_POLICY, server_watts, _POLICY.redline_celsius - rise_kelvin)
+    watts = server_watts + PAPER.watts(server_watts, 0.0, _POLICY.redline_celsius - rise_kelvin)
     return float(watts.sum()) * STEP_SECONDS / 3.6e6
 
 

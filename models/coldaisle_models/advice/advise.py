@@ -4,7 +4,6 @@ The loop is closed on the inlets. The limit is the set point that the air shows 
 the inlets have, so whatever warms them lowers it, and no supply reading can lift it.
 """
 
-import math
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import compress
@@ -15,17 +14,19 @@ from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius, set
 from coldaisle_models.advice.air import LEAST_INLETS, Air
 from coldaisle_models.advice.incident import watch_for_failure
 from coldaisle_models.advice.limits import Limits, limits, with_peak, without_onset
+from coldaisle_models.advice.move import move
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
-from coldaisle_models.advice.supply import STEP_KELVIN, observe, shown_set_point_celsius
+from coldaisle_models.advice.supply import (
+    LEAD_KELVIN,
+    STEP_KELVIN,
+    observe,
+    shown_set_point_celsius,
+)
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Flags
 from coldaisle_models.support.schema import moment
 
-LEAD_KELVIN = 1.0
-"""How far a raise may run ahead of the air. Less would stall on a sensor of whole degrees."""
-
-_LEAST_RAISE_KELVIN = 0.2
 _RENEW_WITH_SHARE_LEFT = 2 / 3
 _LEAST_SHARE_OF_SENSORS = 0.8
 _LEAST_SHARE_OF_NODES = 0.5
@@ -64,7 +65,7 @@ def advise(
         standing, limit = _find_limit(air.foreseen(state), standing, air, shown, fixed)
         if is_placing and state.policy.advice.count_on_placement:
             limit = limit.with_further_gain()
-        standing = _move(state, standing, air, limit, shown, fixed, bar)
+        standing = move(state, standing, limit, shown, fixed, bar)
 
     if state.policy.paused:
         bar = Reason.PAUSED
@@ -142,61 +143,6 @@ def _find_limit(
     return standing, limit
 
 
-def _move(
-    state: ZoneState,
-    standing: AdviceState,
-    air: Air,
-    limit: Limits,
-    shown: float,
-    fixed: float,
-    bar: Reason | None,
-) -> AdviceState:
-    """Down at once. Up by a step, to what has been safe for a whole settling time."""
-    policy, now = state.policy, air.at
-    in_force = standing.in_force(now)
-    coldest = min(policy.min_supply_celsius, policy.max_supply_celsius)
-    # Air that is colder than the fixed set point may be so because that is misstated.
-    to_come = max(fixed - air.expected_celsius, 0.0)
-    heading_for = (standing.memory.inferred_supply_celsius or shown) + to_come
-    start = in_force.supply_celsius if in_force else _round_down(min(heading_for, fixed))
-    if start + STEP_KELVIN < coldest or max(limit.supply_celsius, fixed) < coldest:
-        return standing.withdrawn(Reason.BELOW_LIMITS)
-
-    safe = min(max(_round_down(limit.supply_celsius), coldest), policy.max_supply_celsius)
-    since = now - settling_seconds(state)
-    recent = (*((at, value) for at, value in standing.safe_celsius if at > since), (now, safe))
-    raised_at = standing.memory.raised_at
-    silent = _names(state, air.is_silent)
-    lasting = min(value for _, value in recent)
-    step = _round_down(min(lasting, start + STEP_KELVIN, shown + LEAD_KELVIN))
-    holds = {
-        Reason.COOLING_INCIDENT: bar is Reason.COOLING_INCIDENT,
-        Reason.TOO_FEW_INLETS: bar is Reason.TOO_FEW_INLETS,
-        Reason.AT_LIMIT: lasting < start + _LEAST_RAISE_KELVIN - 1e-9,
-        Reason.HOT_INLET_SILENT: not silent.isdisjoint(standing.memory.hottest_inlets),
-        Reason.SETTLING: raised_at and raised_at.timestamp() > since,
-        Reason.NOT_FOLLOWED: step < start + _LEAST_RAISE_KELVIN - 1e-9,
-    }
-    reason = next((reason for reason, applies in holds.items() if applies), None)
-    set_point = max(min(start, safe) if reason else step, coldest)
-    if set_point > start:
-        standing = standing.remembering(raised_at=moment(math.ceil(now)))
-
-    server_watts = float(state.power_watts.sum())
-    saving = policy.cooling.watts(server_watts, fixed) - policy.cooling.watts(
-        server_watts, set_point
-    )
-    advice = Advice(
-        supply_celsius=set_point,
-        expires_at=moment(now + policy.advice.valid_seconds),
-        limiting_inlet=limit.inlet,
-        safe_supply_celsius=safe,
-        further_gain_kelvin=_round_down(limit.further_gain_kelvin),
-        estimated_saving_watts=round(saving),
-    )
-    return replace(standing, advice=advice, safe_celsius=recent, reason=reason or Reason.SETTLING)
-
-
 def _stays_colder(standing: AdviceState, in_force: Advice | None, fixed: float | None) -> bool:
     """Whether the advice is for colder air than the fixed set point, and still has a cause."""
     advice = standing.advice
@@ -220,7 +166,3 @@ def _dated(state: ZoneState, advice: Advice, in_force: Advice | None, now: float
 
 def _names(state: ZoneState, chosen: Flags) -> set[str]:
     return {location.node for location in compress(state.physics.locations, chosen)}
-
-
-def _round_down(celsius: float) -> float:
-    return math.floor(round(celsius * 10, 3)) / 10

@@ -5,6 +5,10 @@ from enum import StrEnum
 
 class Reason(StrEnum):
     AT_LIMIT = "AtLimit"
+    LEAST_POWER = "LeastPower"
+    NO_EVIDENCE = "NoEvidence"
+    PROBING = "Probing"
+    NEAR_THROTTLING = "NearThrottling"
     SETTLING = "Settling"
     NOT_FOLLOWED = "NotFollowed"
     HOT_INLET_SILENT = "HotInletSilent"
@@ -24,6 +28,12 @@ class Reason(StrEnum):
 
 _MESSAGES = {
     Reason.AT_LIMIT: "The set point is as warm as is safe, or as the zone's limits allow.",
+    Reason.LEAST_POWER: "Warmer air would be safe, but is not sure to lower the total power.",
+    Reason.NO_EVIDENCE: (
+        "No raise without spec.cooling.plant, or a cooling meter that has seen the set point move."
+    ),
+    Reason.PROBING: "The set point steps between safe values, to learn what the plant gains.",
+    Reason.NEAR_THROTTLING: "No raise while a processor is near throttling.",
     Reason.SETTLING: "The set point goes up a step each time that the air has settled.",
     Reason.NOT_FOLLOWED: "No further raise until the supply air follows the set point.",
     Reason.HOT_INLET_SILENT: "No raise while one of the hottest inlets has no fresh reading.",

@@ -15,12 +15,20 @@ class Advice(Schema):
     limiting_inlet: str
     """The inlet that would be the first to lose its margin in warmer air."""
     safe_supply_celsius: float
-    """The warmest set point that is safe now. The advice climbs toward it in steps."""
+    """The warmest set point that is safe now."""
+    best_supply_celsius: float | None = None
+    """The safe set point of least total power, which the advice steps toward. Absent with neither
+    a stated plant nor a learned one."""
     further_gain_kelvin: float
     """How much warmer the air can be under the recent placement than under an even spread. It is
     part of the advice only with spec.advice.countOnPlacement."""
-    estimated_saving_watts: float
-    """An estimate from the cooling curve of what obeying saves, against the fixed set point."""
+    estimated_saving_watts: float | None = None
+    """What obeying saves in servers and cooling together, against the fixed set point. Absent
+    where it would be a guess."""
+    least_saving_watts: float | None = None
+    """The lower end of its 95% range."""
+    most_saving_watts: float | None = None
+    """The upper end."""
 
     def is_valid(self, now: float) -> bool:
         return now < self.expires_at.timestamp()
@@ -73,6 +81,10 @@ class Memory(Schema):
 
     raised_at: AwareDatetime | None = None
     """When the advice last went up."""
+    eased_at: AwareDatetime | None = None
+    """When it last stepped down without a need for safety."""
+    probed_at: AwareDatetime | None = None
+    """When the last probe began."""
     withdrawn_advice: Advice | None = None
     """The last advice that was withdrawn, which expired at that moment. The air lags behind it."""
     first_supply_celsius: float | None = None

@@ -13,6 +13,8 @@ from coldaisle_models.support.arrays import Flags
 
 STEP_KELVIN = 0.5
 """The largest raise in one settling time."""
+LEAD_KELVIN = 1.0
+"""How far a raise may run ahead of the air. Less would stall on a sensor of whole degrees."""
 
 _ARRIVED_KELVIN = 0.05
 

@@ -5,13 +5,13 @@ from typing import Annotated
 from pydantic import BaseModel, ConfigDict, Field
 
 from coldaisle_models.hall.readings import POSSIBLE
-from coldaisle_models.policy.cooling import Cooling
+from coldaisle_models.policy.cooling import PAPERS_COP, Cooling, Plant
 
-_USUAL = Cooling()
 _WARMEST_CELSIUS = 45.0
 """A higher figure is in Fahrenheit."""
 
 _Coefficient = Annotated[float, Field(ge=0, le=100)]
+_Curve = tuple[_Coefficient, _Coefficient, Annotated[float, Field(ge=0.01, le=100)]]
 _Supply = Annotated[float, Field(ge=POSSIBLE["supply_celsius"][0], le=_WARMEST_CELSIUS)]
 
 
@@ -23,13 +23,10 @@ class Assumptions(BaseModel):
     price_per_kwh: float = Field(default=0.15, ge=0, le=1e6)
     currency: str = Field(default="USD", min_length=1, max_length=12)
     """Only a label."""
-    cop_curve: tuple[_Coefficient, _Coefficient, Annotated[float, Field(ge=0.01, le=100)]] = (
-        _USUAL.cop_quadratic,
-        _USUAL.cop_linear,
-        _USUAL.cop_constant,
-    )
+    plant: Plant | None = None
+    cop_curve: _Curve | None = None
     """The coefficients of T², T and 1 in the cooling's coefficient of performance."""
-    fan_watts: float = Field(default=_USUAL.fan_watts, ge=0, le=1e8)
+    fan_watts: float = Field(default=0.0, ge=0, le=1e8)
     """What the cooling units' fans draw, whatever the supply air."""
     supply_celsius: _Supply | None = None
     """Today's supply air, where it is not measured."""
@@ -40,8 +37,9 @@ class Assumptions(BaseModel):
 
     @property
     def cooling(self) -> Cooling:
-        quadratic, linear, constant = self.cop_curve
+        quadratic, linear, constant = self.cop_curve or PAPERS_COP
         return Cooling(
+            plant=Plant.PAPER if self.cop_curve else self.plant,
             cop_quadratic=quadratic,
             cop_linear=linear,
             cop_constant=constant,

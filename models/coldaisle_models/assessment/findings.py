@@ -5,7 +5,9 @@ from typing import Annotated, Literal
 from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, computed_field
 
 from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.bundle.energy import NoSlope
 from coldaisle_models.hall.topology import Location
+from coldaisle_models.physics.plant import Basis
 
 FORMAT_VERSION: Literal[1] = 1
 
@@ -86,7 +88,7 @@ class Coverage(Finding):
 
 
 class Savings(Finding):
-    """Estimates from the cooling curve, at the mean load. None is made without warmer air."""
+    """Estimates at the mean load. Those of cooling need warmer air, and a known plant."""
 
     cooling_share_from_headroom: Figure | None = None
     """Of today's cooling power, by using the supply headroom."""
@@ -116,17 +118,22 @@ class Year(Finding):
     server_kwh: Figure
     cooling_kwh: Figure
     cost: Figure
-    saved_kwh: Figure
-    saved_cost: Figure
-    """Against today. Negative where keeping the margin costs more."""
+    saved_kwh: Figure | None
+    saved_cost: Figure | None
+    """Against today, and negative where it costs more. None where it rests on an unknown plant."""
+    saved_kwh_range: tuple[Figure, Figure]
+    saved_cost_range: tuple[Figure, Figure]
+    """95% of what the plant and the servers may be."""
 
 
 class YearlyEnergy(Finding):
-    """Estimates of three alternatives. One is absent if it needs impossibly cold air."""
+    """Estimates of alternatives. One is absent if it needs impossibly cold air."""
 
     servers: ServerPower
     today: Year
     with_headroom: Year | None
+    at_best: Year | None = None
+    """With `best_supply_celsius`."""
     with_placement: Year | None
     """Also absent unless placement surely gains something. It replaces `with_headroom`."""
 
@@ -205,6 +212,13 @@ class ZoneAssessment(Finding):
     supply_celsius: Figure | None
     """Today's mean supply air or, where that is neither measured nor given, the coolest inlet."""
     supply_source: SupplySource | None
+    best_supply_celsius: Figure | None = None
+    """The safe supply air of least total power. None with neither a stated nor a learned plant."""
+    plant_basis: Basis = "unknown"
+    """What tells how the supply air changes the cooling's power."""
+    has_cooling_meter: bool = False
+    no_slope_reason: NoSlope | None = None
+    """Why that meter does not tell."""
     estimated_savings: Savings
     yearly_energy: YearlyEnergy | None
     model_error: ModelError | None

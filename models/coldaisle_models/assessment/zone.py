@@ -9,14 +9,10 @@ from coldaisle_models.assessment.corrections.glitches import without_glitches
 from coldaisle_models.assessment.corrections.supply_change import supply_change_kelvin
 from coldaisle_models.assessment.corrections.switched_off import with_switched_off
 from coldaisle_models.assessment.detail import period_seconds, periods, who_heats_whom
-from coldaisle_models.assessment.energy import (
-    savings,
-    server_power,
-    worth_placing,
-    yearly_energy,
-)
+from coldaisle_models.assessment.energy import Facility, server_power, worth_placing
 from coldaisle_models.assessment.findings import Detail, Savings, ZoneAssessment
 from coldaisle_models.assessment.gain import placement_gain
+from coldaisle_models.assessment.learned import learn_total_power
 from coldaisle_models.assessment.measured import (
     coverage,
     hottest_inlets,
@@ -57,14 +53,22 @@ def assess_zone(
     except TooLittleDataError as error:
         reason = str(error)
 
-    shares, energy = Savings(), None
+    shares, energy, best, total = Savings(), None, None, None
     if supply is not None and headroom is not None:
         servers = server_power(history, assumptions.node_watts)
-        shares = savings(assumptions, servers, supply, headroom, gain)
+        # Without fans or a meter, shares and the best supply air are the same at any power.
+        watts = servers.watts if servers else 1.0
+        total, today = learn_total_power(believed, policy, watts, supply, change)
+        facility = Facility(assumptions, total, today)
+        if servers or not assumptions.fan_watts:
+            shares = facility.savings(headroom, gain)
+        # Less than a day may have missed the hottest hour, so it allows no raise.
+        best = facility.best_supply_celsius(headroom if covered.has_whole_day else min(headroom, 0))
         placed = (
             worth_placing(gain, headroom, limit - gain.hottest_at_peak_celsius) if gain else None
         )
-        energy = yearly_energy(assumptions, servers, supply, headroom, placed) if servers else None
+        energy = facility.yearly_energy(servers, headroom, placed, best) if servers else None
+    meter = total.plant_fit.summary if total and total.plant_fit else None
     return ZoneAssessment(
         zone=locations[0].zone,
         supply_headroom_kelvin=headroom,
@@ -77,6 +81,10 @@ def assess_zone(
         peak_load=gain.load.peak if gain else None,
         supply_celsius=supply,
         supply_source=supply_source,
+        best_supply_celsius=best,
+        plant_basis=total.plant.basis if total else "unknown",
+        has_cooling_meter=meter is not None,
+        no_slope_reason=meter.no_slope_reason if meter else None,
         estimated_savings=shares,
         yearly_energy=energy,
         model_error=gain.model_error if gain else None,

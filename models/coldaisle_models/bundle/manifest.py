@@ -4,6 +4,7 @@ from typing import Literal
 
 from pydantic import Field
 
+from coldaisle_models.bundle.energy import PlantFit, ServerFit
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.schema import Schema
 
@@ -118,6 +119,10 @@ class Manifest(Schema):
     """Describes `policy.onnx`."""
     frozen_inlets_celsius: dict[str, float] = Field(default_factory=dict)
     """By node, the value at which its inlet sensor was stuck when the readings ended."""
+    servers: tuple[ServerFit, ...] = ()
+    """How each hardware type's power follows its inlet."""
+    plant: PlantFit | None = None
+    """What the cooling's meter has shown."""
 
     @property
     def has_q_network(self) -> bool:

@@ -3,10 +3,11 @@
 import math
 from collections.abc import Mapping
 
+import numpy as np
+
 from coldaisle_models.node_power.memory import Memory
 from coldaisle_models.node_power.records import Cause, Hold, PowerPlan, Start, Stay
 from coldaisle_models.node_power.snapshot import PowerSnapshot
-from coldaisle_models.physics.total_power import total_watts
 from coldaisle_models.policy.power import PowerPolicy
 from coldaisle_models.rebalancing.idle import reserve_size
 from coldaisle_models.state.snapshot import NodeState
@@ -60,8 +61,8 @@ def _plan(
 
     def saving(names: list[str]) -> float:
         watts = float(sum(state.curves[indexes[n], 0] for n in names))
-        cooling, supply = state.policy.cooling, state.supply_celsius
-        return total_watts(cooling, watts, supply) - total_watts(cooling, 0.0, supply)
+        supply = state.supply_celsius
+        return watts * (1 + float(state.total_power.plant.per_watt_at(np.array([supply])).mean()))
 
     return PowerPlan(
         starts=tuple(starts),

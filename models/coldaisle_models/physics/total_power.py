@@ -1,27 +1,94 @@
-"""The objective: a zone's total power, which placement, moves and the assessment all go by."""
+"""The objective: a zone's total power, which placement, moves, node power and advice go by."""
 
-from typing import Any
+from collections.abc import Sequence
+from functools import cached_property
+from typing import NamedTuple, TypeVar
 
 import numpy as np
 
-from coldaisle_models.policy.cooling import Cooling, Number
+from coldaisle_models.bundle.energy import PlantFit, ServerFit
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.physics.plant import SUPPLY_CELSIUS, papers_per_watt, plant_curve
+from coldaisle_models.physics.servers import Servers
+from coldaisle_models.policy.cooling import PAPERS_COP
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats
+
+Number = TypeVar("Number", float, Floats)
 
 SMOOTHING_KELVIN = 0.15
 """The width of the smooth maximum. The plain maximum would be flat for most nodes."""
 
+HEADROOM_PRICE = 0.005
+"""The least that a kelvin on the hottest inlet is worth, as a share of the zone's power."""
 
-def total_watts(cooling: Cooling, server_watts: Number, supply_celsius: Number) -> Number:
-    """The servers' power, and that of removing their heat with that supply air."""
-    return server_watts + cooling.watts(server_watts, supply_celsius)
+_USUAL_SUPPLY_CELSIUS = 18.0
+_USUAL_RISE_KELVIN = 3.0
 
 
-def least_total_watts(policy: ZonePolicy, server_watts: Number, safe_celsius: Number) -> Number:
-    """With the supply air as warm as is safe, or as the cooling units can make it."""
-    # Below freezing the cooling curve turns around, and would reward heat.
-    supply: Any = np.minimum(np.maximum(safe_celsius, 0.0), policy.max_supply_celsius)
-    return total_watts(policy.cooling, server_watts, supply)
+class OperatingPoint(NamedTuple):
+    """A settled zone. Arrays follow its nodes."""
+
+    power_watts: Floats
+    inlet_celsius: Floats
+    supply_celsius: float
+
+
+class TotalPower:
+    """Servers with their fans, plus cooling. What is uncertain comes as draws."""
+
+    def __init__(
+        self,
+        locations: Sequence[Location],
+        policy: ZonePolicy,
+        usual_heat_watts: float,
+        servers: Sequence[ServerFit] = (),
+        plant: PlantFit | None = None,
+    ) -> None:
+        self.servers = Servers(locations, servers)
+        self.plant = plant_curve(policy.cooling, plant, usual_heat_watts)
+        self.plant_fit = plant
+        self._policy, self._nodes = policy, len(locations)
+        self._fixed_watts = float(self.plant.fixed_watts.mean())
+
+    def parts(self, now: OperatingPoint, supply_celsius: Floats) -> tuple[Floats, Floats]:
+        """The servers' and the cooling's watts with each supply air, each [draw, supply]."""
+        warmer_kelvin = supply_celsius - now.supply_celsius
+        servers = self.servers.watts(now.power_watts, now.inlet_celsius, warmer_kelvin)
+        return servers, self.plant.watts(servers, supply_celsius)
+
+    def watts(self, now: OperatingPoint, supply_celsius: Floats) -> Floats:
+        """The total with each supply air, [draw, supply]."""
+        return np.add(*self.parts(now, supply_celsius))
+
+    def least_watts(self, server_watts: Number, safe_celsius: Number) -> Number:
+        """What placements are ranked by: the total with the best supply air up to `safe_celsius`,
+        plus the price of the headroom that is used up. Only differences have a meaning."""
+        multiple = np.interp(safe_celsius, SUPPLY_CELSIUS, self._multiples)
+        return self._fixed_watts + server_watts * multiple
+
+    @cached_property
+    def _multiples(self) -> Floats:
+        """`least_watts` for each server watt, at `SUPPLY_CELSIUS`."""
+        policy, total = self._policy, self._per_server_watt()
+        can_supply = policy.max_supply_celsius >= SUPPLY_CELSIUS
+        gains = -np.diff(np.log(total)) * can_supply[1:]
+        gains = np.maximum(gains, HEADROOM_PRICE * np.diff(SUPPLY_CELSIUS))
+        multiples = np.exp(-np.cumsum([0.0, *gains]))
+        # Inlets that are no warmer than the supply air use up no headroom.
+        least = total[can_supply & (policy.redline_celsius >= SUPPLY_CELSIUS)].min()
+        return least * multiples / np.interp(policy.redline_celsius, SUPPLY_CELSIUS, multiples)
+
+    def _per_server_watt(self) -> Floats:
+        """The expected total without its fixed part, at `SUPPLY_CELSIUS`."""
+        basis, curve = self.plant.basis, self._policy.cooling.cop_curve
+        # Until the plant is known, headroom is kept as if it were worth as much as the papers say.
+        if basis == "unknown" or (basis == "stated" and curve == PAPERS_COP):
+            return 1 + papers_per_watt()
+        inlets = np.full(self._nodes, _USUAL_SUPPLY_CELSIUS + _USUAL_RISE_KELVIN)
+        shares = np.full(self._nodes, 1 / self._nodes)
+        servers = self.servers.watts(shares, inlets, SUPPLY_CELSIUS - _USUAL_SUPPLY_CELSIUS)
+        return (servers * (1 + self.plant.per_watt.clip(min=0))).mean(axis=0)
 
 
 def smooth_peak(kelvin: Floats) -> Floats:

@@ -11,6 +11,8 @@ from coldaisle_models.hall.topology import Location
 from coldaisle_models.physics.heat import Heat, OwnHeat, SharedHeat
 from coldaisle_models.physics.neighbours import CAUTION, Neighbours
 from coldaisle_models.physics.tiled_heat import TiledHeat, heat_rows
+from coldaisle_models.physics.total_power import TotalPower
+from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.support.groups import grouped
 
@@ -93,6 +95,22 @@ class ZonePhysics:
         self.is_server = ~np.isnan(self.cpus)
         self.full_kelvin = self.heat.warming_kelvin((curves[:, -1] - curves[:, 0]) * self.is_server)
         """What full load on every server adds to each inlet."""
+
+        self.server_fits = model.manifest.servers if model else ()
+        self.plant_fit = model.manifest.plant if model else None
+        self._total_power: tuple[ZonePolicy, TotalPower] | None = None
+
+    def total_power(self, policy: ZonePolicy) -> TotalPower:
+        """The zone's objective. It is made once for as long as the policy stands."""
+        known = self._total_power
+        if known is None or (known[0] is not policy and known[0] != policy):
+            half_load = self._usual_curves[:, len(KNOTS) // 2] + self.gpu_span_watts / 2
+            heat_watts = float(half_load @ self.is_server)
+            total = TotalPower(self.locations, policy, heat_watts, self.server_fits, self.plant_fit)
+        else:
+            total = known[1]
+        self._total_power = policy, total
+        return total
 
     def power_curves(self, usage: Mapping[str, Floats]) -> Floats:
         """Watts at each knot, [node, knot], with the other inputs as in `usage`. Never falling."""

@@ -5,7 +5,6 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.physics.total_power import least_total_watts
 from coldaisle_models.placement.peak import SmoothPeak
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.zone import ZoneState, rack_cap_watts, rack_watts
@@ -34,7 +33,7 @@ class Judgement(NamedTuple):
     """One value per node."""
 
     cost_watts: Floats
-    """Added server power, plus added cooling power at the warmest safe supply temperature."""
+    """Added server and cooling power, with the price of the headroom that the pod uses up."""
     broken: Indexes
     """The bits of each `Limit` that the pod would break."""
     added_watts: Floats
@@ -100,7 +99,8 @@ def _cost_watts(state: ZoneState, watts: Floats, peak_excess: float, peak_rise: 
         # An empty node could be powered off, so its first pod also pays for its idle power.
         watts = watts + (state.workload_pods < 1) * state.curves[:, 0]
     warmest = state.supply_celsius - peak_excess - peak_rise
-    cost = least_total_watts(policy, baseline.server_watts + watts, warmest) - baseline.total_watts
+    cost = state.total_power.least_watts(baseline.server_watts + watts, warmest)
+    cost -= baseline.total_watts
     # The floor lets balance decide among nodes whose learned curves are flat.
     return cost + baseline.balance * max(_median(cost), 1e-3)
 
@@ -127,7 +127,7 @@ def _baseline(state: ZoneState) -> _Baseline:
     balance = -BALANCE if policy.consolidate else BALANCE
     fullness = np.maximum(state.requested, state.utilization)
     return _Baseline(
-        server_watts, least_total_watts(policy, server_watts, warmest), balance * fullness
+        server_watts, state.total_power.least_watts(server_watts, warmest), balance * fullness
     )
 
 

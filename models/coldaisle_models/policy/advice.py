@@ -10,6 +10,9 @@ class AdvicePolicy(Schema):
 
     count_on_placement: bool = False
     """Also advise the further gain that holds only while Coldaisle places the pods."""
+    probe: bool = False
+    """Step between safe set points until `cooling_watts` shows what warmer air saves. It needs a
+    supply sensor, and takes at most ten days in thirty."""
     peak_hours: int = Field(default=168, ge=1, le=168)
     """How far back the peak load is remembered, at which the advice keeps the margin."""
     cooling_lag_seconds: float = Field(default=300.0, ge=1, le=3600)

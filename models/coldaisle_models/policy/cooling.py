@@ -1,35 +1,48 @@
-"""What it costs to remove the servers' heat."""
+"""What the user states of a zone's cooling plant. This is `spec.cooling` of a CoolingZone."""
 
-from typing import TypeVar
+from enum import StrEnum
 
 from pydantic import Field
 
-from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.schema import Schema
 
-Number = TypeVar("Number", float, Floats)
+PAPERS_COP = (0.0068, 0.0008, 0.458)
+"""The coefficients of T², T and 1 that the papers take from one chilled-water unit."""
+
+
+class Plant(StrEnum):
+    FIXED_WATER = "FixedWater"
+    CHILLER = "Chiller"
+    ECONOMISER = "Economiser"
+    PAPER = "Paper"
 
 
 class Cooling(Schema):
-    """Cooling power is server power / CoP + fan power. At a supply temperature of T °C the
-    coefficient of performance is copQuadratic × T² + copLinear × T + copConstant."""
+    """What cooling costs, as far as `cooling_watts` has not shown it. Name the plant, or give a
+    curve: with supply air of T °C, its CoP is copQuadratic × T² + copLinear × T + copConstant."""
 
-    cop_quadratic: float = Field(default=0.0068, ge=0)
-    """The CoP's coefficient of T². The default curve is that of a chilled-water unit."""
-    cop_linear: float = Field(default=0.0008, ge=0)
+    plant: Plant | None = None
+    """`FixedWater` gains nothing from warmer air, a `Chiller` whose water follows the air gains a
+    little, and an `Economiser` gains much. `Paper` is the curve, even with its defaults."""
+    cop_quadratic: float = Field(default=PAPERS_COP[0], ge=0)
+    """The CoP's coefficient of T². Three coefficients at their defaults state nothing."""
+    cop_linear: float = Field(default=PAPERS_COP[1], ge=0)
     """The CoP's coefficient of T."""
-    cop_constant: float = Field(default=0.458, gt=0)
+    cop_constant: float = Field(default=PAPERS_COP[2], gt=0)
     """The CoP at 0 °C."""
     fan_watts: float = Field(default=0.0, ge=0)
     """What the cooling units' fans draw at full speed, or where no speed is reported."""
     fan_fixed_share: float = Field(default=0.0, ge=0, le=1)
     """The share of fanWatts that is drawn at any speed. The rest is linear in the speed."""
 
-    def watts(
-        self, server_watts: Number, supply_celsius: Number, fan_speed: float | None = None
-    ) -> Number:
-        """`fan_speed` is a share of full speed."""
-        slowed = 0.0 if fan_speed is None else (1 - self.fan_fixed_share) * (1 - fan_speed)
-        slope = self.cop_quadratic * supply_celsius + self.cop_linear
-        cop = slope * supply_celsius + self.cop_constant
-        return server_watts / cop + self.fan_watts * (1 - slowed)
+    @property
+    def cop_curve(self) -> tuple[float, float, float] | None:
+        """The curve, if one is stated. The API server writes the defaults into every zone."""
+        curve = (self.cop_quadratic, self.cop_linear, self.cop_constant)
+        is_stated = self.plant is Plant.PAPER or (self.plant is None and curve != PAPERS_COP)
+        return curve if is_stated else None
+
+    def fan_watts_at(self, speed: float | None) -> float:
+        """`speed` is a share of full speed."""
+        slowed = 0.0 if speed is None else (1 - self.fan_fixed_share) * (1 - speed)
+        return self.fan_watts * (1 - slowed)

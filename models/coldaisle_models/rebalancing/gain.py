@@ -7,7 +7,7 @@ from functools import lru_cache
 import numpy as np
 
 from coldaisle_models.bundle.manifest import Contest
-from coldaisle_models.physics.total_power import least_total_watts, smooth_peak
+from coldaisle_models.physics.total_power import smooth_peak
 from coldaisle_models.rebalancing.moves import Gain
 from coldaisle_models.state.fleet import Fleet
 from coldaisle_models.state.zone import ZoneState
@@ -62,7 +62,7 @@ def _saved_watts(before: ZoneState, after: ZoneState, offsets: Floats | float = 
 def _facility_watts(state: ZoneState, offsets: Floats | float, off_watts: float = 0.0) -> Floats:
     servers = state.power_watts.sum() - off_watts
     warmest = state.supply_celsius - smooth_peak(excess_kelvin(state) + offsets)
-    return least_total_watts(state.policy, servers, warmest)
+    return state.total_power.least_watts(servers, warmest)
 
 
 def _error_watts(before: ZoneState, after: ZoneState) -> float:

@@ -82,6 +82,7 @@ def estimate_from_rows(
         policy=policy,
         supply_celsius=supply,
         has_supply_reading=not np.isnan(readings["supply_celsius"]).all(),
+        has_cooling_reading=not np.isnan(readings["cooling_watts"]).all(),
         redline_celsius=redline,
         curves=curves,
         utilization=settled,

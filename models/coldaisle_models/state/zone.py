@@ -7,6 +7,7 @@ from typing import Any, TypeVar
 
 import numpy as np
 
+from coldaisle_models.physics.total_power import OperatingPoint, TotalPower
 from coldaisle_models.physics.zone import KNOTS, ZonePhysics, watts_at
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.demand import Demand
@@ -81,6 +82,7 @@ class ZoneState:
     capped: Flags
     """The node's rack is over its power cap, or was and has not fallen enough."""
     latches: Latches
+    has_cooling_reading: bool = False
     in_incident: bool = False
     """The zone's cooling has failed."""
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
@@ -88,6 +90,14 @@ class ZoneState:
     @property
     def zone(self) -> str:
         return self.physics.locations[0].zone
+
+    @property
+    def total_power(self) -> TotalPower:
+        return self.physics.total_power(self.policy)
+
+    @property
+    def operating_point(self) -> OperatingPoint:
+        return OperatingPoint(self.power_watts, self.inlet_celsius, self.supply_celsius)
 
     @property
     def full_watts(self) -> Floats:

@@ -13,6 +13,8 @@ from coldaisle_models.hall.history import History
 from coldaisle_models.physics.own_watts import own_watts
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.training.contest import check_method, split_steps
+from coldaisle_models.training.energy.plant import fit_plant
+from coldaisle_models.training.energy.servers import fit_servers
 from coldaisle_models.training.inlet.score import Trial
 from coldaisle_models.training.inlet.train import INLET_METHODS, fit_inlet, train_inlet
 from coldaisle_models.training.policy.train import POLICY_METHODS, with_q_network
@@ -36,25 +38,26 @@ def train_zone(
     """Train each model whose columns exist. An inlet or power method of None is chosen by contest.
 
     Placement is greedy unless the Q network is asked for. The inlet model goes on from that of
-    `current`, if the topology is the same.
+    `current`, if the topology is the same, and so does what is known of servers and plant.
     """
     check_method("inlet", inlet_method, INLET_METHODS)
     check_method("policy", policy_method, POLICY_METHODS)
     history = without_frozen_inlets(history)
     # The matrices are small, so more threads would mostly spin while they wait for each other.
     with threadpool_limits(1):
-        bundle = _train_models(history, inlet_method, power_method, _start(current, history))
+        earlier = current.manifest if current else None
+        bundle = _train_models(history, inlet_method, power_method, earlier)
         return with_q_network(bundle) if policy_method == Q_NETWORK else bundle
 
 
-def _start(current: Bundle | None, history: History) -> WarmStart | None:
-    if current and current.manifest.inlet and _has_same_places(current.manifest, history):
-        return current.manifest.inlet.warm_start
+def _start(earlier: Manifest | None, history: History) -> WarmStart | None:
+    if earlier and earlier.inlet and _has_same_places(earlier, history):
+        return earlier.inlet.warm_start
     return None
 
 
 def _train_models(
-    history: History, inlet_method: str | None, power_method: str | None, start: WarmStart | None
+    history: History, inlet_method: str | None, power_method: str | None, earlier: Manifest | None
 ) -> Bundle:
     zone, no_inlet_reason = history.locations[0].zone, None
     power = train_power(history, power_method)
@@ -62,7 +65,7 @@ def _train_models(
     metered = power or counters
     watts = metered.watts if metered else own_watts(history, None)
     try:
-        inlet = train_inlet(history, watts, inlet_method, start)
+        inlet = train_inlet(history, watts, inlet_method, _start(earlier, history))
     except TooLittleDataError as reason:
         if metered is None:
             raise TooLittleDataError(
@@ -81,6 +84,8 @@ def _train_models(
         inlet=inlet.manifest if inlet else None,
         no_inlet_reason=no_inlet_reason,
         frozen_inlets_celsius=dict(history.frozen_celsius),
+        servers=fit_servers(history, power.manifest.metered if power else (), earlier),
+        plant=fit_plant(history, watts, earlier.plant if earlier else None),
     )
     graphs = {
         "power": power and power.graph,

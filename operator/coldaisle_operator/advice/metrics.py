@@ -9,8 +9,9 @@ from coldaisle_models.advice.advice_state import AdviceState
 _FIGURES = {
     "supply_celsius": "The advised set point.",
     "safe_supply_celsius": "The warmest set point that is safe.",
+    "best_supply_celsius": "The safe set point of least total power, given evidence.",
     "further_gain_kelvin": "How much warmer the recent placement allows than an even spread.",
-    "estimated_saving_watts": "An estimate of what obeying saves, from the cooling curve.",
+    "estimated_saving_watts": "What obeying saves in servers and cooling, given evidence.",
 }
 """By the field of Advice."""
 

@@ -4,7 +4,7 @@ import math
 from collections import defaultdict
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
-from statistics import mean
+from statistics import mean, median
 
 import numpy as np
 
@@ -14,6 +14,7 @@ from coldaisle_cluster.resources.cooling_zone import OVER_POWER_CAP
 from coldaisle_models.hall.conflicts import conflicts
 from coldaisle_models.hall.meters import SharedMeters
 from coldaisle_models.hall.readings import Reading, zone_supply_celsius
+from coldaisle_models.physics.plant import plant_curve
 from coldaisle_operator.reporting.conditions import condition, listing, merged
 
 _REAL_CHANGE = {
@@ -59,9 +60,7 @@ def zone_status(
     watts = round(sum(meters.values())) if meters else None
     caps = zone.spec.rack_power_caps_watts
     rack_watts = _rack_watts(members, meters, caps)
-    speeds = [r.cooling_fan_speed for r in fresh.values() if r.cooling_fan_speed is not None]
-    fan_speed = mean(speeds) if speeds else None
-    cooling = zone.spec.cooling.watts(watts, supply, fan_speed) if watts and supply else None
+    cooling = _cooling_watts(zone, fresh.values(), watts, supply)
     measured = CoolingZoneStatus(
         nodes=len(members),
         reporting_inlets=len(inlets),
@@ -125,6 +124,18 @@ def _steady_draw(
         if rack in rack_watts and (old > caps_watts[rack]) == (rack_watts[rack] > caps_watts[rack])
     }
     return _steady(on_the_same_side, rack_watts)
+
+
+def _cooling_watts(
+    zone: CoolingZone, fresh: Collection[Reading], watts: float | None, supply: float | None
+) -> float | None:
+    if metered := [r.cooling_watts for r in fresh if r.cooling_watts is not None]:
+        return median(metered)
+    if not (watts and supply):
+        return None
+    speeds = [r.cooling_fan_speed for r in fresh if r.cooling_fan_speed is not None]
+    plant = plant_curve(zone.spec.cooling, None, watts, mean(speeds) if speeds else None)
+    return float(plant.watts(watts, np.array([supply])).mean())
 
 
 def _meters(members: Sequence[Member], fresh: Mapping[str, Reading]) -> dict[str, float]:

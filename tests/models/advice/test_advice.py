@@ -34,6 +34,8 @@ from tests.builders import BUSY_WATTS, IDLE_WATTS, NOW, locations, model
 NAMES = "abcdef"
 PLACES = locations(NAMES)
 IDLE_RISE = np.array([0.0, 0.0, 1.0, 4.0, 2.0, 2.0])
+PAPER = {"cooling": {"plant": "Paper"}}
+"""A plant that gains from every kelvin, so that the advice goes as far as is safe."""
 OPTED_IN = {"count_on_placement": True}
 
 
@@ -45,7 +47,7 @@ class Zone:
         learned = model(PLACES, heats=heats, idle_rise=dict(zip(NAMES, IDLE_RISE, strict=True)))
         self.physics = ZonePhysics(PLACES, learned if trained else None)
         self.heat = np.array([[heats.get((i, j), 0) for j in NAMES] for i in NAMES])
-        self.policy, self.sensor, self.obeys = ZonePolicy(**spec), sensor, obeys
+        self.policy, self.sensor, self.obeys = ZonePolicy(**PAPER | spec), sensor, obeys
         self.fixed = self.supply = at
         self.rise, self.use, self.offset = IDLE_RISE, np.zeros(len(NAMES)), 0.0
         self.silent, self.pending, self.is_placing = "", {}, True
@@ -117,9 +119,10 @@ class TestLimit:
         advice = climbed(0.5).standing.advice
 
         assert (advice.supply_celsius, advice.limiting_inlet) == (20, "d")
-        cooling = ZonePolicy().cooling
-        saving = cooling.watts(1800.0, 16.0) - cooling.watts(1800.0, 20.0)
-        assert advice.estimated_saving_watts == round(saving)
+        # The CoP is 2.212 at 16 °C and 3.194 at 20 °C, but typical servers draw more in the warmth.
+        in_cooling = 1800 / 2.212 - 1800 / 3.194
+        assert in_cooling - 0.01 * 2600 < advice.estimated_saving_watts < in_cooling - 0.005 * 2600
+        assert advice.least_saving_watts < advice.estimated_saving_watts < advice.most_saving_watts
 
     PLACEMENTS = {  # noqa: RUF012
         "worse than an even spread": ([1, 0, 0, 1, 1, 0], {}, 19, 0),

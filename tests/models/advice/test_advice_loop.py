@@ -70,6 +70,7 @@ class Hall:
     def live(self, minutes):
         random, thermostat = np.random.default_rng(self.seed), Thermostat(FIXED)
         policy = ZonePolicy(
+            cooling={"plant": "Paper"},
             fixed_supply_celsius=FIXED if self.states_fixed else None,
             advice={"valid_seconds": max(300, 150 * self.step)},
         )

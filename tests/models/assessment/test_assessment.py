@@ -137,7 +137,7 @@ def test_heat_that_two_inlets_show_between_steps_sets_both_headrooms():
     assert zone.limiting_inlets[0].node in hot["node"].to_list()
     assert zone.headroom_with_placement_kelvin < -13
     assert max(period.hottest_celsius for period in zone.detail.periods) == 41
-    assert zone.estimated_savings.cooling_share_from_headroom == 0
+    assert zone.headroom_verdict == "over-redline"
 
 
 def test_placement_does_not_hide_a_fault_that_is_second_to_the_highest_reading():

@@ -4,14 +4,31 @@ import numpy as np
 import pytest
 
 from coldaisle_models.assessment.assumptions import Assumptions
-from coldaisle_models.assessment.energy import savings, server_power, worth_placing, yearly_energy
+from coldaisle_models.assessment.energy import Facility, server_power, worth_placing
 from coldaisle_models.assessment.findings import ServerPower
+from coldaisle_models.bundle.energy import ServerFit
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.topology import Location
+from coldaisle_models.physics.total_power import OperatingPoint, TotalPower
+from coldaisle_models.policy.zone import ZonePolicy
 
 SERVERS = ServerPower(metered_nodes=20, metered_watts=8000, assumed_nodes=5, assumed_watts=2000)
 # The CoP is 2 at 10 °C, 2.5 at 15 °C and 4 at 30 °C.
 PLANT = Assumptions(price_per_kwh=0.2, cop_curve=(0, 0.1, 1), fan_watts=1000)
+
+
+FLAT = ServerFit(summary={}, posterior={"mean": [0] * 9, "covariance": [[0] * 9] * 9})
+
+
+def facility(assumptions, supply, servers=(FLAT,)):
+    policy = ZonePolicy(cooling=assumptions.cooling)
+    total = TotalPower([Location(node="a")], policy, SERVERS.watts, servers)
+    today = OperatingPoint(np.array([SERVERS.watts]), np.array([supply + 2.0]), supply)
+    return Facility(assumptions, total, today)
+
+
+def yearly_energy(assumptions, servers, supply, headroom_kelvin, placed):
+    return facility(assumptions, supply).yearly_energy(servers, headroom_kelvin, placed)
 
 
 def figures(year):
@@ -28,13 +45,23 @@ def test_a_year_is_as_worked_out_by_hand():
     assert figures(energy.with_headroom) == (15, 87_600, 43_800, 26_280, 1752)
     # 8 kW of servers and 8 / 4 + 1 = 3 kW of cooling, at 10 + 20 °C and not 10 + 5 + 20.
     assert figures(energy.with_placement) == (30, 70_080, 26_280, 19_272, 8760)
-    assert savings(PLANT, SERVERS, 10, 5, None).cooling_share_from_headroom == pytest.approx(1 / 6)
+    assert facility(PLANT, 10).savings(5, None).cooling_share_from_headroom == pytest.approx(1 / 6)
 
 
-def test_the_default_curve_gives_the_cop_of_a_chilled_water_unit():
+def test_the_papers_plant_gives_the_cop_of_a_chilled_water_unit():
     # At 20 °C the CoP is 2.72 + 0.016 + 0.458 = 3.194.
-    today = yearly_energy(Assumptions(), SERVERS, 20, 0, None).today
+    today = yearly_energy(Assumptions(plant="Paper"), SERVERS, 20, 0, None).today
     assert today.cooling_kwh == pytest.approx(27_426.4, abs=0.1)
+
+
+def test_an_unknown_plant_promises_nothing_and_its_range_holds_a_loss():
+    unknown = facility(Assumptions(), 18, servers=())
+    warmer = unknown.yearly_energy(SERVERS, 6).with_headroom
+    assert (warmer.saved_kwh, warmer.saved_cost, unknown.best_supply_celsius(6)) == (None,) * 3
+    assert unknown.savings(6, None).cooling_share_from_headroom is None
+    low, high = np.array(warmer.saved_kwh_range) / (1.37 * 87_600)
+    assert low < -0.016
+    assert high > 0.045
 
 
 @pytest.mark.parametrize(

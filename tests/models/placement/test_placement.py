@@ -80,7 +80,7 @@ class TestCost:
             return watts * (1 + 1 / (0.0068 * supply**2 + 0.0008 * supply + 0.458))
 
         expected = [facility(340, supply) - facility(300, 22) for supply in (21.8, 22)]
-        assert decision(state).cost_watts[:2] == pytest.approx(expected, rel=1e-4)
+        assert decision(state).cost_watts[:2] == pytest.approx(expected, rel=2e-3)
 
     def test_a_frugal_server_wins(self):
         assert best(zone(trained=model(ABC, busy_watts={"c": 300}))) == "c"
@@ -92,10 +92,17 @@ class TestCost:
         state = zone(trained=model(ABC), policy={"consolidate": True})
         assert counts(state, 12) == {"a": 9, "b": 3}
 
-    def test_heat_is_free_while_the_supply_cannot_be_raised_further(self):
+    @pytest.mark.parametrize(
+        "policy", [{}, {"max_supply_celsius": 20}, {"cooling": {"plant": "FixedWater"}}]
+    )
+    def test_headroom_has_a_price_where_warmer_air_saves_nothing(self, policy):
         trained = model(ABC, heats={("a", "c"): 1})
-        assert counts(zone(trained=trained), 6)["a"] == 0
-        assert counts(zone(trained=trained, policy={"max_supply_celsius": 20}), 6)["a"] == 2
+        assert counts(zone(trained=trained, policy=policy), 6)["a"] == 0
+
+    @pytest.mark.parametrize(("plant", "nodes"), [("FixedWater", "a"), ("Paper", "bc")])
+    def test_the_plant_decides_between_a_frugal_node_and_a_cool_one(self, plant, nodes):
+        trained = model(ABC, heats={("a", "c"): 4}, idle_rise={"c": 5}, busy_watts={"a": 390})
+        assert best(zone(trained=trained, policy={"cooling": {"plant": plant}})) in nodes
 
     def test_without_a_model_cooler_inlets_cost_less(self):
         cost = decision(zone(a=node(24), b=node(18), c=node(19))).cost_watts

@@ -24,7 +24,7 @@ FANS = {
 @pytest.mark.parametrize(("fixed", "speed", "watts"), FANS.values(), ids=FANS)
 def test_fan_power_is_linear_in_speed(fixed, speed, watts):
     cooling = Cooling(fan_watts=1000, fan_fixed_share=fixed)
-    assert cooling.watts(0.0, 20.0, speed) == pytest.approx(watts)
+    assert cooling.fan_watts_at(speed) == pytest.approx(watts)
 
 
 def explored(*states, siblings=(), order=1):

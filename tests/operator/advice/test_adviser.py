@@ -11,6 +11,8 @@ from tests import builders
 from tests.builders import NOW
 from tests.operator.rig import informed_operator, offline_api
 
+SPEC = {"consolidate": True, "cooling": {"plant": "Paper"}}
+
 
 class Operator:
     """The adviser, with its writes going straight back into the store."""
@@ -21,7 +23,7 @@ class Operator:
         self.store = self.shared.store
         model = builders.model(builders.locations("abc"), idle_rise={"c": 4})
         self.store.use_model("default", model)
-        self.zone = {"metadata": {"name": "default", "uid": "1"}, "spec": {"consolidate": True}}
+        self.zone = {"metadata": {"name": "default", "uid": "1"}, "spec": SPEC}
         self.store.put_zone(self.zone)
         for name in "abc":
             self.add_node(name)

@@ -5,11 +5,11 @@ from math import inf
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from coldaisle.views.assessment import LITTLE_KELVIN
+from coldaisle.views.assessment import BASES, LITTLE_KELVIN, against_today, best_supply
 from coldaisle.views.page.charts import charts_of
 from coldaisle.views.page.racks import Scale, floor_of
 from coldaisle_models.assessment.energy import HOURS_PER_YEAR
-from coldaisle_models.assessment.findings import Assessment, ZoneAssessment
+from coldaisle_models.assessment.findings import MATERIAL_SHARE, Assessment, ZoneAssessment
 from coldaisle_models.hall.readings import POSSIBLE
 
 
@@ -37,6 +37,10 @@ def as_page(assessment: Assessment, origin: str) -> str:
         "scale": scale,
         "floor_of": floor_of,
         "charts_of": charts_of,
+        "against_today": against_today,
+        "best_supply": best_supply,
+        "BASES": BASES,
+        "MATERIAL_SHARE": MATERIAL_SHARE,
         "HOURS_PER_YEAR": HOURS_PER_YEAR,
         "LITTLE_KELVIN": LITTLE_KELVIN,
         "POSSIBLE": POSSIBLE,

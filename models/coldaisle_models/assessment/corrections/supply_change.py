@@ -10,9 +10,12 @@ import numpy as np
 from scipy.ndimage import grey_opening, maximum_filter1d, median_filter
 
 from coldaisle_models.hall.history import History
+from coldaisle_models.physics.own_watts import own_watts
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.groups import grouped
 from coldaisle_models.support.series import held, known_mean
+from coldaisle_models.training.energy.regression import hourly
+from coldaisle_models.training.energy.set_points import was_varied
 
 _SMOOTHING_SECONDS = 900.0
 _SETTLING_SECONDS = 1800.0
@@ -39,15 +42,22 @@ def supply_change_kelvin(history: History) -> Floats:
         return np.broadcast_to(_inferred_raise(history)[:, None], shape)
     supply, change = history.columns["supply_celsius"], np.full(shape, np.nan)
     reporting = np.flatnonzero(~np.isnan(supply).all(axis=0))
+    is_varied = _was_varied(history)
     for nodes in grouped(reporting, lambda node: hash(supply[:, node].tobytes())).values():
         level = _level(_smooth(supply[:, nodes[0]], history), history)
-        change[:, nodes] = _measured_change(level, history)[:, None]
+        change[:, nodes] = _measured_change(level, history, is_varied=is_varied)[:, None]
     # A sensor that fell silent may have missed the change, so it is not asked.
     recent = supply[-_steps(_SETTLING_SECONDS, history) :]
     current = ~np.isnan(recent).all(axis=0)
     if not current.any():
         current = ~np.isnan(change[0])
     return np.where(current, change, change[:, current].max(axis=1, keepdims=True))
+
+
+def _was_varied(history: History) -> bool:
+    times, supply = hourly(history.times, history.zone_series("supply_celsius"))
+    watts = hourly(history.times, own_watts(history, None))[1]
+    return was_varied(times, np.nansum(watts, axis=1), supply)
 
 
 def _level(celsius: Floats, history: History) -> Floats:
@@ -67,12 +77,13 @@ def _level(celsius: Floats, history: History) -> Floats:
     return level.clip(celsius - swing, celsius + swing)
 
 
-def _measured_change(celsius: Floats, history: History) -> Floats:
-    """A raise counts at once. Colder air counts once it has held for a day."""
+def _measured_change(celsius: Floats, history: History, *, is_varied: bool) -> Floats:
+    """A raise counts at once. So does colder air where the set point `is_varied` on purpose, and
+    elsewhere once it has held for a day."""
     raised = celsius[-1] - _warmest_before(celsius, _steps(_SETTLING_SECONDS, history))
     day = _steps(_LASTING_SECONDS, history)
     lowered = celsius[-day:].max() - grey_opening(celsius, size=min(day, len(celsius)) | 1)
-    change = raised.clip(min=0) + lowered.clip(max=0)
+    change = raised if is_varied else raised.clip(min=0) + lowered.clip(max=0)
     return np.where(np.abs(change) > _NOISE_KELVIN, change, 0.0).round(1)
 
 

@@ -6,10 +6,11 @@ from typing import NamedTuple
 import numpy as np
 from scipy.special import softmax
 
-from coldaisle_models.physics.total_power import SMOOTHING_KELVIN, least_total_watts
+from coldaisle_models.physics.total_power import SMOOTHING_KELVIN, TotalPower
 from coldaisle_models.physics.zone import ZonePhysics, watts_at
 from coldaisle_models.placement.judge import BALANCE
 from coldaisle_models.placement.q_features import inlet_features
+from coldaisle_models.policy.cooling import Cooling, Plant
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats, Indexes
 from coldaisle_models.training.policy.episodes import STEPS, Episodes
@@ -17,7 +18,7 @@ from coldaisle_models.training.policy.episodes import STEPS, Episodes
 Outlook = Callable[[Floats], Floats]
 """The Q network's part: from each inlet's features to kelvin."""
 
-_POLICY = ZonePolicy()
+_POLICY = ZonePolicy(cooling=Cooling(plant=Plant.PAPER))
 _BARRED_WATTS = 1e6
 _MOST_NODES = 256
 
@@ -49,6 +50,7 @@ class World:
         nodes = _played_nodes(physics, idle_rise + physics.full_kelvin)
         inlets = nodes[~np.isnan(idle_rise[nodes])]
         self._curves = curves[nodes]
+        self._total_power = TotalPower(physics.locations, _POLICY, usual_heat_watts=0.0)
         self._idle_rise = idle_rise[inlets].astype(np.float32)
         self._heat = np.ascontiguousarray(physics.heat.to_inlets(inlets)[nodes])
         self._full_kelvin = physics.full_kelvin[inlets]
@@ -100,7 +102,7 @@ class World:
             )
             reward = _POLICY.redline_celsius - (rise + error).max(axis=1)
             total = watts.sum(axis=1)
-            facility_watts = self._parts * least_total_watts(_POLICY, total, reward)
+            facility_watts = self._parts * self._total_power.least_watts(total, reward)
             yield Step(features, rise, reward, facility_watts)
 
     def _settle(self, utilization: Floats) -> tuple[Floats, Floats]:
@@ -114,8 +116,8 @@ class World:
         # Subnormal numbers would make the product many times slower.
         peak_rise = added * (np.maximum(weights, 1e-15) @ self._heat.T)
         total, supply = watts.sum(axis=1, keepdims=True), _POLICY.redline_celsius - peak
-        before = least_total_watts(_POLICY, total, supply.astype(float))
-        return least_total_watts(_POLICY, total + added, supply - peak_rise) - before
+        before = self._total_power.least_watts(total, supply.astype(float))
+        return self._total_power.least_watts(total + added, supply - peak_rise) - before
 
 
 def _played_nodes(physics: ZonePhysics, full_rise: Floats) -> Indexes:

@@ -15,7 +15,7 @@ from coldaisle_cluster.resources.rebalancing import (
     RebalancingStatus,
     RestingNode,
 )
-from coldaisle_models.physics.total_power import least_total_watts, smooth_peak
+from coldaisle_models.physics.total_power import smooth_peak
 from coldaisle_models.placement.decide import Pod, decide
 from coldaisle_models.rebalancing.moves import Purpose
 from coldaisle_models.state.demand import Demand
@@ -148,5 +148,5 @@ def _level(snapshot: Snapshot, state: ZoneState) -> Level | None:
     if np.isnan(excess).all():
         return None
     peak = smooth_peak(excess[~np.isnan(excess)]) - state.supply_celsius
-    facility = least_total_watts(state.policy, state.power_watts.sum(), -peak)
+    facility = state.total_power.least_watts(state.power_watts.sum(), -peak)
     return Level(facility_watts=round(float(facility), 1), peak_kelvin=round(float(peak), 3))
