@@ -7,6 +7,9 @@ from typing import Any
 
 import yaml
 
+SCHEDULER_NAME = "coldaisle"
+"""That of the chart's kube-scheduler."""
+
 
 def chart_folder() -> Path:
     """A checkout's own chart comes first: the copy in an editable install goes stale."""

@@ -1,21 +1,27 @@
 """The one record of a node."""
 
+import math
 import re
 import sys
 from collections import Counter
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from datetime import datetime
 
 import numpy as np
 
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.objects.annotations import Annotated, read_annotations
 from coldaisle_cluster.objects.needs import Taint, taints_of
+from coldaisle_cluster.objects.power_marks import has_our_cordon, is_power_taint, marked_state
 from coldaisle_cluster.objects.quantities import parse_amount
 from coldaisle_cluster.objects.selectors import Labels
+from coldaisle_cluster.resources.base import GROUP
 from coldaisle_models.state.fleet import Traits
+from coldaisle_models.state.snapshot import NodeState
 
 AVAILABILITY_ZONE_LABEL = "topology.kubernetes.io/zone"
+KEEP_ON_ANNOTATION = f"{GROUP}/keep-on"
 
 _FEW = 1 / 3
 """Of the nodes. What more of them have is not scarce."""
@@ -29,6 +35,10 @@ _KEEP_ANNOTATIONS = (
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
     "karpenter.sh/do-not-disrupt",
 )
+_TAINTS_OF_AN_ABSENT_NODE = tuple(
+    f"node.kubernetes.io/{each}" for each in ("not-ready", "unreachable", "network-unavailable")
+)
+_CORDON_TAINT = "node.kubernetes.io/unschedulable"
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,15 +55,21 @@ class NodeInfo:
     is_down: bool
     """Its kubelet is gone or not ready. A node that has not reported yet is neither."""
     must_stay_on: bool
-    """It has a control-plane role, or an autoscaler's annotation that protects it."""
+    """It has a control-plane role, or an annotation that protects it."""
+    is_control_plane: bool = False
+    ready_changed_at: float = -math.inf
+    power_state: NodeState = NodeState.RUNNING
+    """As its taint shows."""
+    has_our_cordon: bool = False
 
     @classmethod
     def of(cls, node: Json) -> "NodeInfo":
         metadata, status, taints = node["metadata"], node.get("status") or {}, taints_of(node)
         labels, annotations = metadata.get("labels") or {}, metadata.get("annotations") or {}
-        ready = {
-            each["status"] for each in status.get("conditions") or () if each["type"] == "Ready"
-        }
+        conditions = status.get("conditions") or ()
+        ready: Json = next((each for each in conditions if each["type"] == "Ready"), {})
+        changed_at = ready.get("lastTransitionTime")
+        has_role = is_control_plane([*labels.items(), *(taint[:2] for taint in taints)])
         allocatable = status.get("allocatable") or {}
         return cls(
             name=metadata["name"],
@@ -63,16 +79,40 @@ class NodeInfo:
             taints=taints,
             allocatable={name: parse_amount(amount) for name, amount in allocatable.items()},
             is_unschedulable=bool((node.get("spec") or {}).get("unschedulable")),
-            is_ready="True" in ready,
-            is_down=bool(ready - {"True"}),
-            must_stay_on=is_control_plane([*labels.items(), *(taint[:2] for taint in taints)])
+            is_ready=ready.get("status") == "True",
+            is_down=ready.get("status", "True") != "True",
+            # A mistyped value of ours counts as a yes.
+            must_stay_on=has_role
+            or annotations.get(KEEP_ON_ANNOTATION, "false") != "false"
             or any(annotations.get(key) == "true" for key in _KEEP_ANNOTATIONS),
+            is_control_plane=has_role,
+            ready_changed_at=datetime.fromisoformat(changed_at).timestamp()
+            if changed_at
+            else -math.inf,
+            power_state=marked_state(node),
+            has_our_cordon=has_our_cordon(node),
+        )
+
+    def as_if_running(self) -> "NodeInfo":
+        """The node without what being switched has put on it, by Coldaisle or by Kubernetes."""
+        if self.power_state is NodeState.RUNNING:
+            return self
+        passing = (*_TAINTS_OF_AN_ABSENT_NODE, *[_CORDON_TAINT] * self.has_our_cordon)
+        taints = (each for each in self.taints if not is_power_taint(each.key, each.value))
+        return replace(
+            self,
+            taints=tuple(each for each in taints if each.key not in passing),
+            is_unschedulable=self.is_unschedulable and not self.has_our_cordon,
         )
 
     @property
     def is_cordoned(self) -> bool:
-        """By a person, or by a tool that drains it."""
+        """By a person, by Coldaisle, or by another tool that drains it."""
         return self.is_unschedulable or any(taint.key in _DRAIN_TAINTS for taint in self.taints)
+
+    @property
+    def is_cordoned_by_others(self) -> bool:
+        return self.as_if_running().is_cordoned
 
     @property
     def is_schedulable(self) -> bool:

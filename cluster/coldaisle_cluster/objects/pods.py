@@ -9,6 +9,8 @@ from datetime import datetime
 from functools import lru_cache
 
 from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.evictable import may_ever_move
+from coldaisle_cluster.objects.fields import controller, is_critical, is_ready
 from coldaisle_cluster.objects.needs import Needs
 from coldaisle_cluster.objects.quantities import requested_gpus
 from coldaisle_cluster.objects.selectors import Label
@@ -19,8 +21,6 @@ SPREAD_ANNOTATION = f"{GROUP}/spread"
 
 UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 """A field selector under which a pod that finishes looks deleted."""
-
-_SYSTEM_PRIORITY = 2_000_000_000
 
 _SCHEDULED_JOB = re.compile(r"(.+)-[0-9]{8}")
 """A CronJob names each Job after its minute, counted from 1970."""
@@ -70,6 +70,15 @@ class PodInfo:
     is_replica: bool = False
     """kube-scheduler would spread the pods of its owner."""
     waives_spreading: bool = False
+    may_move: bool = False
+    """Nothing in its own object rules out an eviction, once it is ready."""
+    will_finish: bool = False
+    """It runs to completion, as a Job's pod does."""
+
+    @property
+    def is_pinned(self) -> bool:
+        """It keeps its node on for as long as its owner likes."""
+        return self.is_workload and not (self.may_move or self.will_finish)
 
     @property
     def namespace(self) -> str:
@@ -105,6 +114,9 @@ class PodInfo:
             is_ready=is_ready(pod),
             is_replica=owner.get("kind") in _SPREAD_KINDS,
             waives_spreading=(metadata.get("annotations") or {}).get(SPREAD_ANNOTATION) == "false",
+            may_move=may_ever_move(pod),
+            will_finish=pod["spec"].get("restartPolicy") in ("Never", "OnFailure")
+            and owner.get("kind") != "VirtualMachineInstance",
         )
 
 
@@ -126,24 +138,6 @@ def _claims(pod: Json) -> Iterator[str]:
             yield f"{metadata.get('namespace')}/{claim['claimName']}"
         elif "ephemeral" in volume:
             yield f"{metadata.get('namespace')}/{metadata['name']}-{volume['name']}"
-
-
-def has_condition(item: Json, type_: str) -> bool:
-    conditions = (item.get("status") or {}).get("conditions") or ()
-    return any(each["type"] == type_ and each["status"] == "True" for each in conditions)
-
-
-def is_ready(pod: Json) -> bool:
-    return "deletionTimestamp" not in pod["metadata"] and has_condition(pod, "Ready")
-
-
-def controller(pod: Json) -> Json:
-    owners = pod["metadata"].get("ownerReferences") or ()
-    return next((owner for owner in owners if owner.get("controller")), {})
-
-
-def is_critical(pod: Json) -> bool:
-    return (pod["spec"].get("priority") or 0) >= _SYSTEM_PRIORITY
 
 
 def _workload(metadata: Json, owner: Json, demand: Demand) -> str | None:

@@ -49,13 +49,19 @@ def marked_state(node: Json) -> NodeState:
 def has_our_cordon(node: Json) -> bool:
     """False too once somebody has lifted it and put their own in its place."""
     metadata = node["metadata"]
+    if not (_is_unschedulable(node) and _notes_cordon(node)):
+        return False
     managers = {
         entry.get("manager")
         for entry in metadata.get("managedFields") or ()
         if "f:unschedulable" in entry.get("fieldsV1", {}).get("f:spec", {})
     }
-    is_noted = CORDON_ANNOTATION in (metadata.get("annotations") or {})
-    return _is_unschedulable(node) and is_noted and managers <= {POWER_MANAGER}
+    return managers <= {POWER_MANAGER}
+
+
+def was_uncordoned(node: Json) -> bool:
+    """Whether somebody else has lifted Coldaisle's cordon."""
+    return _notes_cordon(node) and not _is_unschedulable(node)
 
 
 def marks_patch(node: Json, state: NodeState, *, is_out_of_service: bool = False) -> Json | None:
@@ -72,7 +78,7 @@ def marks_patch(node: Json, state: NodeState, *, is_out_of_service: bool = False
 
     if is_cordoned and not _is_unschedulable(node):
         spec["unschedulable"], changes["annotations"] = True, {CORDON_ANNOTATION: "true"}
-    elif not is_cordoned and CORDON_ANNOTATION in (metadata.get("annotations") or {}):
+    elif not is_cordoned and _notes_cordon(node):
         changes["annotations"] = {CORDON_ANNOTATION: None}
         if has_our_cordon(node):
             spec["unschedulable"] = None
@@ -104,6 +110,10 @@ def _identity(taint: Json) -> tuple[str, str, str]:
 
 def _taints(node: Json) -> list[Json]:
     return (node.get("spec") or {}).get("taints") or []
+
+
+def _notes_cordon(node: Json) -> bool:
+    return CORDON_ANNOTATION in (node["metadata"].get("annotations") or {})
 
 
 def _is_unschedulable(node: Json) -> bool:

@@ -30,7 +30,7 @@ from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.demand import RESOURCES, Demand
 from coldaisle_models.state.fleet import Fleet
 from coldaisle_models.state.ledger import seen_until
-from coldaisle_models.state.snapshot import NodeSnapshot
+from coldaisle_models.state.snapshot import NodeSnapshot, NodeState
 from coldaisle_models.state.zone import ZoneState
 
 logger = logging.getLogger(__name__)
@@ -292,6 +292,8 @@ class ClusterStore:
             workload_pods=sum(pod.is_workload for pod in load.pods.values()),
             redline_celsius=annotated.redline_celsius if annotated else None,
             allocatable=[allocatable.get(resource, 0.0) for resource in RESOURCES],
+            state=node.power_state if node else NodeState.RUNNING,
+            pinned_pods=sum(pod.is_pinned for pod in load.pods.values()),
         )
 
     def _measure(self, node: str) -> Measured:

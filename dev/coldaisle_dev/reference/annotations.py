@@ -13,6 +13,8 @@ from coldaisle_cluster.objects.annotations import (
     TOPOLOGY_FIELDS,
     annotation_key,
 )
+from coldaisle_cluster.objects.evictable import EVICT_ANNOTATION
+from coldaisle_cluster.objects.nodes import KEEP_ON_ANNOTATION
 from coldaisle_cluster.objects.pods import SPREAD_ANNOTATION
 from coldaisle_cluster.objects.power_marks import CORDON_ANNOTATION, POWER_TAINT
 from coldaisle_cluster.process import heartbeat
@@ -22,12 +24,12 @@ from coldaisle_cluster.resources.node_power import START_FINALIZER
 from coldaisle_dev.reference.markdown import code, table
 from coldaisle_extender.waking.refused import ROOM_ANNOTATION
 from coldaisle_models.hall.topology import Location
-from coldaisle_operator.rebalancing.evictable import EVICT_ANNOTATION
 from coldaisle_operator.rebalancing.holds import FROM_VALUES_ANNOTATION
 from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
 
 _OF_NODES = {
     annotation_key("redline_celsius"): "The node's own redline, in place of the zone's.",
+    KEEP_ON_ANNOTATION: '`"true"` keeps the node from being switched off.',
     BMC_ANNOTATION: "Its BMC's [names or addresses](../prometheus.md#names), where its series are "
     "not found without them.",
     **{

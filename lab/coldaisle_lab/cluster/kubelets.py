@@ -12,6 +12,8 @@ from coldaisle_cluster.api.client import Api, ApiError, Json
 from coldaisle_cluster.objects.quantities import requested_cores
 from coldaisle_lab.cluster.objects import PODS
 
+NODE_LOST = "NodeLost"
+
 _WORKERS = 4
 _RETRY_SECONDS = 0.2
 
@@ -33,6 +35,7 @@ class Kubelets:
         """When the watch first showed each of them on a node, by the performance counter."""
         self.backdate_seconds = 0.0
         """Pods that start now claim to have run for this long, so that readings count them."""
+        self._down: set[str] = set()
         self._api = api
         self._due: asyncio.Queue[str] = asyncio.Queue()
         self._working = asyncio.Event()
@@ -40,6 +43,16 @@ class Kubelets:
 
     def busy_cores(self) -> dict[str, float]:
         return busy_cores(self.pods.values())
+
+    def stop(self, node: str) -> None:
+        """Its pods neither start nor go from now on."""
+        self._down.add(node)
+
+    def start(self, node: str) -> None:
+        self._down.discard(node)
+        for name, pod in self.pods.items():
+            if pod["spec"].get("nodeName") == node:
+                self._due.put_nowait(name)
 
     @contextmanager
     def paused(self) -> Iterator[None]:
@@ -92,16 +105,22 @@ class Kubelets:
 
     async def _sync(self, name: str) -> None:
         pod = self.pods.get(name)
-        if pod is None or "nodeName" not in pod["spec"]:
+        if pod is None or pod["spec"].get("nodeName") in (None, *self._down):
             return
         metadata = pod["metadata"]
         if metadata.get("deletionGracePeriodSeconds"):
             await self._api.delete(f"{PODS}/{name}", gracePeriodSeconds=0)
-        elif pod["status"]["phase"] == "Pending":
+        elif pod["status"]["phase"] == "Pending" or _is_marked_unready(pod):
             unchanged = {"resourceVersion": metadata["resourceVersion"]}
             started = datetime.now(UTC) - timedelta(seconds=self.backdate_seconds)
             running = {"metadata": unchanged, "status": _running(pod, started)}
             await self._api.patch(f"{PODS}/{name}/status", running)
+
+
+def _is_marked_unready(pod: Json) -> bool:
+    """By the control plane, while its node was away."""
+    conditions = pod["status"].get("conditions") or ()
+    return any(each.get("reason") == NODE_LOST for each in conditions)
 
 
 def _running(pod: Json, started: datetime) -> Json:

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-SCHEDULER_NAME = "coldaisle"
+from coldaisle_cluster.chart import SCHEDULER_NAME
 
 
 @dataclass(frozen=True, kw_only=True)

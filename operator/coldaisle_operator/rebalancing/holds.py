@@ -79,12 +79,14 @@ def hold_on_moving(snapshot: Snapshot, name: str) -> Hold | None:
     if state is None:
         return Hold("NoNodes", "No node is in the zone.")
     idle = zone.status.rebalancing.idle_nodes if zone and zone.status.rebalancing else ()
-    return _draining(snapshot, state) or _stale(snapshot, state, set(idle))
+    off = (node.name for node in snapshot.nodes.values() if node.has_our_cordon)
+    return _draining(snapshot, state) or _stale(snapshot, state, {*idle, *off})
 
 
 def _draining(snapshot: Snapshot, state: ZoneState) -> Hold | None:
     """The pods of a dead node can linger for good, so its cordon is no drain."""
-    cordoned = {name for name, node in snapshot.nodes.items() if node.is_cordoned and node.is_ready}
+    nodes = snapshot.nodes.values()
+    cordoned = {node.name for node in nodes if node.is_ready and node.is_cordoned_by_others}
     draining = [
         where.node
         for where, pods in zip(state.physics.locations, state.workload_pods, strict=True)

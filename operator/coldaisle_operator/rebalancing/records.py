@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects import evictable
 from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.objects.selectors import Selector, label_selector
-from coldaisle_operator.rebalancing import evictable
 from coldaisle_operator.rebalancing.replacement.admission import Charge
 
 

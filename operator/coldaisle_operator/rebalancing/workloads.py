@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 
 from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.objects.evictable import can_migrate
 from coldaisle_cluster.objects.nodes import NodeInfo
 from coldaisle_cluster.objects.pods import UNFINISHED
 from coldaisle_cluster.objects.selectors import Labels, selects
@@ -24,7 +25,6 @@ from coldaisle_cluster.state.scheduling.services import Services
 from coldaisle_cluster.state.scheduling.volumes import Volumes, list_volumes
 from coldaisle_models.rebalancing.moves import Move, Offer
 from coldaisle_models.support.arrays import Flags
-from coldaisle_operator.rebalancing.evictable import can_migrate
 from coldaisle_operator.rebalancing.records import Budget, Candidate
 from coldaisle_operator.rebalancing.replacement.templates import read_templates
 

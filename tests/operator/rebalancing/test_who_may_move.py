@@ -1,8 +1,8 @@
 import pytest
 
+from coldaisle_cluster.objects.evictable import can_migrate, objections
 from coldaisle_cluster.objects.selectors import label_selector
 from coldaisle_cluster.state.scheduling.volumes import Volume, Volumes
-from coldaisle_operator.rebalancing.evictable import can_migrate, objections
 from coldaisle_operator.rebalancing.records import Budget
 from tests.builders import NOW
 from tests.operator.rebalancing.builders import Cluster, names, nodes, pair, pod, requesting

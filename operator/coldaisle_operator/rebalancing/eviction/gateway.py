@@ -11,7 +11,9 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from coldaisle_cluster.api.client import Api, ApiError, Json
-from coldaisle_cluster.objects.pods import PodInfo, controller
+from coldaisle_cluster.objects.evictable import can_migrate
+from coldaisle_cluster.objects.fields import controller
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import MoveStatus, Phase
 from coldaisle_cluster.state.scheduling.fit import check_fit
@@ -20,7 +22,6 @@ from coldaisle_models.rebalancing.draft import is_hot
 from coldaisle_models.rebalancing.landing import is_acceptable
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.fleet import Fleet
-from coldaisle_operator.rebalancing.evictable import can_migrate
 from coldaisle_operator.rebalancing.holds import Snapshot, hold_on_leaving, hold_on_moving
 from coldaisle_operator.rebalancing.records import Candidate
 from coldaisle_operator.rebalancing.replacement.templates import read_templates

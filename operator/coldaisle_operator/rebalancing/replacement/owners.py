@@ -5,7 +5,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
 
 from coldaisle_cluster.api.client import Api, Json
-from coldaisle_cluster.objects.pods import controller
+from coldaisle_cluster.objects.fields import controller
 from coldaisle_operator.rebalancing.replacement.admission import containers_of
 
 _COLLECTIONS = {

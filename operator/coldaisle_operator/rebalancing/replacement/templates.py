@@ -10,7 +10,8 @@ from dataclasses import dataclass, replace
 
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.api.watch import BAD_VALUE
-from coldaisle_cluster.objects.pods import PodInfo, controller
+from coldaisle_cluster.objects.fields import controller
+from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.objects.quantities import parse_amount
 from coldaisle_operator.rebalancing.records import Candidate
 from coldaisle_operator.rebalancing.replacement.admission import (

@@ -16,9 +16,9 @@ from coldaisle.plugin.doctor.findings import (
 from coldaisle.plugin.doctor.shell import Shell, blank, merge_patch
 from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.doctor.survey.workloads import PendingPod
+from coldaisle_cluster.chart import SCHEDULER_NAME
 from coldaisle_extender.verbs import REASONS
 from coldaisle_models.support.text import counted
-from coldaisle_operator.extenders.settings import SCHEDULER_NAME
 from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
 
 ENABLED = "enabled"

@@ -23,7 +23,7 @@ from coldaisle.plugin.doctor.survey.release import CONFIGURATION_ANNOTATION, Rel
 from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.watch import MALFORMED
-from coldaisle_operator.extenders.settings import SCHEDULER_NAME
+from coldaisle_cluster.chart import SCHEDULER_NAME
 
 ATTACHED = "The extender is attached to the cluster's own scheduler."
 

@@ -27,7 +27,7 @@ from coldaisle.plugin.doctor.survey.workloads import (
 from coldaisle.plugin.reader import NODES
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.bundles.loader import load_model
-from coldaisle_cluster.chart import chart_folder
+from coldaisle_cluster.chart import SCHEDULER_NAME, chart_folder
 from coldaisle_cluster.objects.pods import UNFINISHED
 from coldaisle_cluster.resources import (
     RESOURCES,
@@ -38,7 +38,6 @@ from coldaisle_cluster.resources import (
 )
 from coldaisle_cluster.resources.base import GROUP, VERSION
 from coldaisle_models.support.errors import BundleError
-from coldaisle_operator.extenders.settings import SCHEDULER_NAME
 from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
 
 R = TypeVar("R", bound=Resource)

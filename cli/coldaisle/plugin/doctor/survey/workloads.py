@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from coldaisle.plugin.doctor.survey.release import pod_spec
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.pods import controller
-from coldaisle_operator.extenders.settings import SCHEDULER_NAME
+from coldaisle_cluster.chart import SCHEDULER_NAME
+from coldaisle_cluster.objects.fields import controller
 
 
 class Collection(NamedTuple):

@@ -1,13 +1,14 @@
 """Every reason in a pod's own object why it may not be evicted."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from datetime import datetime
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.pods import controller, has_condition, is_critical, is_ready
+from coldaisle_cluster.chart import SCHEDULER_NAME
+from coldaisle_cluster.objects.fields import controller, has_condition, is_critical, is_ready
 from coldaisle_cluster.resources.base import GROUP
-from coldaisle_operator.extenders.settings import SCHEDULER_NAME
 
 EVICT_ANNOTATION = f"{GROUP}/evict"
 
@@ -124,3 +125,10 @@ def objections(pod: Json, now: float) -> tuple[str, ...]:
     predicates = _NEVER if opts_in(pod) else _NEVER | _UNLESS_OPTED_IN
     reasons = tuple(reason for reason, applies in predicates.items() if applies(pod))
     return ("OptedOut", *reasons) if opts_out(pod, now) else reasons
+
+
+def may_ever_move(pod: Json) -> bool:
+    """Whether it has no objection but those that pass with time."""
+    predicates = _NEVER if opts_in(pod) else _NEVER | _UNLESS_OPTED_IN
+    lasting = (applies for reason, applies in predicates.items() if reason != "NotReady")
+    return not (any(applies(pod) for applies in lasting) or opts_out(pod, math.inf))

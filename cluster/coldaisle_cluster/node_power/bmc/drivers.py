@@ -1,0 +1,56 @@
+"""The driver that a NodePower names, with the credentials from its Secret."""
+
+import asyncio
+import importlib
+from base64 import b64decode
+from http import HTTPStatus
+
+from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.node_power.bmc.interface import (
+    TIMEOUT_SECONDS,
+    Bmc,
+    BmcError,
+    Credentials,
+    Fault,
+)
+from coldaisle_cluster.node_power.bmc.ipmi import IpmiBmc
+from coldaisle_cluster.node_power.bmc.metal3 import Metal3Bmc
+from coldaisle_cluster.resources import NodePowerSpec
+
+
+async def open_bmc(
+    api: Api, namespace: str, spec: NodePowerSpec, timeout_seconds: float = TIMEOUT_SECONDS
+) -> Bmc:
+    """`namespace` is Coldaisle's. The Secret is read each time, so a new password needs no
+    restart. Raises BmcError if it is missing or incomplete."""
+    if spec.bare_metal_host:
+        return Metal3Bmc(api, spec.bare_metal_host)
+    if spec.ipmi:
+        credentials = await _credentials(api, namespace, spec.ipmi.secret_name)
+        return IpmiBmc(spec.ipmi, credentials, timeout_seconds)
+    assert spec.redfish
+    credentials = await _credentials(api, namespace, spec.redfish.secret_name)
+    # sushy takes long enough to import to hold up the event loop.
+    redfish = await asyncio.to_thread(importlib.import_module, f"{__package__}.redfish")
+    return redfish.RedfishBmc(spec.redfish.url, credentials, timeout_seconds)
+
+
+async def _credentials(api: Api, namespace: str, name: str) -> Credentials:
+    try:
+        secret = await api.get(f"/api/v1/namespaces/{namespace}/secrets/{name}")
+    except ApiError as error:
+        if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
+            raise
+        problem = "does not exist" if error.status == HTTPStatus.NOT_FOUND else "may not be read"
+        message = f"The Secret {namespace}/{name} {problem}."
+        raise BmcError(Fault.BAD_CREDENTIALS, message) from None
+    data = secret.get("data") or {}
+    try:
+        # A file that `echo` wrote ends in a newline, which no BMC's password does.
+        username, password = (
+            b64decode(data[key]).decode().rstrip("\r\n") for key in ("username", "password")
+        )
+        return Credentials(username, password, b64decode(data.get("ca.crt", "")).decode() or None)
+    except (KeyError, ValueError):
+        message = f"The Secret {namespace}/{name} needs a username and a password, as text."
+        raise BmcError(Fault.BAD_CREDENTIALS, message) from None

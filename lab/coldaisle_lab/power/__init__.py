@@ -1,0 +1,1 @@
+"""Servers that can be switched: emulated BMCs, and the machines and kubelets behind them."""
