@@ -14,9 +14,10 @@ from coldaisle.commands.operator import operator
 from coldaisle.commands.place import place
 from coldaisle.commands.predict import predict
 from coldaisle.commands.train import train
+from coldaisle.commands.verify import verify
 
 app = new_app()
-for command in (demo, assess, export, train, predict, place, extender, operator):
+for command in (demo, assess, verify, export, train, predict, place, extender, operator):
     app.command()(command)
 
 

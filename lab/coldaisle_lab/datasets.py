@@ -50,7 +50,11 @@ def seduce(folder: Path) -> History:
 
     It has no utilisation. Power comes from PDU outlets, so 0 W is kept: that server is off.
     """
-    cooling = _read(folder / "cooling.csv").select("timestamp", "inrow_unit_supply_air_temp")
+    cooling = _read(folder / "cooling.csv").select(
+        "timestamp",
+        "inrow_unit_supply_air_temp",
+        cooling_watts=pl.col("wattmeter_cooling") + pl.col("wattmeter_condensator"),
+    )
     rows = _read(folder / "servers.csv.gz").join(cooling, on="timestamp", how="left")
     rows = rows.with_columns(pl.col("timestamp").str.to_datetime(time_zone="UTC").dt.epoch("s"))
     locations = [
@@ -61,6 +65,7 @@ def seduce(folder: Path) -> History:
     fields = {
         "inlet_celsius": pl.col("inlet_c"),
         "supply_celsius": pl.col("inrow_unit_supply_air_temp"),
+        "cooling_watts": pl.col("cooling_watts"),
         "power_watts": pl.col("power_w"),
     }
     return _history(locations, rows, fields, step_seconds=3600)

@@ -52,12 +52,12 @@ NodeWatts = Annotated[
 def assumptions_of(
     price: float | None,
     currency: str | None,
-    cop_curve: str | None,
-    fan_watts: float | None,
-    supply: float | None,
-    max_supply: float | None,
-    node_watts: float | None,
-    plant: PlantName | None,
+    cop_curve: str | None = None,
+    fan_watts: float | None = None,
+    supply: float | None = None,
+    max_supply: float | None = None,
+    node_watts: float | None = None,
+    plant: PlantName | None = None,
 ) -> Assumptions:
     from pydantic import ValidationError
 

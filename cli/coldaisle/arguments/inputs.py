@@ -10,12 +10,14 @@ from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.files.model_dir import read_model_dir
 from coldaisle_models.files.tables.options import Column, ReadOptions
 from coldaisle_models.files.tables.table import Layout
+from coldaisle_models.files.telemetry.file import LAYOUT as TELEMETRY
 from coldaisle_models.files.telemetry.file import Telemetry, read_telemetry
 from coldaisle_models.files.telemetry.perf_stat import join_perf_stat
 from coldaisle_models.files.telemetry.units import check_unit
+from coldaisle_models.files.topology import LAYOUT as TOPOLOGY
 from coldaisle_models.files.topology import read_topology, with_racks_zones
 from coldaisle_models.hall.conflicts import conflicts
-from coldaisle_models.hall.topology import DEFAULT_ZONE, Location
+from coldaisle_models.hall.topology import DEFAULT_ZONE, Location, by_zone
 from coldaisle_models.support.errors import BundleError, InputError
 from coldaisle_models.support.text import quoted, some_of
 
@@ -37,7 +39,7 @@ def read_options(
             )
         if unit:
             check_unit(field, unit)
-    return ReadOptions(chosen, _zone_named(timezone) if timezone else None, stderr.print)
+    return ReadOptions(chosen, zone_named(timezone) if timezone else None, stderr.print)
 
 
 def load_topology(path: Path, options: ReadOptions) -> list[Location]:
@@ -87,6 +89,18 @@ def load_hall(
     return telemetry, listed, unlisted
 
 
+def load_whole_hall(
+    path: Path, topology: Path | None, columns: Sequence[str] | None, timezone: str | None
+) -> tuple[Telemetry, list[Location]]:
+    """With the nodes that the topology lacks, whose heat and power count too."""
+    options = read_options(columns, timezone, TELEMETRY, TOPOLOGY if topology else None)
+    readings, listed, unlisted = load_hall(path, topology, options)
+    listed_zones = list(by_zone(listed))
+    home = listed_zones[0] if len(listed_zones) == 1 else DEFAULT_ZONE
+    warn_about(f"not in {topology}, so counted in zone {home}", unlisted)
+    return readings, listed + [Location(node=node, zone=home) for node in unlisted]
+
+
 def strangers(nodes: Sequence[str], path: Path, known: Sequence[str], source: str) -> list[str]:
     """Those of a file's nodes that `source` does not know. It must know some."""
     unknown = sorted(set(nodes).difference(known))
@@ -108,7 +122,7 @@ def load_models(folder: Path) -> list[ZoneModel]:
     return models
 
 
-def _zone_named(name: str) -> ZoneInfo:
+def zone_named(name: str) -> ZoneInfo:
     try:
         return ZoneInfo(name)
     except (ZoneInfoNotFoundError, ValueError, OSError):

@@ -12,6 +12,8 @@ from typing import IO
 from coldaisle_models.files.draft import drafted
 from coldaisle_models.support.errors import InputError
 
+_DOCTYPE = b"<!doctype html"
+
 
 @contextmanager
 def whole_file(out: Path | None, option: str, inputs: Iterable[Path | None]) -> Iterator[IO[bytes]]:
@@ -36,6 +38,22 @@ def whole_file(out: Path | None, option: str, inputs: Iterable[Path | None]) -> 
         raise  # Typer ends quietly when the reader has had enough.
     except OSError as error:
         raise InputError(f"{out or 'standard output'}: cannot write: {error.strerror}") from None
+
+
+@contextmanager
+def page_file(out: Path | None, inputs: Iterable[Path | None]) -> Iterator[IO[bytes] | None]:
+    """The file of --html, if that is given.
+
+    `--html --json` and `--html *.csv` are easy slips, and the second would destroy readings.
+    """
+    with whole_file(out, "--html", inputs) if out else nullcontext() as page:
+        if out and str(out).startswith("-"):
+            raise InputError(f"--html needs the name of a file, not {out}")
+        if out and out.is_file() and out.suffix.lower() not in (".html", ".htm"):
+            with out.open("rb") as file:
+                if file.read(len(_DOCTYPE)).lower() not in (b"", _DOCTYPE):
+                    raise InputError(f"--html would replace {out}, which is not a page")
+        yield page
 
 
 def _real(path: Path) -> Path:

@@ -1,6 +1,5 @@
 """Reading history from Prometheus without a cluster, and telling the user what was found."""
 
-import re
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
@@ -14,13 +13,14 @@ import polars as pl
 from rich.progress import track
 
 from coldaisle.arguments.inputs import load_topology, read_options
+from coldaisle.arguments.times import parse_time
 from coldaisle.console import stderr, warn
 from coldaisle_models.files.telemetry.file import LAYOUT, Telemetry
 from coldaisle_models.files.telemetry.units import without_fahrenheit
 from coldaisle_models.files.topology import LAYOUT as TOPOLOGY
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import InputError
-from coldaisle_models.support.text import quoted, some_of
+from coldaisle_models.support.text import some_of
 from coldaisle_operator.sources.history import HistoryReader, spread, steps_between, survey
 from coldaisle_operator.sources.matching.names import Directory, Machine
 from coldaisle_operator.sources.matching.pairing import paired_bmcs, with_bmcs
@@ -30,8 +30,6 @@ from coldaisle_operator.sources.queries.feeds import build_feeds, passed_over
 from coldaisle_operator.sources.queries.prometheus import Prometheus, PrometheusError
 from coldaisle_operator.sources.queries.source import MAIN_FIELDS, Source
 
-_UNIT_SECONDS = {"s": 1, "m": 60, "h": 3600, "d": 86_400, "w": 604_800}
-_AMOUNT = re.compile(r"(\d+(?:\.\d+)?)([smhdw])")
 _NAMES_SHOWN = 20
 _PROGRESS_LINES = 10
 _SENSOR_OPTIONS = {"inlet_celsius": "--inlet-sensor", "power_watts": "--power-sensor"}
@@ -40,8 +38,8 @@ _HOW_TO_MAP = "Give --names FILE, a CSV file with the columns node and bmc."
 
 def parse_steps(since: str, until: str | None, step_seconds: int) -> range:
     now = time.time()
-    end = min(now, _moment("--until", until, now)) if until else now
-    steps = steps_between(max(0, _moment("--since", since, now)), end, step_seconds)
+    end = min(now, parse_time("--until", until, now)) if until else now
+    steps = steps_between(max(0, parse_time("--since", since, now)), end, step_seconds)
     if not steps:
         raise InputError(f"no step of {step_seconds} s lies between --since and --until")
     return steps
@@ -163,18 +161,6 @@ def _check_size(rows: int) -> None:
             f"that is {rows:,} rows, and the limit is {LAYOUT.limit.lines:,}: "
             "shorten --since, or lengthen --step-seconds"
         )
-
-
-def _moment(option: str, text: str, now: float) -> float:
-    if text and not _AMOUNT.sub("", text):
-        return now - sum(float(n) * _UNIT_SECONDS[unit] for n, unit in _AMOUNT.findall(text))
-    try:
-        moment = datetime.fromisoformat(text)
-    except ValueError:
-        raise InputError(
-            f"{option}: {quoted(text)} is neither a while, such as 7d, nor an ISO 8601 time"
-        ) from None
-    return moment.replace(tzinfo=moment.tzinfo or UTC).timestamp()
 
 
 def _with_progress(stretches: Sequence[range]) -> Iterator[range]:

@@ -75,3 +75,15 @@ def source_of(
         tuple(inlet_sensors or ()),
         tuple(power_sensors or ()),
     )
+
+
+def check_one_origin(
+    telemetry: Path | None, source: Source | None, has_range: bool, timezone: str | None
+) -> None:
+    """For a command that reads either a file or Prometheus."""
+    if bool(telemetry) == bool(source):
+        raise InputError("give either a telemetry file or --prometheus URL")
+    if telemetry and has_range:
+        raise InputError("--since, --until, --step-seconds and --names need --prometheus")
+    if source and timezone:
+        raise InputError("--timezone is for a telemetry file. Give other times an offset.")

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from contextlib import nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -20,9 +19,8 @@ from coldaisle.arguments.options import (
     TopologyFile,
     zone_policy,
 )
-from coldaisle.arguments.outputs import whole_file
-from coldaisle.console import stderr, warn_about
-from coldaisle_models.support.errors import InputError
+from coldaisle.arguments.outputs import page_file
+from coldaisle.console import stderr
 from coldaisle_operator.sources.queries.source import STEP_SECONDS
 
 if TYPE_CHECKING:
@@ -31,8 +29,6 @@ if TYPE_CHECKING:
     from coldaisle_models.files.telemetry.file import Telemetry
     from coldaisle_models.hall.topology import Location
     from coldaisle_models.policy.zone import ZonePolicy
-
-_DOCTYPE = b"<!doctype html"
 
 
 def assess(
@@ -78,26 +74,19 @@ def assess(
     source = source_options.source_of(
         prometheus, credentials, header, query, node_label, inlet_sensor, power_sensor
     )
-    if bool(telemetry) == bool(source):
-        raise InputError("give either a telemetry file or --prometheus URL")
     has_range = until or (since, step_seconds) != (source_options.DEFAULT_SINCE, STEP_SECONDS)
-    if telemetry and (has_range or names):
-        raise InputError("--since, --until, --step-seconds and --names need --prometheus")
-    if source and timezone:
-        raise InputError("--timezone is for a telemetry file. Give --since and --until an offset.")
+    source_options.check_one_origin(telemetry, source, bool(has_range or names), timezone)
 
-    with (
-        whole_file(html, "--html", (telemetry, topology, names)) if html else nullcontext() as page
-    ):
-        if html:
-            _check_page_path(html)
+    with page_file(html, (telemetry, topology, names)) as page:
         if source:
             from coldaisle.arguments.prometheus import Past, parse_steps
 
             past = Past(source, parse_steps(since, until, step_seconds), topology, names, column)
             readings, locations = past.telemetry(), past.locations
         elif telemetry:
-            readings, locations = _read_files(telemetry, topology, column, timezone)
+            from coldaisle.arguments.inputs import load_whole_hall
+
+            readings, locations = load_whole_hall(telemetry, topology, column, timezone)
         assessment = _assess_zones(readings, locations, policy, assumptions)
         if page:
             from coldaisle.views.page import as_page
@@ -111,33 +100,6 @@ def assess(
     from coldaisle.views.assessment import in_words
 
     print(assessment.model_dump_json(indent=2) if as_json else in_words(assessment))
-
-
-def _check_page_path(path: Path) -> None:
-    """`--html --json` and `--html *.csv` are easy slips, and the second would destroy readings."""
-    if str(path).startswith("-"):
-        raise InputError(f"--html needs the name of a file, not {path}")
-    if path.is_file() and path.suffix.lower() not in (".html", ".htm"):
-        with path.open("rb") as file:
-            if file.read(len(_DOCTYPE)).lower() not in (b"", _DOCTYPE):
-                raise InputError(f"--html would replace {path}, which is not a page")
-
-
-def _read_files(
-    telemetry: Path, topology: Path | None, columns: list[str] | None, timezone: str | None
-) -> tuple[Telemetry, list[Location]]:
-    from coldaisle.arguments.inputs import load_hall, read_options
-    from coldaisle_models.files.telemetry.file import LAYOUT as TELEMETRY
-    from coldaisle_models.files.topology import LAYOUT as TOPOLOGY
-    from coldaisle_models.hall.topology import DEFAULT_ZONE, Location, by_zone
-
-    options = read_options(columns, timezone, TELEMETRY, TOPOLOGY if topology else None)
-    readings, listed, unlisted = load_hall(telemetry, topology, options)
-    # Leaving these out, as training does, could hide the hottest inlet.
-    listed_zones = list(by_zone(listed))
-    home = listed_zones[0] if len(listed_zones) == 1 else DEFAULT_ZONE
-    warn_about(f"not in {topology}, so counted in zone {home}", unlisted)
-    return readings, listed + [Location(node=node, zone=home) for node in unlisted]
 
 
 def _assess_zones(

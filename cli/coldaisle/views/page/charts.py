@@ -40,7 +40,7 @@ class Charts:
 
 def charts_of(detail: Detail, redline_celsius: float, limit_celsius: float) -> Charts:
     periods = detail.periods
-    time = _time_axis(periods[0].start, periods[-1].start)
+    time = time_axis(periods[0].start, periods[-1].start)
     shown = [redline_celsius, limit_celsius]
     for each in periods:
         shown += filter(None, (each.hottest_celsius, each.coolest_celsius, each.supply_celsius))
@@ -49,7 +49,7 @@ def charts_of(detail: Detail, redline_celsius: float, limit_celsius: float) -> C
 
     def path(axis: Axis, value: Callable[[Period], float | None]) -> str:
         known = [(each.start, figure) for each in periods if (figure := value(each)) is not None]
-        return "".join(_strokes(known, time, axis, detail.period_seconds))
+        return "".join(strokes(known, time, axis, detail.period_seconds))
 
     paths = {
         "hottest": path(celsius, lambda each: each.hottest_celsius),
@@ -61,7 +61,7 @@ def charts_of(detail: Detail, redline_celsius: float, limit_celsius: float) -> C
     return Charts(time, celsius, load, paths)
 
 
-def _strokes(
+def strokes(
     points: Sequence[tuple[float, float]], across: Axis, down: Axis, period_seconds: float
 ) -> Iterator[str]:
     """A gap in the readings is a gap in the line, and a lone reading is a dot."""
@@ -78,7 +78,7 @@ def _celsius_axis(low: float, high: float) -> Axis:
     return Axis(ticks[-1], ticks[0], {tick: f"{tick} °C" for tick in ticks})
 
 
-def _time_axis(first: float, last: float) -> Axis:
+def time_axis(first: float, last: float) -> Axis:
     """At least a minute long, so that it has a tick."""
     slack = max(_TICK_SECONDS[0] - (last - first), 0) / 2
     first, last = first - slack, last + slack

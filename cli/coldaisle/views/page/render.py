@@ -15,20 +15,7 @@ from coldaisle_models.hall.readings import POSSIBLE
 
 def as_page(assessment: Assessment, origin: str) -> str:
     """`origin` says where the readings came from."""
-    templates = Environment(
-        loader=PackageLoader(__package__),
-        autoescape=True,
-        undefined=StrictUndefined,
-        trim_blocks=True,
-        lstrip_blocks=True,
-    )
-    templates.filters |= {
-        "number": _number,
-        "about": _about,
-        "percent": _percent,
-        "moment": _moment,
-        "duration": _duration,
-    }
+    templates = environment()
     scale = Scale(assessment.redline_celsius, assessment.limit_celsius)
     # Macros that are imported see only the globals.
     templates.globals |= {
@@ -47,6 +34,24 @@ def as_page(assessment: Assessment, origin: str) -> str:
     }
     zones = sorted(assessment.zones, key=_urgency)
     return templates.get_template("page.html").render(zones=zones, origin=origin)
+
+
+def environment() -> Environment:
+    templates = Environment(
+        loader=PackageLoader(__package__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    templates.filters |= {
+        "number": _number,
+        "about": _about,
+        "percent": _percent,
+        "moment": _moment,
+        "duration": _duration,
+    }
+    return templates
 
 
 def _urgency(zone: ZoneAssessment) -> float:
