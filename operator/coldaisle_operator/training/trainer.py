@@ -64,9 +64,9 @@ class Trainer:
             self._topologies = [(zone, fingerprint(members)) for zone, members in zones.items()]
         self._zones, topologies = zones, self._topologies
         self._first_seen = {key: self._first_seen.get(key, self._api.clock()) for key in topologies}
-        for zone, digest in topologies:
+        for zone, topology_hash in topologies:
             try:
-                await self._train_if_due(zone, zones[zone], digest)
+                await self._train_if_due(zone, zones[zone], topology_hash)
             except (OutageError, ValidationError) as error:
                 self._failed(zone, error)
 
@@ -112,10 +112,14 @@ class Trainer:
         skipped = invalid | self._unreadable
         return {zone: locations for zone, locations in zones.items() if zone not in skipped}
 
-    async def _train_if_due(self, zone: str, locations: tuple[Location, ...], digest: str) -> None:
+    async def _train_if_due(
+        self, zone: str, locations: tuple[Location, ...], topology_hash: str
+    ) -> None:
         def cause_for(model: ThermalModel) -> Cause | None:
-            since = self._first_seen[zone, digest]
-            return cause_to_train(model, digest, since, self._settings.training, self._api.clock())
+            since = self._first_seen[zone, topology_hash]
+            return cause_to_train(
+                model, topology_hash, since, self._settings.training, self._api.clock()
+            )
 
         watched = self._models.published.get(zone)
         if watched and not cause_for(watched):
@@ -123,7 +127,7 @@ class Trainer:
         # The watch may not show the end of the last run yet.
         model = await self._get_or_create(zone)
         if cause := cause_for(model):
-            await self._train(model, locations, inputs_of(model, digest), cause)
+            await self._train(model, locations, inputs_of(model, topology_hash), cause)
 
     async def _train(
         self,

@@ -77,7 +77,7 @@ def rounding_error(celsius: Floats, residual: Floats) -> Floats:
     """What rounding to whole degrees has added to readings, as far as a model can tell.
 
     It does not average out: it pulls every reading toward the nearest degree, so that small swings
-    look anything from flat to doubled. The pull is a sine of the true temperature. Its size is
+    look anything from flat to doubled. The bias is a sine of the true temperature. Its size is
     fitted, and comes out as 0 for fine sensors and for a model too rough to know the fraction.
     """
     wave = np.nan_to_num(np.sin(2 * np.pi * (celsius - residual)))

@@ -135,8 +135,8 @@ class PriorEvidence:
 
     def revise_prior(self) -> None:
         self._sum_up()
-        pull = self._gram[[-1]].toarray()[0, :-1]
-        self._prior.revise(pull, self._gram[:-1, :-1], self._pair_evidence)
+        gradient = self._gram[[-1]].toarray()[0, :-1]
+        self._prior.revise(gradient, self._gram[:-1, :-1], self._pair_evidence)
 
     def _sum_up(self) -> None:
         self._gram += sum(self._waiting, csr_array(self._gram.shape))

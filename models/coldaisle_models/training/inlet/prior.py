@@ -65,8 +65,8 @@ class Variances:
         return cls(np.square(spreads), np.square(spreads))
 
     def revised(self, seen: Floats, expected: Floats) -> "Variances":
-        """MacKay's fixed point. For each part, `seen` is how hard the readings pull along it, and
-        `expected` how hard they would if its weight were right."""
+        """MacKay's fixed point. For each part, `seen` is the squared gradient of the
+        log-likelihood along it, and `expected` its mean if the part's weight were right."""
         squares = self.now**2 * seen + _STARTING_WEIGHT * self.start
         return replace(self, now=squares / (self.now * expected + _STARTING_WEIGHT))
 
@@ -140,16 +140,16 @@ class Prior:
         """[part, source, source]: the ways in which their deviations at one inlet may be alike."""
         return self._layout.alike(sources, _PAIR_SPREADS)
 
-    def revise(self, pull: Floats, curvature: csr_array, pair_evidence: Floats) -> None:
+    def revise(self, gradient: Floats, curvature: csr_array, pair_evidence: Floats) -> None:
         """One Gauss-Newton step, from the log likelihood's gradient and curvature in `terms`.
 
         The nodes of different patches are independent under the prior. So the step is found by
         block Gauss-Seidel, where a block is one patch's terms and the kernel's.
         """
         patches = self._layout.tiling.patches
-        terms, pull = self.terms.copy(), pull.copy()
+        terms, gradient = self.terms.copy(), gradient.copy()
         for _ in range(_SWEEPS if len(patches) > 1 else 1):
-            found = [self._solve_patch(patch, terms, pull, curvature) for patch in patches]
+            found = [self._solve_patch(patch, terms, gradient, curvature) for patch in patches]
         step = terms - self.terms
         self.terms = self.terms + step * _MAX_LOG_STEP / max(self._stride(terms), _MAX_LOG_STEP)
 
@@ -162,9 +162,9 @@ class Prior:
         self.pair_variances = self.pair_variances.revised(*pair_evidence)
 
     def _solve_patch(
-        self, nodes: Indexes, terms: Floats, pull: Floats, curvature: csr_array
+        self, nodes: Indexes, terms: Floats, gradient: Floats, curvature: csr_array
     ) -> list[Floats]:
-        """Updates `terms` and `pull` in place. Returns the evidence for each of `_variances`."""
+        """Updates `terms` and `gradient` in place. Returns the evidence for each variance."""
         numbers = np.sort(self.term_numbers(nodes, nodes))
         likenesses = self._layout.alike(nodes, _NODE_SPREADS)
         parts = likenesses, likenesses, self._kernel_parts
@@ -176,13 +176,13 @@ class Prior:
         )
         rows = curvature[numbers]
         own = rows[:, numbers].toarray()
-        precision, force = marginal(own, pull[numbers] + own @ terms[numbers], covariance)
-        step = covariance @ force - terms[numbers]
+        precision, residual = marginal(own, gradient[numbers] + own @ terms[numbers], covariance)
+        step = covariance @ residual - terms[numbers]
         terms[numbers] += step
-        pull -= step @ rows
+        gradient -= step @ rows
         blocks = slice(len(nodes)), slice(len(nodes), 2 * len(nodes)), slice(2 * len(nodes), None)
         return [
-            evidence(each, precision[block, block], force[block])
+            evidence(each, precision[block, block], residual[block])
             for each, block in zip(parts, blocks, strict=True)
         ]
 
@@ -209,16 +209,18 @@ class Prior:
         return near, np.where(tiling.is_far, kernel[layout.far_kind], -np.inf)
 
 
-def marginal(curvature: Floats, pull: Floats, covariance: Floats) -> tuple[Floats, Floats]:
+def marginal(curvature: Floats, gradient: Floats, covariance: Floats) -> tuple[Floats, Floats]:
     """What is left of a likelihood's curvature and pulls once Gaussian terms have given way.
 
-    The terms' posterior mean is `covariance` times the pull that is left.
+    The terms' posterior mean is `covariance` times the gradient that is left.
     """
     size = len(curvature)
-    left = np.linalg.solve(np.eye(size) + curvature @ covariance, np.c_[curvature, pull])
-    return left[:, :size], left[:, size:].reshape(pull.shape)
+    left = np.linalg.solve(np.eye(size) + curvature @ covariance, np.c_[curvature, gradient])
+    return left[:, :size], left[:, size:].reshape(gradient.shape)
 
 
-def evidence(parts: Floats, precision: Floats, force: Floats) -> Floats:
+def evidence(parts: Floats, precision: Floats, residual: Floats) -> Floats:
     """The arguments of `Variances.revised`, from the results of `marginal`."""
-    return np.array([parts @ force @ force, parts.reshape(len(parts), -1) @ precision.ravel()])
+    return np.array(
+        [parts @ residual @ residual, parts.reshape(len(parts), -1) @ precision.ravel()]
+    )

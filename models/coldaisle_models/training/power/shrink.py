@@ -95,7 +95,7 @@ def _weigh(samples: Samples, residual: Floats, size_watts: Floats) -> tuple[Floa
 
 def _pool(
     precision: Floats,
-    pull: Floats,
+    moments: Floats,
     groups: Indexes,
     expected: Floats,
     between: Floats,
@@ -103,14 +103,14 @@ def _pool(
 ) -> tuple[Floats, Floats, Floats]:
     """Each meter's weights, each group's, and the covariance `within` groups, improved by EM.
 
-    `precision` and `pull` are the two sides of each meter's normal equations. Groups lie around
+    `precision` and `moments` are the two sides of each meter's normal equations. Groups lie around
     `expected` with covariance `between`. Neither covariance is inverted, as both may be singular.
     """
     identity = np.eye(len(expected))
     members = (groups == np.arange(groups.max() + 1)[:, None]).astype(float)
     for _ in range(_EM_ROUNDS):
         # The normal equations for the group's weights, with the meter's deviation integrated out.
-        solved = np.linalg.solve(identity + precision @ within, np.dstack([precision, pull]))
+        solved = np.linalg.solve(identity + precision @ within, np.dstack([precision, moments]))
         left, right = solved[..., :-1], solved[..., -1]
         surprise = members @ (right - left @ expected) @ between
         system = identity + between @ np.tensordot(members, left, 1)
