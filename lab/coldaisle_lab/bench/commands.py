@@ -4,6 +4,7 @@ import csv
 import subprocess
 import sys
 import time
+from collections.abc import Container
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,13 +39,13 @@ def coldaisle(*args: str | Path) -> Finished:
     return measured(f"coldaisle {args[0]}", *COLDAISLE_COMMAND, *args)
 
 
-def measured(name: str, *command: str | Path) -> Finished:
+def measured(name: str, *command: str | Path, statuses: Container[int] = (0,)) -> Finished:
     started = time.monotonic()
     wrapped = [sys.executable, "-S", "-c", _MEASURE, *command]
     process = subprocess.run(wrapped, capture_output=True, text=True)
     seconds = time.monotonic() - started
     messages, _, used = process.stderr.rstrip().rpartition("\n")
-    if process.returncode:
+    if process.returncode not in statuses:
         raise LabError(f"{name} ended with status {process.returncode}:\n{messages}")
     cpu_seconds, peak = map(float, used.split())
     return Finished(process.stdout, seconds, cpu_seconds, peak * _RSS_UNIT_BYTES / 2**20)

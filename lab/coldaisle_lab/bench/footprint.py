@@ -4,30 +4,24 @@ import asyncio
 import time
 from collections import Counter
 from collections.abc import Iterator, Sequence
-from itertools import chain
 from pathlib import Path
 
 import orjson
 
-from coldaisle_cluster.bundles.store import store_bundle
-from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
-from coldaisle_lab.bench.large_halls import TrainedZone, trained_zones
+from coldaisle_cluster.resources import CoolingZone, ThermalModel
+from coldaisle_lab.bench.large_halls import TrainedZone, restore_cluster, trained_zones
 from coldaisle_lab.bench.meters import Ages, Probe, api_writes, cpu_seconds, peak_mebibytes, total
 from coldaisle_lab.bench.row import Row, at_least, at_most, need_control_plane
-from coldaisle_lab.cluster import lifelike, objects
+from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_lab.cluster.components import Component
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.cluster.resting import STEP_SECONDS, RestingCluster
-from coldaisle_lab.cluster.restore import restore
 from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, STALE_SECONDS
 from coldaisle_models.state.ledger import CPU_CATCH_UP_SECONDS
-from coldaisle_models.support.schema import moment
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.telemetry.history_store import HistoryStore
-from coldaisle_operator.training import model_status
-from coldaisle_operator.training.schedule import Cause, inputs_of
 
 _ZONES = 5
 _PODS_PER_NODE = 10
@@ -84,39 +78,13 @@ async def measure(zones: Sequence[TrainedZone]) -> list[Row]:
 
 
 async def _build(lab: Lab, zones: Sequence[TrainedZone]) -> None:
-    locations = [location for zone in zones for location in zone.hall.locations]
-    workloads = lifelike.workloads([each.node for each in locations], _PODS_PER_NODE)
-    # It would collect the pods, whose owners do not exist, and its writes are not Coldaisle's.
-    await lab.plane.controller_manager.stop()
-    for name in lifelike.NAMESPACES:
-        await lab.api.create("/api/v1/namespaces", {"metadata": {"name": name}})
-    await restore(lab.plane, map(lifelike.node, locations))
-    await restore(lab.plane, chain.from_iterable(map(lifelike.pods, workloads)))
-    await restore(lab.plane, (lifelike.budget(each) for each in workloads if each.has_budget))
-    for zone in zones:
-        await _publish(lab, zone)
-
+    workloads = await restore_cluster(lab, zones, _PODS_PER_NODE)
     since = time.time() - CPU_CATCH_UP_SECONDS
     exporters = RestingCluster([zone.hall for zone in zones], workloads, since)
     prometheus = await lab.start_prometheus()
     await prometheus.export(lambda: exporters.scrape(time.time()))
     await lab.configure({"prometheus": {"queries": {"supply_celsius": SUPPLY_METRIC}}})
     lab.ready_seconds = _PATIENCE_SECONDS
-
-
-async def _publish(lab: Lab, zone: TrainedZone) -> None:
-    """As the operator leaves a zone that it has just trained."""
-    now, metadata = time.time(), Metadata(name=zone.bundle.manifest.zone)
-    version = await store_bundle(lab.api, NAMESPACE, zone.bundle, moment(now))
-    model = ThermalModel(metadata=metadata)
-    await lab.create(model.to_object(), CoolingZone(metadata=metadata).to_object())
-    inputs = inputs_of(model, version.topology_fingerprint)
-    model = ThermalModel(
-        metadata=metadata, status=model_status.started(model, inputs, Cause.FIRST_RUN, now)
-    )
-    status = model_status.finished(model, model_status.Outcome.PUBLISHED, "", version, now)
-    body = {"status": status.model_dump(mode="json", exclude_none=True)}
-    await lab.api.patch(f"{ThermalModel.path(metadata.name)}/status", body)
 
 
 async def _rest(lab: Lab, nodes: int, operator: Component, extender: Component) -> list[Row]:
