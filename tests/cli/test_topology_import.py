@@ -1,17 +1,25 @@
 import os
+import time
 from pathlib import Path
 
 import pytest
 
-from coldaisle.plugin.annotate import export_topology, import_topology
 from coldaisle.plugin.output import serialized
+from coldaisle.plugin.topology.exporting import export_topology
+from coldaisle.plugin.topology.importing import import_topology
 from coldaisle_models.files.topology import topology_csv
 from coldaisle_models.support.errors import InputError
 
 
 class OneNode:
-    async def items(self, path):
-        return [{"metadata": {"name": "n1"}}] if path.endswith("/nodes") else []
+    clock = staticmethod(time.time)
+
+    def nodes(self):
+        return [{"metadata": {"name": "n1"}}]
+
+    async def pages(self, path, **_):
+        items = self.nodes() if path.endswith("/nodes") else []
+        yield {"metadata": {"resourceVersion": "1"}, "items": items}
 
     async def patch(self, *_, **__):
         pass
@@ -56,9 +64,8 @@ class Annotated(OneNode):
     def __init__(self, **values):
         self.annotations = {f"coldaisle.dev/{key}": value for key, value in values.items()}
 
-    async def items(self, path):
-        node = {"metadata": {"name": "n1", "annotations": self.annotations}}
-        return [node] if path.endswith("/nodes") else []
+    def nodes(self):
+        return [{"metadata": {"name": "n1", "annotations": self.annotations}}]
 
 
 async def test_an_export_has_the_bmc_and_imports_as_no_change(tmp_path, capsys):
@@ -83,8 +90,8 @@ async def test_an_export_shows_control_characters_as_text(command):
 
 async def test_a_conflict_shows_control_characters_as_text(tmp_path, capsys):
     class TwoNodes(OneNode):
-        async def items(self, path):
-            return [{"metadata": {"name": n}} for n in ("n1", "n2") if path.endswith("/nodes")]
+        def nodes(self):
+            return [{"metadata": {"name": n}} for n in ("n1", "n2")]
 
     file = tmp_path / "topology.csv"
     file.write_text("node,rack,row\nn1,A\x1b[2J,1\nn2,A\x1b[2J,2\n")

@@ -58,6 +58,8 @@ def with_cluster(
     from coldaisle_cluster.api.client import ApiError, connect
 
     logging.basicConfig(handlers=[_Warnings()])
+    # The store logs each annotation that it ignores. The commands report those in their own way.
+    logging.getLogger("coldaisle_cluster.state.store").setLevel(logging.ERROR)
 
     async def connected() -> T:
         async with connect(kubeconfig, context) as api:

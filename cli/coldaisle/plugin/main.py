@@ -5,12 +5,12 @@ import re
 import sys
 
 from coldaisle.app import new_app, run
-from coldaisle.plugin import topology
 from coldaisle.plugin.cluster import Context, Kubeconfig, Namespace
 from coldaisle.plugin.doctor.command import doctor
 from coldaisle.plugin.explain.command import explain
 from coldaisle.plugin.map.command import map_
 from coldaisle.plugin.output import Output
+from coldaisle.plugin.topology import command as topology
 
 app = new_app()
 app.command("map")(map_)

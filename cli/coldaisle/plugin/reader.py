@@ -1,22 +1,20 @@
-"""Reads collections once, as a user who may lack the right to some of them."""
+"""Lists collections once, as a user who may lack the right to some of them."""
 
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import asyncio
+from collections.abc import Callable
 from http import HTTPStatus
 from typing import NamedTuple
 
 from coldaisle_cluster.api.client import Api, ApiError, Json
-from coldaisle_cluster.api.watch import MALFORMED
+from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.support.errors import InputError
 
 NODES = "/api/v1/nodes"
 
-DEFAULT_LIMITS = "the default limits are assumed"
-NO_READINGS = "no reading is known"
 
-
-class Gap(NamedTuple):
-    """Something that could not be read."""
+class ReadFailure(NamedTuple):
+    """Something that could not be read, and what that does to the answer."""
 
     resource: str
     """As RBAC names it, such as `nodetelemetries`."""
@@ -30,53 +28,63 @@ class Gap(NamedTuple):
 
 
 class Reader:
+    """Fills a store with what the user may read, and keeps a list of what they may not."""
+
     def __init__(self, api: Api) -> None:
         self.api = api
-        self.gaps: list[Gap] = []
+        self.store = ClusterStore(api.clock)
+        self.failures: list[ReadFailure] = []
 
     @property
     def warnings(self) -> tuple[str, ...]:
-        return tuple(sorted(map(str, self.gaps)))
+        return tuple(sorted(map(str, self.failures)))
 
-    def lacks(self, path: str) -> bool:
-        return any(gap.status and gap.resource == _resource(path) for gap in self.gaps)
+    def lacks(self, resource: str) -> bool:
+        return any(each.status and each.resource == resource for each in self.failures)
 
-    def require(self, *paths: str) -> None:
+    def require(self, *resources: str) -> None:
         """Refuse to go on without those collections."""
-        needed = [_resource(path) for path in paths]
-        if causes := sorted(
-            gap.cause for gap in self.gaps if gap.status and gap.resource in needed
-        ):
+        refused = (each for each in self.failures if each.status and each.resource in resources)
+        if causes := sorted(each.cause for each in refused):
             raise InputError(", and ".join(causes))
 
-    async def each(self, path: str, put: Callable[[Json], None], lost: str, **query: str) -> None:
-        """Pass each object to `put`. `lost` says what follows if they cannot be read."""
-        resource = _resource(path)
-        with self._noting_refusal(path, lost):
-            async for page in self.api.pages(path, **query):
-                for item in page["items"]:
-                    try:
-                        put(item)
-                    except MALFORMED:
-                        cause = f"{resource}/{item['metadata']['name']} is malformed"
-                        self.gaps.append(Gap(resource, cause, "it is left out"))
-
-    @contextmanager
-    def _noting_refusal(self, path: str, lost: str) -> Iterator[None]:
-        resource = _resource(path)
-        namespace = path.partition("/namespaces/")[2].partition("/")[0]
-        scope = f"in namespace {namespace}" if namespace else "across the cluster"
-        causes: dict[int, str] = {
-            HTTPStatus.FORBIDDEN: f"you may not list {resource} {scope}",
-            HTTPStatus.NOT_FOUND: f"the cluster has no {resource} (is the chart installed?)",
+    async def read_zones(self) -> list[Watch]:
+        """List nodes, readings and zones. Returns the watches that could go on from there."""
+        watches = {
+            self.store.node_watch(): "no node is known",
+            self.store.telemetry_watch(): "no reading is known",
+            self.store.zone_watch(): "the default limits are assumed",
         }
+        await asyncio.gather(*(self.read(*each) for each in watches.items()))
+        return [watch for watch in watches if watch.has_listed]
+
+    async def each(
+        self, path: str, put: Callable[[Json], None], consequence: str, field_selector: str = ""
+    ) -> None:
+        """Pass `put` each object of a collection that the store has no watch for."""
+        await self.read(Watch(path, put, lambda _: None, "uid", field_selector), consequence)
+
+    async def read(self, watch: Watch, consequence: str) -> None:
+        """List a watch's collection. `consequence` says what follows if that is refused."""
+
+        def leave_out(item: Json, _: Exception) -> None:
+            cause = f"{watch.kind}/{item['metadata']['name']} is malformed"
+            self.failures.append(ReadFailure(watch.kind, cause, "it is left out"))
+
+        watch.report_unreadable = leave_out
         try:
-            yield
+            await watch.list(self.api)
         except ApiError as error:
-            if error.status not in causes:
+            if error.status == HTTPStatus.FORBIDDEN:
+                cause = f"you may not list {watch.kind} {scope_of(watch.path)}"
+            elif error.status == HTTPStatus.NOT_FOUND:
+                cause = f"the cluster has no {watch.kind} (is the chart installed?)"
+            else:
                 raise
-            self.gaps.append(Gap(resource, causes[error.status], lost, error.status))
+            self.failures.append(ReadFailure(watch.kind, cause, consequence, error.status))
 
 
-def _resource(path: str) -> str:
-    return path.rpartition("/")[2]
+def scope_of(path: str) -> str:
+    """Where a collection is, in words."""
+    namespace = path.partition("/namespaces/")[2].partition("/")[0]
+    return f"in namespace {namespace}" if namespace else "across the cluster"

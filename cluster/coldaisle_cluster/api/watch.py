@@ -52,6 +52,8 @@ class Watch:
         self.has_listed = self.has_failed = False
         self.problem: str | None = "not listed yet"
         self.unreadable: set[str] = set()
+        self.report_unreadable: Callable[[Json, Exception], None] = self._log_unreadable
+        """Called when an object turns unreadable."""
         self.active_at = time.monotonic()
         """When it last asked the API server, or heard from it."""
         self._listeners = [(put, drop)]
@@ -82,12 +84,15 @@ class Watch:
                 put(item)
             except BAD_VALUE as error:
                 if not was_unreadable:
-                    # Only a schema says which field is at fault. Else the traceback must.
-                    name, trace = item["metadata"]["name"], not isinstance(error, ValidationError)
-                    logger.warning("Ignoring %s/%s: %s", self.kind, name, error, exc_info=trace)
+                    self.report_unreadable(item, error)
                 self.unreadable.add(key)
                 if not self._keeps_last_good:
                     drop(key)
+
+    def _log_unreadable(self, item: Json, error: Exception) -> None:
+        # Only a schema says which field is at fault. Else the traceback must.
+        name, trace = item["metadata"]["name"], not isinstance(error, ValidationError)
+        logger.warning("Ignoring %s/%s: %s", self.kind, name, error, exc_info=trace)
 
     def _deleted(self, key: str) -> None:
         self.unreadable.discard(key)

@@ -1,7 +1,10 @@
 """Topology from the annotations on a Node, or on a NodeTelemetry that has no Node."""
 
+import sys
 from collections.abc import Mapping
 from dataclasses import dataclass
+from difflib import get_close_matches
+from functools import lru_cache
 
 from pydantic import Field, ValidationError
 
@@ -21,6 +24,9 @@ SENSOR_ANNOTATIONS = {
 }
 KEYS = (*_KEYS.values(), BMC_ANNOTATION, *SENSOR_ANNOTATIONS.values())
 """Every annotation that a user may set."""
+
+_LIKENESS = 0.9
+"""High, as every key has the same prefix."""
 
 
 class _Annotations(Location):
@@ -46,6 +52,19 @@ class Annotated:
 def is_annotated(item: Json) -> bool:
     """A NodeTelemetry with no Node and no annotation is a leftover, not a sensor."""
     return not (item["metadata"].get("annotations") or {}).keys().isdisjoint(_KEYS.values())
+
+
+@lru_cache(maxsize=1024)
+def intended_key(key: str) -> str | None:
+    """The one of `KEYS` that a key is, or is a misspelling of."""
+    matches = get_close_matches(key.lower(), KEYS, 1, _LIKENESS) if "aisle" in key.lower() else ()
+    return matches[0] if matches else None
+
+
+def user_annotations(item: Json) -> dict[str, str]:
+    """The annotations that a user set for Coldaisle, as written, even if misspelled or invalid."""
+    annotations = item["metadata"].get("annotations") or {}
+    return {sys.intern(key): value for key, value in annotations.items() if intended_key(key)}
 
 
 def read_annotations(item: Json) -> Annotated:

@@ -5,9 +5,13 @@ from coldaisle_cluster.api.client import Json
 _SYSTEM_PRIORITY = 2_000_000_000
 
 
-def has_condition(item: Json, type_: str) -> bool:
+def find_condition(item: Json, type_: str, status: str = "True") -> Json | None:
     conditions = (item.get("status") or {}).get("conditions") or ()
-    return any(each["type"] == type_ and each["status"] == "True" for each in conditions)
+    return next((c for c in conditions if c["type"] == type_ and c["status"] == status), None)
+
+
+def has_condition(item: Json, type_: str) -> bool:
+    return find_condition(item, type_) is not None
 
 
 def is_ready(pod: Json) -> bool:

@@ -11,7 +11,7 @@ from datetime import datetime
 import numpy as np
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.annotations import Annotated, read_annotations
+from coldaisle_cluster.objects.annotations import Annotated, read_annotations, user_annotations
 from coldaisle_cluster.objects.needs import Taint, taints_of
 from coldaisle_cluster.objects.power_marks import has_our_cordon, is_power_taint, marked_state
 from coldaisle_cluster.objects.quantities import parse_amount
@@ -47,6 +47,8 @@ class NodeInfo:
     uid: str | None
     annotated: Annotated
     """Its place in the hall."""
+    annotations: Mapping[str, str]
+    """Only those that a user set for Coldaisle, as written."""
     labels: Labels
     taints: tuple[Taint, ...]
     allocatable: Mapping[str, float]
@@ -75,6 +77,7 @@ class NodeInfo:
             name=metadata["name"],
             uid=metadata.get("uid"),
             annotated=read_annotations(node),
+            annotations=user_annotations(node),
             labels={sys.intern(key): sys.intern(value) for key, value in labels.items()},
             taints=taints,
             allocatable={name: parse_amount(amount) for name, amount in allocatable.items()},

@@ -75,9 +75,9 @@ class ClusterStore:
         return [
             self.node_watch(),
             self.pod_watch(),
-            Watch(NodeTelemetry.path(), self.put_telemetry, self.drop_telemetry),
-            Watch(CoolingZone.path(), self.put_zone, self.drop_zone, keeps_last_good=True),
-            Watch("/api/v1/namespaces", self.put_namespace, self.drop_namespace),
+            self.telemetry_watch(),
+            self.zone_watch(),
+            self.namespace_watch(),
             self.services.watch(),
         ]
 
@@ -86,6 +86,15 @@ class ClusterStore:
 
     def pod_watch(self) -> Watch:
         return Watch("/api/v1/pods", self.put_pod, self.drop_pod, "uid", UNFINISHED)
+
+    def telemetry_watch(self) -> Watch:
+        return Watch(NodeTelemetry.path(), self.put_telemetry, self.drop_telemetry)
+
+    def zone_watch(self) -> Watch:
+        return Watch(CoolingZone.path(), self.put_zone, self.drop_zone, keeps_last_good=True)
+
+    def namespace_watch(self) -> Watch:
+        return Watch("/api/v1/namespaces", self.put_namespace, self.drop_namespace)
 
     def usage_watch(self, namespace: str) -> Watch:
         return usage_watch(namespace, self.put_usage)
@@ -103,6 +112,10 @@ class ClusterStore:
         """The last one, however old."""
         telemetry = self.telemetry.get(name)
         return telemetry.reading if telemetry else None
+
+    def record(self, name: str) -> NodeInfo | TelemetryInfo:
+        """The Node of that name, or else the NodeTelemetry."""
+        return self.nodes.get(name) or self.telemetry[name]
 
     def down_nodes(self) -> set[str]:
         return {name for name, node in self.nodes.items() if node.is_down}

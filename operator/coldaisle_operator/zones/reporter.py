@@ -33,7 +33,7 @@ async def report_zones(operator: Operator) -> None:
         member = Member(
             annotated,
             telemetry.reading,
-            has_impossible_value=bool(telemetry.impossible_fields) or name in operator.set_aside,
+            has_impossible_value=bool(telemetry.impossible_values) or name in operator.set_aside,
             is_down=name in down_nodes,
             modelled_watts=modelled.get(name),
         )

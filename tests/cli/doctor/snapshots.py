@@ -4,8 +4,8 @@ from copy import deepcopy
 from dataclasses import replace
 from pathlib import Path
 
+from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.shell import Shell
-from coldaisle.plugin.doctor.survey.members import Member
 from coldaisle.plugin.doctor.survey.release import releases
 from coldaisle.plugin.doctor.survey.snapshot import Installation, Snapshot
 from coldaisle_cluster.process.heartbeat import Heartbeat, Role, Roll, Verdict
@@ -17,11 +17,13 @@ from coldaisle_cluster.resources import (
     ThermalModel,
 )
 from coldaisle_cluster.resources.source_report import FieldReport, SourceReport
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_dev.crds import crd
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_models.bundle.manifest import Contest
 from tests.builders import NOW, node_object, timestamp
 
+_PLURALS = {"nodes": "nodes", "telemetry": NodeTelemetry.plural, "zones": CoolingZone.plural}
 VERSION = ModelVersion(
     version="v1",
     sha256="0",
@@ -77,9 +79,8 @@ def healthy(chart):
         unserved=(),
         definitions={each.plural: crd(each) for each in RESOURCES},
         malformed={},
-        nodes=nodes(),
-        telemetry=telemetry(),
-        zones=zones(),
+        store=_store(nodes(), telemetry(), zones()),
+        unread={},
         models=models(("Drifted", "False", "ModelFits", "")),
         load_problems={},
         has_opted_in_pod=True,
@@ -93,12 +94,29 @@ def healthy(chart):
 
 def changed(snapshot, **changes):
     own = {key: changes.pop(key) for key in changes.keys() & set(Installation._fields)}
+    kinds = {key: changes.pop(key) for key in changes.keys() & _PLURALS.keys()}
+    unread = {_PLURALS[key]: each for key, each in kinds.items() if isinstance(each, UnreadError)}
+    listed = {key: {} if _PLURALS[key] in unread else each for key, each in kinds.items()}
+    usual = {"nodes": nodes(), "telemetry": telemetry(), "zones": zones()}
+    if kinds:
+        changes |= {"store": _store(**usual | listed), "unread": unread}
     return replace(snapshot, installation=snapshot.installation._replace(**own), **changes)
+
+
+def _store(nodes, telemetry, zones):
+    store = ClusterStore(lambda: NOW)
+    for item in nodes.values():
+        store.put_node(item)
+    for each in telemetry.values():
+        store.put_telemetry(each.to_object())
+    for each in zones.values():
+        store.put_zone(each.to_object())
+    return store
 
 
 def nodes(*others):
     items = (node_object("a"), node_object("b"), *others)
-    return {each["metadata"]["name"]: Member.of("node", each) for each in items}
+    return {each["metadata"]["name"]: each for each in items}
 
 
 def reading(name, **status):

@@ -8,6 +8,7 @@ from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.shell import blank
 from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.fields import find_condition
 
 _STARTING_SECONDS = 120.0
 _RECENT_SECONDS = 3600.0
@@ -32,7 +33,7 @@ def trouble_with(container: str, snapshot: Snapshot) -> Trouble | None:
         return Trouble(
             f"Deployment {name} is scaled to zero.", "", [snapshot.shell.kubectl(*words)]
         )
-    if failure := _condition(deployment, "ReplicaFailure", "True"):
+    if failure := find_condition(deployment, "ReplicaFailure"):
         return Trouble(f"Its pod is refused: {failure.get('message')}", "Lift that obstacle.", ())
     selector = deployment["spec"]["selector"]["matchLabels"].items()
     pods = () if isinstance(snapshot.installation.pods, UnreadError) else snapshot.installation.pods
@@ -47,7 +48,7 @@ def trouble_with(container: str, snapshot: Snapshot) -> Trouble | None:
 
 
 def _unscheduled(pod: Json, snapshot: Snapshot) -> Trouble | None:
-    refusal = _condition(pod, "PodScheduled", "False")
+    refusal = find_condition(pod, "PodScheduled", "False")
     if refusal is None:
         return None
     cause = f"Pod {pod['metadata']['name']} has no node: {refusal.get('message')}"
@@ -96,8 +97,3 @@ def _stuck(pod: Json, container: str, snapshot: Snapshot) -> Trouble | None:
 
 def _seconds(stamp: str | None) -> float:
     return datetime.fromisoformat(stamp).timestamp() if stamp else 0.0
-
-
-def _condition(item: Json, type_: str, status: str) -> Json | None:
-    conditions = item.get("status", {}).get("conditions", ())
-    return next((c for c in conditions if (c["type"], c["status"]) == (type_, status)), None)

@@ -2,10 +2,10 @@
 
 from pydantic import AwareDatetime
 
-from coldaisle.plugin.explain.survey import survey
-from coldaisle.plugin.reader import NODES, Reader
+from coldaisle.plugin.explain.state import read_state
+from coldaisle.plugin.reader import Reader
 from coldaisle.plugin.report import Report
-from coldaisle_cluster.resources import NodeTelemetry, NodeTelemetryStatus
+from coldaisle_cluster.resources import NodeTelemetryStatus
 from coldaisle_models.explanation.node import SHOWN, NodeStanding, explain_node
 from coldaisle_models.support.errors import InputError
 from coldaisle_models.support.schema import moment
@@ -29,21 +29,19 @@ class NodeExplanation(Report):
 
 
 async def read_node(reader: Reader, name: str, shown: int | None) -> NodeExplanation:
-    found = await survey(reader)
-    reader.require(NODES)
-    fleet, now = found.store.fleet(), found.store.clock()
+    versions, store = await read_state(reader), reader.store
+    reader.require("nodes")
+    fleet, now = store.fleet(), store.clock()
     if name not in fleet.numbers:
         raise InputError(f"{name} has just been deleted, or its object is malformed")
     standing = explain_node(fleet, name, shown or SHOWN)
-    item = found.telemetry.get(name)
-    reading = NodeTelemetry.model_validate(item).status.to_reading() if item else None
-    loaded = found.loaded.get(standing.location.zone)
+    reading, loaded = store.reading(name), versions.get(standing.location.zone)
     return NodeExplanation(
         name=name,
         explained_at=moment(now),
         reading=reading and NodeTelemetryStatus.from_reading(reading),
         is_stale=reading is not None and not reading.is_fresh(now),
-        is_cordoned=found.nodes.get(name, {}).get("spec", {}).get("unschedulable", False),
+        is_cordoned=name in store.nodes and store.nodes[name].is_unschedulable,
         version=loaded and loaded.version,
         standing=standing,
         warnings=reader.warnings,

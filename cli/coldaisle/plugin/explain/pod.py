@@ -4,15 +4,15 @@ from typing import Literal
 
 from pydantic import ValidationError
 
-from coldaisle.plugin.explain.survey import survey
+from coldaisle.plugin.explain.state import read_state
 from coldaisle.plugin.home import home_namespace
-from coldaisle.plugin.reader import NODES, Gap, Reader
+from coldaisle.plugin.reader import Reader, ReadFailure
 from coldaisle.plugin.report import Report
 from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.objects.fields import find_condition
 from coldaisle_cluster.objects.pods import PodInfo
 from coldaisle_cluster.resources.decisions import EVENT_PREFIX, RECORD_ANNOTATION
 from coldaisle_cluster.state.scheduling.fit import check_fit
-from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.explanation.pod import SHOWN, explain_decision
 from coldaisle_models.explanation.records import Placement
 from coldaisle_models.placement.decide import decide
@@ -48,20 +48,15 @@ async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) 
     pod = PodInfo.of(item)
     node = pod.node
     recorded = await _recorded(reader, item) if node and not now else None
-    has_no_record = bool(node and not (now or recorded or reader.gaps))
+    has_no_record = bool(node and not (now or recorded or reader.failures))
     placement = recorded or await _decided_now(reader, pod, shown or SHOWN)
-    conditions = item.get("status", {}).get("conditions", ())
-    refusals = (
-        each.get("message")
-        for each in conditions
-        if each["type"] == "PodScheduled" and each["status"] == "False"
-    )
+    refusal = find_condition(item, "PodScheduled", "False") or {}
     return PodExplanation(
         namespace=item["metadata"]["namespace"],
         name=item["metadata"]["name"],
         scheduler_name=item["spec"]["schedulerName"],
         node=node,
-        scheduler_message=next(refusals, None),
+        scheduler_message=refusal.get("message"),
         shows="AsMade" if recorded else "AsItWouldBeNow",
         has_no_record=has_no_record,
         has_unchecked_constraints=not recorded and bool(pod.claims or pod.has_device_claims),
@@ -76,7 +71,7 @@ async def _recorded(reader: Reader, item: Json) -> Placement | None:
         f"/api/v1/namespaces/{await home_namespace(reader.api)}/events",
         events.append,
         _NO_RECORD,
-        fieldSelector=f"metadata.name={EVENT_PREFIX}.{uid}",
+        field_selector=f"metadata.name={EVENT_PREFIX}.{uid}",
     )
     if not events:
         return None
@@ -85,18 +80,18 @@ async def _recorded(reader: Reader, item: Json) -> Placement | None:
         return Placement.model_validate_json(annotations.get(RECORD_ANNOTATION, ""))
     except ValidationError:
         cause = "the decision's record is damaged, or newer than this plugin"
-        reader.gaps.append(Gap("events", cause, _NO_RECORD))
+        reader.failures.append(ReadFailure("events", cause, _NO_RECORD))
         return None
 
 
 async def _decided_now(reader: Reader, pod: PodInfo, shown: int) -> Placement:
     """On the cluster without the pod, among the nodes that a scheduler would plausibly offer."""
-    found = await survey(reader)
-    if reader.lacks(NODES):
+    await read_state(reader)
+    if reader.lacks("nodes"):
         # The record would have done without them, so a refusal of that is named too.
-        reader.require(NODES, "events")
-    store = found.store
-    await _read_company(reader, store, pod)
+        reader.require("nodes", "events")
+    store = reader.store
+    await _read_selected_objects(reader, pod)
     store.drop_pod(pod.uid)
 
     offered = check_fit(store.scheduler_cache(), pod).nodes
@@ -113,11 +108,12 @@ async def _decided_now(reader: Reader, pod: PodInfo, shown: int) -> Placement:
     )
 
 
-async def _read_company(reader: Reader, store: ClusterStore, pod: PodInfo) -> None:
+async def _read_selected_objects(reader: Reader, pod: PodInfo) -> None:
     """Services and namespaces, where they bear on which other pods this one is kept from."""
+    store = reader.store
     if pod.labels and not pod.is_replica:
         services = f"/api/v1/namespaces/{pod.namespace}/services"
         await reader.each(services, store.services.put, "pods behind a Service are not kept apart")
     terms = (*pod.needs.pod_terms, *store.occupancy.index.terms_about(pod))
     if any(term.namespace_selector for term in terms):
-        await reader.each("/api/v1/namespaces", store.put_namespace, "namespaces have no labels")
+        await reader.read(store.namespace_watch(), "namespaces have no labels")

@@ -34,7 +34,7 @@ def map_(
       kubectl coldaisle map -o json | jq '.zones[].headroomKelvin'
     """
     from coldaisle.plugin.map.live import follow_maps
-    from coldaisle.plugin.map.site import draw_maps, read_maps
+    from coldaisle.plugin.map.maps import draw_maps, read_maps
 
     if watch:
         with_cluster(kubeconfig, context, lambda api: follow_maps(api, zone, by, output))

@@ -11,12 +11,11 @@ from rich.live import Live
 from rich.text import Text
 
 from coldaisle.console import warn
-from coldaisle.plugin.map.site import RackMap, Site, draw_maps, read_site
+from coldaisle.plugin.map.maps import RackMap, draw_maps, maps_of, require_zone
 from coldaisle.plugin.output import Format, serialized, stdout
 from coldaisle.plugin.reader import Reader
 from coldaisle.views.rack_map.picture import Quantity
 from coldaisle_cluster.api.client import Api
-from coldaisle_cluster.api.watch import Watch
 from coldaisle_models.support.schema import moment
 from coldaisle_models.support.text import printable
 
@@ -68,15 +67,11 @@ def _heading() -> Text:
 
 
 async def _changes(api: Api, zone: str | None) -> AsyncGenerator[RackMap]:
-    """A plain read comes first, as it tells what the user may not see, and fails at once."""
+    """The map whenever it changes. The first list tells what the user may not see."""
     reader = Reader(api)
-    listed, watched = await read_site(reader, zone), Site()
-    watches = [
-        Watch(each.path, each.put, each.drop)
-        for each in watched.sources()
-        if not reader.lacks(each.path)
-    ]
-    changed = asyncio.Event()
+    watches = await reader.read_zones()
+    require_zone(reader, zone)
+    at_first, changed = reader.warnings, asyncio.Event()
     for watch in watches:
         watch.tell_first(lambda _: changed.set(), lambda _: changed.set())
     tasks = [asyncio.create_task(watch.run(api)) for watch in watches]
@@ -88,12 +83,11 @@ async def _changes(api: Api, zone: str | None) -> AsyncGenerator[RackMap]:
                 for watch in watches
                 if watch.has_failed and watch.problem
             )[:1]
-            warnings = reader.warnings + failures
+            warnings = at_first + failures
             is_old = time.monotonic() - made_at >= _STALENESS_SECONDS
             if changed.is_set() or is_old or warnings != warned:
-                if is_current := all(watch.has_listed for watch in watches):
-                    changed.clear()
-                maps = (watched if is_current else listed).maps(zone, api.clock(), warnings)
+                changed.clear()
+                maps = maps_of(reader.store, zone, warnings)
                 if maps != before:
                     yield maps
                 before, warned, made_at = maps, warnings, time.monotonic()

@@ -76,22 +76,22 @@ def _unreachable(error: str, snapshot: Snapshot) -> Finding:
 def _unmatched(fields: Mapping[str, FieldReport], snapshot: Snapshot) -> Findings:
     """A Prometheus may well know machines outside the cluster, so they matter only while some node
     goes without."""
-    members = {each.name: each for each in snapshot.members if not each.is_down}
+    members = set(snapshot.members_up)
     wanted, spare, lacking = set[str](), set[str](), set[str]()
     for field in fields.values():
         if field.unmatched_series:
             without = field.nodes_without_series
-            nodes = members.keys() & (without.first if without else ())
+            nodes = members.intersection(without.first if without else ())
             (wanted if nodes else spare).update(field.unmatched_series.first)
             lacking |= nodes
     if wanted:
-        first = members[min(lacking)]
+        first = min(lacking)
         yield Finding(
             WARNING,
             "UnmatchedSeries",
-            f"Series with these names fit no node, while nodes such as {first.name} have none.",
+            f"Series with these names fit no node, while nodes such as {first} have none.",
             "Give each such node the name or address that its series have:",
-            snapshot.shell.annotate(first.kind, [first.name], blank("BMC", f"{BMC_ANNOTATION}=")),
+            snapshot.annotate(first, blank("BMC", f"{BMC_ANNOTATION}=")),
             sorted(wanted),
         )
     elif spare:

@@ -14,14 +14,12 @@ from coldaisle.plugin.doctor.findings import (
     passed,
 )
 from coldaisle.plugin.doctor.shell import blank
-from coldaisle.plugin.doctor.survey.members import Member
 from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle_cluster.objects.annotations import SENSOR_ANNOTATIONS
-from coldaisle_cluster.resources import NodeTelemetryStatus
+from coldaisle_cluster.objects.telemetry import TelemetryInfo
 from coldaisle_models.hall.readings import STALE_SECONDS, Reading
 from coldaisle_models.support.text import counted
 
-_EMPTY = NodeTelemetryStatus()
 _MINUTES = f"{STALE_SECONDS / 60:g} minutes"
 _NOT_FRESH = {
     "NoReading": "no reading",
@@ -33,19 +31,16 @@ _NOT_FRESH = {
 
 def readings(snapshot: Snapshot) -> Findings:
     telemetry = known(snapshot.telemetry)
-    # A node may have been powered off because Coldaisle said that it could be.
-    expected = [each for each in snapshot.members if not each.is_down]
-    if not expected:
+    if not snapshot.members_up:
         raise UnreadError("no node is up")
     fresh: dict[str, Reading] = {}
     silent = defaultdict(list)
-    for member in expected:
-        status = telemetry[member.name].status if member.name in telemetry else _EMPTY
-        reading = status.to_reading()
-        if reading and reading.is_fresh(snapshot.now):
-            fresh[member.name] = reading
+    for name in snapshot.members_up:
+        latest = telemetry.get(name) or TelemetryInfo(None)
+        if latest.reading and latest.reading.is_fresh(snapshot.now):
+            fresh[name] = latest.reading
         else:
-            silent[_why_not_fresh(status, snapshot.now)].append(member.name)
+            silent[_why_not_fresh(latest, snapshot.now)].append(name)
 
     for reason, names in silent.items():
         message = f"{counted(len(names), 'node', 'has', 'have')} {_NOT_FRESH[reason]}."
@@ -53,18 +48,16 @@ def readings(snapshot: Snapshot) -> Findings:
             message += " Pods are placed without regard to heat."
         severity = WARNING if fresh else ERROR
         yield Finding(severity, reason, message, *_remedy(snapshot, reason, names), names)
-    yield from _impossible({name: telemetry[name].status for name in fresh}, snapshot)
-    yield from _incomplete([each for each in expected if each.name in fresh], fresh, snapshot)
+    yield from _impossible({name: telemetry[name] for name in fresh}, snapshot)
+    yield from _incomplete(fresh, snapshot)
     yield from _leftovers(snapshot)
     yield passed(f"{counted(len(fresh), 'node', 'has', 'have')} a fresh reading.")
 
 
-def _why_not_fresh(status: NodeTelemetryStatus, now: float) -> str:
-    if status == _EMPTY:
-        return "NoReading"
-    if status.observed_at is None:
-        return "UndatedReading"
-    return "StaleReading" if status.observed_at.timestamp() < now else "ReadingFromTheFuture"
+def _why_not_fresh(latest: TelemetryInfo, now: float) -> str:
+    if latest.reading is None:
+        return "UndatedReading" if latest.is_undated else "NoReading"
+    return "StaleReading" if latest.reading.observed_at < now else "ReadingFromTheFuture"
 
 
 def _remedy(snapshot: Snapshot, reason: str, names: Sequence[str]) -> tuple[str, list[str]]:
@@ -85,11 +78,11 @@ def _remedy(snapshot: Snapshot, reason: str, names: Sequence[str]) -> tuple[str,
     )
 
 
-def _impossible(statuses: Mapping[str, NodeTelemetryStatus], snapshot: Snapshot) -> Findings:
+def _impossible(telemetry: Mapping[str, TelemetryInfo], snapshot: Snapshot) -> Findings:
     values = [
-        f"{name}: {field} {getattr(status, field):g}"
-        for name, status in statuses.items()
-        for field in status.impossible_fields()
+        f"{name}: {field} {value:g}"
+        for name, latest in telemetry.items()
+        for field, value in latest.impossible_values.items()
     ]
     if values:
         yield Finding(
@@ -102,21 +95,19 @@ def _impossible(statuses: Mapping[str, NodeTelemetryStatus], snapshot: Snapshot)
         )
 
 
-def _incomplete(
-    members: Sequence[Member], fresh: Mapping[str, Reading], snapshot: Snapshot
-) -> Findings:
-    def lacking(field: str) -> list[Member]:
+def _incomplete(fresh: Mapping[str, Reading], snapshot: Snapshot) -> Findings:
+    def lacking(field: str) -> list[str]:
         return [
-            each
-            for each in members
-            if getattr(fresh[each.name], field) is None
-            and (each.kind == "node" or field == "inlet_celsius")
-            and dict(each.annotated.sensors).get(field, "").lower() != "none"
+            name
+            for name, reading in fresh.items()
+            if getattr(reading, field) is None
+            and (name in snapshot.store.nodes or field == "inlet_celsius")
+            and dict(snapshot.members[name].sensors).get(field, "").lower() != "none"
         ]
 
     has_inlets = any(each.inlet_celsius is not None for each in fresh.values())
-    if blind := lacking("inlet_celsius") if has_inlets else list(members):
-        key, first = SENSOR_ANNOTATIONS["inlet_celsius"], blind[0]
+    if blind := lacking("inlet_celsius") if has_inlets else list(fresh):
+        key = SENSOR_ANNOTATIONS["inlet_celsius"]
         effect = "it is estimated" if has_inlets else "pods are placed without regard to heat"
         yield Finding(
             WARNING if has_inlets else ERROR,
@@ -124,10 +115,10 @@ def _incomplete(
             f"{counted(len(blind), 'node', 'has', 'have')} no inlet temperature, so {effect}.",
             "Mend what the check `prometheus` finds. If the sensor's name is an unusual one, give "
             "it; for a node that has no sensor, give `none`:",
-            snapshot.shell.annotate(first.kind, [first.name], blank("SENSOR", f"{key}=")),
-            [each.name for each in blind],
+            snapshot.annotate(blind[0], blank("SENSOR", f"{key}=")),
+            blind,
         )
-    if names := [each.name for each in lacking("cpu_utilization")]:
+    if names := lacking("cpu_utilization"):
         yield Finding(
             WARNING,
             "NoCpuUtilization",
@@ -136,7 +127,7 @@ def _incomplete(
             "Run node_exporter on each, and scrape it at least once a minute.",
             objects=names,
         )
-    if names := [each.name for each in lacking("power_watts")]:
+    if names := lacking("power_watts"):
         message = (
             f"{counted(len(names), 'node', 'reports', 'report')} no power, so it is estimated."
         )
@@ -144,7 +135,7 @@ def _incomplete(
 
 
 def _leftovers(snapshot: Snapshot) -> Findings:
-    used = known(snapshot.nodes).keys() | {each.name for each in snapshot.members}
+    used = known(snapshot.nodes).keys() | snapshot.members.keys()
     if names := sorted(known(snapshot.telemetry).keys() - used):
         yield Finding(
             NOTE,

@@ -2,104 +2,98 @@
 
 import re
 from collections import defaultdict
-from collections.abc import Iterable, Sequence
-from difflib import get_close_matches
+from collections.abc import Iterable
+from itertools import filterfalse
 
 from coldaisle.plugin.doctor.findings import ERROR, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, blank
-from coldaisle.plugin.doctor.survey.members import Member
 from coldaisle.plugin.doctor.survey.snapshot import Snapshot
-from coldaisle_cluster.objects.annotations import KEYS, annotation_key
+from coldaisle_cluster.objects.annotations import KEYS, annotation_key, intended_key
 from coldaisle_cluster.resources.base import is_object_name
 from coldaisle_models.hall.conflicts import conflicts
 from coldaisle_models.support.text import counted
 
 _RACK, _ZONE = annotation_key("rack"), annotation_key("zone")
-_LIKENESS = 0.9
-"""High, as every key has the same prefix."""
 
 
 def topology(snapshot: Snapshot) -> Findings:
-    members, shell = snapshot.members, snapshot.shell
-    if not members:
+    locations = [each.location for each in snapshot.members.values()]
+    if not locations:
         yield Finding(ERROR, "NoNodes", "The cluster has no node to place pods on.")
-    yield from _without_rack(members, shell)
-    yield from _misplaced_keys(members, shell)
-    yield from _ignored_values(members, shell)
-    yield from _invalid_zones(members, shell)
-    if found := conflicts(each.annotated.location for each in members):
+    yield from _without_rack(snapshot)
+    yield from _misplaced_keys(snapshot)
+    yield from _ignored_values(snapshot)
+    yield from _invalid_zones(snapshot)
+    if found := conflicts(locations):
         yield Finding(
             WARNING,
             "ConflictingAnnotations",
             "The annotations cannot all be true, which misleads training.",
             "Export the topology, correct the file and import it.",
-            _through_a_file(shell),
+            _through_a_file(snapshot.shell),
             found,
         )
-    racks = {(each.zone, each.annotated.location.rack) for each in members}
+    racks = {(each.zone, each.rack) for each in locations}
     zones = counted(len(snapshot.zone_names), "zone")
-    yield passed(f"{counted(len(members), 'node')} in {counted(len(racks), 'rack')} and {zones}.")
+    yield passed(f"{counted(len(locations), 'node')} in {counted(len(racks), 'rack')} and {zones}.")
 
 
-def _without_rack(members: Sequence[Member], shell: Shell) -> Findings:
-    rackless = [each for each in members if each.annotated.location.rack is None]
+def _without_rack(snapshot: Snapshot) -> Findings:
+    rackless = [name for name, each in snapshot.members.items() if each.location.rack is None]
     if not rackless:
         return
-    first = rackless[0]
-    fix, commands = (
-        "Name its rack.",
-        shell.annotate(first.kind, [first.name], blank("RACK", f"{_RACK}=")),
-    )
+    fix, commands = "Name its rack.", snapshot.annotate(rackless[0], blank("RACK", f"{_RACK}="))
     if len(rackless) > 1:
         fix = "Export the topology, fill in the column `rack` and import it."
-        commands = _through_a_file(shell)
+        commands = _through_a_file(snapshot.shell)
     message = (
         f"{counted(len(rackless), 'node', 'has', 'have')} no rack. Learning then takes far "
         "longer, and rack caps do not apply."
     )
-    yield Finding(WARNING, "NoRack", message, fix, commands, [each.name for each in rackless])
+    yield Finding(WARNING, "NoRack", message, fix, commands, rackless)
 
 
-def _misplaced_keys(members: Sequence[Member], shell: Shell) -> Findings:
+def _misplaced_keys(snapshot: Snapshot) -> Findings:
     """A label where an annotation belongs, or an annotation that is spelled almost right."""
-    strangers = {key for each in members for key in each.annotations}.difference(KEYS)
-    meant = {key: get_close_matches(key.lower(), KEYS, 1, _LIKENESS) for key in strangers}
     labelled, misspelled = [], []
-    for each in members:
-        for key in each.labels.keys() & set(KEYS) - each.annotations.keys():
-            labelled.append((each, (f"{key}={each.labels[key]}",)))
-        for key, value in each.annotations.items():
-            for right in set(meant.get(key, ())) - each.annotations.keys():
+    for name in snapshot.members:
+        record = snapshot.store.record(name)
+        for key in record.labels.keys() & set(KEYS) - record.annotations.keys():
+            labelled.append((name, (f"{key}={record.labels[key]}",)))
+        for key, value in record.annotations.items():
+            if (right := intended_key(key)) not in record.annotations:
                 # A value that cannot be shown cannot be pasted.
                 setting = f"{right}={value}" if value.isprintable() else blank("VALUE", f"{right}=")
-                misspelled.append((each, (f"{key}-", setting)))
+                misspelled.append((name, (f"{key}-", setting)))
     for reason, what, changes in (
         ("LabelForAnnotation", "a label where Coldaisle reads only an annotation", labelled),
         ("MisspelledAnnotation", "a misspelled annotation, which is ignored", misspelled),
     ):
-        if names := sorted({each.name for each, _ in changes}):
+        if names := sorted({name for name, _ in changes}):
             message = f"{counted(len(names), 'node', 'has', 'have')} {what}."
-            yield Finding(WARNING, reason, message, "", _annotating(changes, shell), names)
+            yield Finding(WARNING, reason, message, "", _annotating(changes, snapshot), names)
 
 
-def _ignored_values(members: Sequence[Member], shell: Shell) -> Findings:
-    ignored = [(each, problem) for each in members for problem in each.annotated.problems]
+def _ignored_values(snapshot: Snapshot) -> Findings:
+    ignored = [
+        (name, problem) for name, each in snapshot.members.items() for problem in each.problems
+    ]
     if ignored:
         # A problem starts with its annotation's key.
-        removals = [(each, (f"{problem.partition('=')[0]}-",)) for each, problem in ignored]
+        removals = [(name, (f"{problem.partition('=')[0]}-",)) for name, problem in ignored]
         yield Finding(
             WARNING,
             "IgnoredAnnotation",
             f"{counted(len(ignored), 'annotation', 'has', 'have')} a value that cannot be used.",
             "Correct each, or remove it:",
-            _annotating(removals, shell),
-            [f"{each.name}: {problem}" for each, problem in ignored],
+            _annotating(removals, snapshot),
+            [f"{name}: {problem}" for name, problem in ignored],
         )
 
 
-def _invalid_zones(members: Sequence[Member], shell: Shell) -> Findings:
-    for zone in sorted(name for name in {m.zone for m in members} if not is_object_name(name)):
-        inside = [each for each in members if each.zone == zone]
+def _invalid_zones(snapshot: Snapshot) -> Findings:
+    for zone in filterfalse(is_object_name, snapshot.zone_names):
+        inside = [name for name, each in snapshot.members.items() if each.location.zone == zone]
         valid = "-".join(re.findall("[a-z0-9]+", zone.lower()))
         setting = f"{_ZONE}={valid}" if is_object_name(valid) else blank("ZONE", f"{_ZONE}=")
         yield Finding(
@@ -108,20 +102,20 @@ def _invalid_zones(members: Sequence[Member], shell: Shell) -> Findings:
             f"Zone {zone!r} gets no model and no advice: a zone's name takes only a to z, "
             "digits, '-' and '.'.",
             "Rename it.",
-            _annotating(((each, (setting,)) for each in inside), shell),
-            [each.name for each in inside],
+            _annotating(((name, (setting,)) for name in inside), snapshot),
+            inside,
         )
 
 
-def _annotating(changes: Iterable[tuple[Member, tuple[str, ...]]], shell: Shell) -> list[str]:
+def _annotating(changes: Iterable[tuple[str, tuple[str, ...]]], snapshot: Snapshot) -> list[str]:
     """The members that need the same change share a command."""
     alike = defaultdict(list)
     for member, change in changes:
-        alike[member.kind, change].append(member.name)
+        alike[snapshot.kind_of(member), change].append(member)
     return [
         command
         for (kind, change), names in sorted(alike.items())
-        for command in shell.annotate(kind, names, *change)
+        for command in snapshot.shell.annotate(kind, names, *change)
     ]
 
 

@@ -131,7 +131,7 @@ def _rack_caps(zone: CoolingZone, snapshot: Snapshot) -> Findings:
                 if watts > caps.get(rack, watts)
             ],
         )
-    racks = {each.annotated.location.rack for each in snapshot.members if each.zone == name}
+    racks = {each.location.rack for each in snapshot.members.values() if each.location.zone == name}
     if unknown := sorted(caps.keys() - racks):
         yield Finding(
             WARNING,

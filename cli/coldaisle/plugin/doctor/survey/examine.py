@@ -4,7 +4,6 @@ import asyncio
 from collections.abc import Mapping, Sequence
 from functools import partial
 from importlib.metadata import version
-from typing import TypeVar
 
 from pydantic import ValidationError
 
@@ -12,7 +11,6 @@ from coldaisle.plugin.doctor.checks.uninstall import KYVERNO_RULE
 from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.shell import Shell
 from coldaisle.plugin.doctor.survey.examine_release import read_installation
-from coldaisle.plugin.doctor.survey.members import Member
 from coldaisle.plugin.doctor.survey.reads import attempt, few_pods, listed, unless_absent
 from coldaisle.plugin.doctor.survey.release import SELECTOR
 from coldaisle.plugin.doctor.survey.snapshot import Snapshot
@@ -24,23 +22,19 @@ from coldaisle.plugin.doctor.survey.workloads import (
     workload_of_pod,
     workload_of_template,
 )
-from coldaisle.plugin.reader import NODES
 from coldaisle_cluster.api.client import Api, Json
-from coldaisle_cluster.bundles.loader import load_model
+from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.bundles.loader import ModelLoader, load_model
 from coldaisle_cluster.chart import SCHEDULER_NAME, chart_folder
 from coldaisle_cluster.objects.pods import UNFINISHED
 from coldaisle_cluster.resources import (
     RESOURCES,
-    CoolingZone,
-    NodeTelemetry,
-    Resource,
     ThermalModel,
 )
 from coldaisle_cluster.resources.base import GROUP, VERSION
+from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.support.errors import BundleError
 from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
-
-R = TypeVar("R", bound=Resource)
 
 _OPTED_IN = f"spec.schedulerName={SCHEDULER_NAME},{UNFINISHED}"
 _UNBOUND = "spec.nodeName=,status.phase=Pending"
@@ -54,15 +48,13 @@ async def examine(api: Api, shell: Shell, namespaces: Sequence[str]) -> Snapshot
     served = {each["name"] for each in discovered["resources"]} if discovered else set()
     # Leases lapse in seconds, so they are read before the long lists are.
     now, installation = api.clock(), await read_installation(api, namespaces)
-    malformed: dict[str, str] = {}
-    nodes, telemetry, zones, models, pending, workloads = await asyncio.gather(
-        listed(api, NODES, partial(Member.of, "node")),
-        _resources(api, NodeTelemetry, malformed),
-        _resources(api, CoolingZone, malformed),
-        _resources(api, ThermalModel, malformed),
-        few_pods(api, pending_pod, fieldSelector=_UNBOUND),
-        _workloads(api),
+    store = ClusterStore(api.clock)
+    loader = ModelLoader(store)
+    watches = store.node_watch(), store.telemetry_watch(), store.zone_watch(), loader.watch
+    (unread, malformed), pending, workloads = await asyncio.gather(
+        _list_all(api, watches), few_pods(api, pending_pod, fieldSelector=_UNBOUND), _workloads(api)
     )
+    models = unread.get(ThermalModel.plural, loader.published)
     return Snapshot(
         now=now,
         shell=shell,
@@ -73,14 +65,13 @@ async def examine(api: Api, shell: Shell, namespaces: Sequence[str]) -> Snapshot
         unserved=[f"{each.plural}.{GROUP}" for each in RESOURCES if each.plural not in served],
         definitions=await attempt("get customresourcedefinitions", _definitions(api)),
         malformed=malformed,
-        nodes=nodes if isinstance(nodes, UnreadError) else {each.name: each for each in nodes},
-        telemetry=telemetry,
-        zones=zones,
+        store=store,
+        unread=unread,
         models=models,
         load_problems=models
         if isinstance(models, UnreadError)
         else await attempt("get the models' configmaps", _load_problems(api, models)),
-        has_opted_in_pod=await _has_opted_in_pod(api, nodes),
+        has_opted_in_pod=await _has_opted_in_pod(api, list(store.nodes)),
         pending_pods=pending,
         workloads=workloads,
         namespace_labels=await attempt("list namespaces", _namespace_labels(api)),
@@ -89,20 +80,29 @@ async def examine(api: Api, shell: Shell, namespaces: Sequence[str]) -> Snapshot
     )
 
 
-async def _resources(
-    api: Api, kind: type[R], malformed: dict[str, str]
-) -> dict[str, R] | UnreadError:
-    def parse(item: Json) -> R | None:
-        try:
-            return kind.model_validate(item)
-        except ValidationError as error:
-            first = error.errors()[0]
-            problem = f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
-            malformed[f"{kind.plural}/{item['metadata']['name']}"] = problem
-            return None
+async def _list_all(
+    api: Api, watches: Sequence[Watch]
+) -> tuple[dict[str, UnreadError], dict[str, str]]:
+    """Why a kind could not be listed, and what is wrong with each object that was left out."""
+    unread, malformed = {}, {}
 
-    found = await listed(api, kind.path(), parse)
-    return found if isinstance(found, UnreadError) else {each.metadata.name: each for each in found}
+    async def list_once(watch: Watch) -> None:
+        def note(item: Json, error: Exception) -> None:
+            malformed[f"{watch.kind}/{item['metadata']['name']}"] = _first_problem(error)
+
+        watch.report_unreadable = note
+        if isinstance(result := await attempt(f"list {watch.kind}", watch.list(api)), UnreadError):
+            unread[watch.kind] = result
+
+    await asyncio.gather(*map(list_once, watches))
+    return unread, malformed
+
+
+def _first_problem(error: Exception) -> str:
+    if not isinstance(error, ValidationError):
+        return str(error)
+    first = error.errors()[0]
+    return f"{'.'.join(map(str, first['loc']))}: {first['msg']}"
 
 
 async def _definitions(api: Api) -> dict[str, Json]:
@@ -125,10 +125,10 @@ async def _load_problems(api: Api, models: Mapping[str, ThermalModel]) -> dict[s
     return problems
 
 
-async def _has_opted_in_pod(api: Api, nodes: Sequence[Member] | UnreadError) -> bool | UnreadError:
+async def _has_opted_in_pod(api: Api, nodes: Sequence[str]) -> bool | UnreadError:
     """If many pods have, some node of a sample shows it. Only if few have are all asked for."""
-    sample = [] if isinstance(nodes, UnreadError) else nodes[:: len(nodes) // _SAMPLED_NODES + 1]
-    for selector in (*(f"{_OPTED_IN},spec.nodeName={each.name}" for each in sample), _OPTED_IN):
+    sample = nodes[:: len(nodes) // _SAMPLED_NODES + 1]
+    for selector in (*(f"{_OPTED_IN},spec.nodeName={name}" for name in sample), _OPTED_IN):
         if found := await few_pods(api, bool, fieldSelector=selector):
             return found if isinstance(found, UnreadError) else True
     return False

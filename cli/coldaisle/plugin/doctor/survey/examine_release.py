@@ -57,7 +57,7 @@ async def _find_releases(api: Api, namespaces: Sequence[str]) -> tuple[Release, 
         there = await listed(api, path, whole, labelSelector=SELECTOR)
         if there and not isinstance(there, UnreadError):
             return releases(there)
-    return UnreadError(f"{everywhere} across the cluster, so name the release's namespace with -n")
+    return UnreadError(f"{everywhere}, so name the release's namespace with -n")
 
 
 async def _without_release(api: Api) -> Installation:

@@ -5,6 +5,7 @@ from http import HTTPStatus
 from typing import TypeVar
 
 from coldaisle.plugin.doctor.findings import UnreadError
+from coldaisle.plugin.reader import scope_of
 from coldaisle_cluster.api.client import Api, ApiError, Json, OutageError
 from coldaisle_cluster.api.watch import MALFORMED
 
@@ -44,16 +45,9 @@ async def listed(
     """Only what `keep` makes of each object is held, so a large cluster takes little memory."""
 
     async def read() -> list[T]:
-        return [
-            kept
-            async for page in api.pages(path, **query)
-            for item in page["items"]
-            if (kept := keep(item)) is not None
-        ]
+        return [kept async for item in api.each(path, **query) if (kept := keep(item)) is not None]
 
-    namespace = path.partition("/namespaces/")[2].partition("/")[0]
-    scope = f" in namespace {namespace}" if namespace else ""
-    return await attempt(f"list {path.rpartition('/')[2]}{scope}", read())
+    return await attempt(f"list {path.rpartition('/')[2]} {scope_of(path)}", read())
 
 
 async def few_pods(

@@ -8,15 +8,17 @@ from typing import NamedTuple
 
 from coldaisle.plugin.doctor.findings import UnreadError, known
 from coldaisle.plugin.doctor.shell import Quoted, Shell, json_word, merge_patch
-from coldaisle.plugin.doctor.survey.members import Member
 from coldaisle.plugin.doctor.survey.release import CONTROL_PLANE_SELECTOR, Release
 from coldaisle.plugin.doctor.survey.rights import Right
 from coldaisle.plugin.doctor.survey.workloads import PendingPod, Workload
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.annotations import is_annotated
+from coldaisle_cluster.objects.annotations import Annotated
+from coldaisle_cluster.objects.nodes import NodeInfo, is_control_plane
+from coldaisle_cluster.objects.telemetry import TelemetryInfo
 from coldaisle_cluster.process.heartbeat import Role, Roll
 from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
 from coldaisle_cluster.resources.source_report import SourceReport
+from coldaisle_cluster.state.store import ClusterStore
 
 
 class Installation(NamedTuple):
@@ -57,9 +59,10 @@ class Snapshot:
     """The CRDs of the others, by plural."""
     malformed: Mapping[str, str]
     """What is wrong with each object that is left out below, by resource/name."""
-    nodes: Mapping[str, Member] | UnreadError
-    telemetry: Mapping[str, NodeTelemetry] | UnreadError
-    zones: Mapping[str, CoolingZone] | UnreadError
+    store: ClusterStore
+    """Its nodes, readings and zones. Those of a kind in `unread` are missing."""
+    unread: Mapping[str, UnreadError]
+    """By plural."""
     models: Mapping[str, ThermalModel] | UnreadError
     load_problems: Mapping[str, str] | UnreadError
     """By zone, why the version in use cannot be loaded."""
@@ -74,18 +77,41 @@ class Snapshot:
     """The chart's admission policy, which acts on that label, is bound."""
     has_kyverno_rule: bool | UnreadError
 
+    @property
+    def nodes(self) -> Mapping[str, NodeInfo] | UnreadError:
+        return self.unread.get("nodes", self.store.nodes)
+
+    @property
+    def telemetry(self) -> Mapping[str, TelemetryInfo] | UnreadError:
+        return self.unread.get(NodeTelemetry.plural, self.store.telemetry)
+
+    @property
+    def zones(self) -> Mapping[str, CoolingZone] | UnreadError:
+        return self.unread.get(CoolingZone.plural, self.store.zones)
+
     @cached_property
-    def members(self) -> tuple[Member, ...]:
-        """The nodes that stand in a hall, and the sensors on other equipment."""
-        nodes = known(self.nodes)
-        telemetry = {} if isinstance(self.telemetry, UnreadError) else self.telemetry
-        others = (item.to_object() for name, item in telemetry.items() if name not in nodes)
-        sensors = (Member.of("nodetelemetry", item) for item in others if is_annotated(item))
-        return (*(each for each in nodes.values() if each.is_in_a_hall), *sensors)
+    def members(self) -> Mapping[str, Annotated]:
+        """By name, the nodes that stand in a hall, and the sensors on other equipment."""
+        virtual = {name for name, node in known(self.nodes).items() if _seems_virtual(node)}
+        return {
+            name: each for name, each in sorted(self.store.members.items()) if name not in virtual
+        }
+
+    @cached_property
+    def members_up(self) -> list[str]:
+        """A node that is down needs no reading: it may be off because Coldaisle said it could."""
+        return sorted(self.members.keys() - self.store.down_nodes())
 
     @cached_property
     def zone_names(self) -> tuple[str, ...]:
-        return tuple(sorted({each.zone for each in self.members}))
+        return tuple(sorted({each.location.zone for each in self.members.values()}))
+
+    def kind_of(self, member: str) -> str:
+        """As kubectl names it."""
+        return "node" if member in self.store.nodes else "nodetelemetry"
+
+    def annotate(self, member: str, change: str) -> list[str]:
+        return self.shell.annotate(self.kind_of(member), [member], change)
 
     @property
     def found_release(self) -> Release | None:
@@ -164,3 +190,11 @@ class Snapshot:
             plain = "--set-literal" if isinstance(setting, Quoted) else "--set"
             words += ["--set-json" if as_json else plain, setting]
         return [self.shell.helm(*words)]
+
+
+def _seems_virtual(node: NodeInfo) -> bool:
+    """A control plane often runs on virtual machines, which have neither rack nor inlet."""
+    taints = [(each.key, each.value) for each in node.taints]
+    # k3s and RKE2 advise this taint for their servers.
+    is_reserved = is_control_plane(taints) or "CriticalAddonsOnly" in dict(taints)
+    return is_reserved and node.annotated.location.rack is None

@@ -7,7 +7,7 @@ from typing import NamedTuple
 from coldaisle.plugin.doctor.survey.release import pod_spec
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.chart import SCHEDULER_NAME
-from coldaisle_cluster.objects.fields import controller
+from coldaisle_cluster.objects.fields import controller, has_condition
 
 
 class Collection(NamedTuple):
@@ -71,10 +71,7 @@ def workload_of_pod(pod: Json) -> Workload | None:
 
 
 def _is_over(item: Json) -> bool:
-    conditions = item.get("status", {}).get("conditions", ())
-    is_finished = any(
-        each["type"] in ("Complete", "Failed") and each["status"] == "True" for each in conditions
-    )
+    is_finished = has_condition(item, "Complete") or has_condition(item, "Failed")
     return is_finished or "deletionTimestamp" in item["metadata"]
 
 

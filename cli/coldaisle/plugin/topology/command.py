@@ -41,7 +41,7 @@ def export(
       kubectl coldaisle topology export > topology.csv
       kubectl coldaisle topology export -o json
     """
-    from coldaisle.plugin.annotate import export_topology
+    from coldaisle.plugin.topology.exporting import export_topology
     from coldaisle_models.files.topology import topology_csv
 
     found, settings = with_cluster(kubeconfig, context, export_topology)
@@ -84,7 +84,7 @@ def import_(
       kubectl coldaisle topology import topology.csv --dry-run
       kubectl coldaisle topology import netbox_devices.csv --zone-from location
     """
-    from coldaisle.plugin.annotate import import_topology
+    from coldaisle.plugin.topology.importing import import_topology
 
     with_cluster(
         kubeconfig,

@@ -1,0 +1,1 @@
+"""`kubectl coldaisle topology`: between a topology file and the annotations in a cluster."""
