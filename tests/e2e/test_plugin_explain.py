@@ -8,7 +8,7 @@ import time
 import pytest
 import yaml
 
-from coldaisle.plugin.home import USUAL_NAMESPACE, home_namespace
+from coldaisle.plugin.namespace import USUAL_NAMESPACE, release_namespace
 from coldaisle_cluster.process.heartbeat import Verdict, publish_verdict
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_cluster.resources.decisions import EVENT_REASON, RECORD_ANNOTATION
@@ -184,12 +184,12 @@ async def test_a_map_that_knows_nothing_does_not_say_that_all_is_well(lab, tmp_p
 
 
 async def test_coldaisles_namespace_is_found_by_its_models_or_else_its_heartbeats(lab):
-    assert await home_namespace(lab.api) == USUAL_NAMESPACE
+    assert await release_namespace(lab.api) == USUAL_NAMESPACE
     await publish_verdict(lab.api, objects.WORKLOAD_NAMESPACE, Verdict())
     try:
-        assert await home_namespace(lab.api) == objects.WORKLOAD_NAMESPACE
+        assert await release_namespace(lab.api) == objects.WORKLOAD_NAMESPACE
         await publish(lab, bundle(PLACES))
-        assert await home_namespace(lab.api) == NAMESPACE
+        assert await release_namespace(lab.api) == NAMESPACE
     finally:
         leases = f"/apis/coordination.k8s.io/v1/namespaces/{objects.WORKLOAD_NAMESPACE}/leases"
         await lab.api.delete(leases)

@@ -21,7 +21,7 @@ T = TypeVar("T")
 
 
 def inherited(context: typer.Context, parameter: typer.CallbackParam, value: Any) -> Any:
-    """As in kubectl, the flag may stand before the subcommand or after it."""
+    """A flag's value, which as in kubectl may stand before the subcommand or after it."""
     key = f"{__name__}.{parameter.name}"
     if value is not None:
         context.meta[key] = value

@@ -1,6 +1,6 @@
 """The plugin's entry point."""
 
-import io
+import gc
 import re
 import sys
 
@@ -11,6 +11,9 @@ from coldaisle.plugin.explain.command import explain
 from coldaisle.plugin.map.command import map_
 from coldaisle.plugin.output import Output
 from coldaisle.plugin.topology import command as topology
+
+_YOUNG_OBJECTS = 1_000_000
+"""More than a page of pods holds, so that pages come and go without a search for cycles."""
 
 app = new_app()
 app.command("map")(map_)
@@ -45,9 +48,7 @@ def _options(
 
 
 def main() -> None:
+    gc.set_threshold(_YOUNG_OBJECTS)
     # kubectl reads -o=json as -o json. Typer would keep the equals sign.
     sys.argv[1:] = [re.sub(r"^(-[no])=(?=.)", r"\1", argument) for argument in sys.argv[1:]]
-    # Maps are drawn with characters that a pipe's default encoding may lack.
-    if isinstance(sys.stdout, io.TextIOWrapper):
-        sys.stdout.reconfigure(encoding="utf-8")
     run(app, "kubectl coldaisle")

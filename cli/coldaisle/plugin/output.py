@@ -24,7 +24,7 @@ Output = Annotated[
 
 
 class ExitCode(IntEnum):
-    """1 is any error, and 2 a mistake on the command line."""
+    """The plugin's exit codes. 1 is any error, and 2 a mistake on the command line."""
 
     OK = 0
     PROBLEM = 3
@@ -51,7 +51,7 @@ def serialized(report: Report, output: Format) -> str:
 
 
 def show(report: Report, output: Format | None, text: RenderableType) -> None:
-    """The report's warnings go to standard error in either form."""
+    """Print the report as data or as text. Its warnings go to standard error in either form."""
     if output:
         print(serialized(report, output), end="", flush=True)
     else:

@@ -9,7 +9,7 @@ API_VERSION = "cli.coldaisle.dev/v1alpha1"
 
 
 class Report(Schema):
-    """Its `kind` is the name of its class. An absent field is unknown."""
+    """A command's answer. Its `kind` is the name of its class. An absent field is unknown."""
 
     warnings: tuple[str, ...] = ()
     """What could not be read, and what that does to the answer."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from coldaisle.plugin.doctor.survey.release import (
+from coldaisle.plugin.doctor.collect.release import (
     CONFIGURATION_ANNOTATION,
     RIGHTS_ANNOTATION,
     ZONES_ANNOTATION,

@@ -48,16 +48,16 @@ def doctor(
       3  there is an error or a warning
       4  there is neither, but a check could not be made
     """
+    from coldaisle.plugin.doctor.collect.cluster import take_snapshot
     from coldaisle.plugin.doctor.diagnosis import BEFORE_UNINSTALL, CHECKS, diagnose
     from coldaisle.plugin.doctor.shell import Shell
-    from coldaisle.plugin.doctor.survey.examine import examine
     from coldaisle.plugin.doctor.text import as_text
-    from coldaisle.plugin.home import USUAL_NAMESPACE
+    from coldaisle.plugin.namespace import USUAL_NAMESPACE
     from coldaisle_cluster.api.client import current_namespace
 
     shell = Shell(kubeconfig and kubeconfig.absolute(), context)
     namespaces = [namespace or current_namespace(kubeconfig, context), USUAL_NAMESPACE]
-    snapshot = with_cluster(kubeconfig, context, lambda api: examine(api, shell, namespaces))
+    snapshot = with_cluster(kubeconfig, context, lambda api: take_snapshot(api, shell, namespaces))
     diagnosis = diagnose(snapshot, BEFORE_UNINSTALL if uninstall else CHECKS)
     if output:
         show(diagnosis, output, "")

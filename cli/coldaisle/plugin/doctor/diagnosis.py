@@ -3,19 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from coldaisle.plugin.doctor.checks import (
+from coldaisle.plugin.doctor.checks.hall import models, prometheus, readings, topology, zones
+from coldaisle.plugin.doctor.checks.setup import (
     access,
     adoption,
     installation,
-    models,
     processes,
-    prometheus,
-    readings,
-    topology,
     uninstall,
     wiring,
-    zones,
 )
+from coldaisle.plugin.doctor.collect.snapshot import Snapshot
 from coldaisle.plugin.doctor.findings import (
     NOTE,
     OK,
@@ -26,7 +23,6 @@ from coldaisle.plugin.doctor.findings import (
     Severity,
     UnreadError,
 )
-from coldaisle.plugin.doctor.survey.snapshot import Snapshot
 from coldaisle.plugin.report import Report
 
 Check = Callable[[Snapshot], Findings]
@@ -58,6 +54,8 @@ BEFORE_UNINSTALL: Mapping[str, Check] = {"uninstall": uninstall.before_uninstall
 
 @dataclass(frozen=True)
 class Result:
+    """What one check found."""
+
     name: str
     severity: Severity
     """That of its worst finding."""

@@ -19,7 +19,7 @@ def known(part: T | UnreadError) -> T:
 
 
 class Severity(StrEnum):
-    """From the best to the worst."""
+    """How bad a finding is, from the best to the worst."""
 
     OK = "ok"
     NOTE = "note"
@@ -41,6 +41,8 @@ OK, NOTE, UNKNOWN, WARNING, ERROR = Severity
 
 @dataclass(frozen=True)
 class Finding:
+    """One thing that a check found, with its fix."""
+
     severity: Severity
     reason: str
     """One CamelCase word, for scripts."""
@@ -56,5 +58,5 @@ Findings = Iterator[Finding]
 
 
 def passed(message: str) -> Finding:
-    """It is shown only if its check has found nothing worse than a note."""
+    """A pass. It is shown only if its check has found nothing worse than a note."""
     return Finding(OK, "Passed", message)

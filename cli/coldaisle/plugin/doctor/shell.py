@@ -11,28 +11,28 @@ from coldaisle_cluster.api.client import Json
 from coldaisle_models.support.groups import batched
 
 _NODES_PER_COMMAND = 10
-_BLANK_NUMBER = re.compile(r'(?<=:)"\\u0000([A-Z]+)"')
+_PLACEHOLDER_NUMBER = re.compile(r'(?<=:)"\\u0000([A-Z]+)"')
 
 
 class Quoted(str):
     """A word that is ready for the shell."""
 
 
-def blank(variable: str, before: str = "", after: str = "") -> Quoted:
-    """A value that only the user knows. The shell refuses the command until the variable is set."""
+def placeholder(variable: str, before: str = "", after: str = "") -> Quoted:
+    """A shell variable for what only the user knows. The command fails until it is set."""
     start, end = (text and shlex.quote(text) for text in (before, after))
     return Quoted(f'{start}"${{{variable}:?}}"{end}')
 
 
-def blank_number(variable: str) -> str:
-    """A `blank` for a value within a `json_word`."""
+def placeholder_number(variable: str) -> str:
+    """A `placeholder` for a value within a `json_word`."""
     return f"\0{variable}"
 
 
 def json_word(value: object, before: str = "") -> str:
     text = before + json.dumps(value, separators=(",", ":"))
-    found = _BLANK_NUMBER.search(text)
-    return blank(found[1], text[: found.start()], text[found.end() :]) if found else text
+    found = _PLACEHOLDER_NUMBER.search(text)
+    return placeholder(found[1], text[: found.start()], text[found.end() :]) if found else text
 
 
 def merge_patch(patch: Json) -> tuple[str, ...]:
@@ -41,6 +41,8 @@ def merge_patch(patch: Json) -> tuple[str, ...]:
 
 @dataclass(frozen=True)
 class Shell:
+    """Writes kubectl and helm commands that carry the user's --kubeconfig and --context."""
+
     kubeconfig: Path | None = None
     context: str | None = None
 

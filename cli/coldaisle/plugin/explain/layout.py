@@ -13,7 +13,7 @@ from coldaisle_models.support.text import printable
 
 @dataclass(frozen=True)
 class Trimmed:
-    """Without the spaces that pad a table's lines, which would be copied with them."""
+    """Text or a table without trailing spaces, which would be copied with its lines."""
 
     inner: RenderableType
 
@@ -47,7 +47,7 @@ def fields(rows: Iterable[tuple[str, str]]) -> Table:
 
 
 def table(headers: Sequence[str], figures: range, rows: Iterable[Sequence[str]]) -> Table:
-    """`figures` are the numbers of the columns that hold figures."""
+    """A borderless table. The columns numbered in `figures` are aligned right."""
     drawn = Table(box=None, pad_edge=False, padding=(0, 1), header_style="dim")
     for number, header in enumerate(headers):
         is_figure = number in figures

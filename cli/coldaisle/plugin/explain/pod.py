@@ -5,7 +5,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from coldaisle.plugin.explain.state import read_state
-from coldaisle.plugin.home import home_namespace
+from coldaisle.plugin.namespace import release_namespace
 from coldaisle.plugin.reader import Reader, ReadFailure
 from coldaisle.plugin.report import Report
 from coldaisle_cluster.api.client import Json
@@ -68,7 +68,7 @@ async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) 
 async def _recorded(reader: Reader, item: Json) -> Placement | None:
     uid, events = item["metadata"]["uid"], list[Json]()
     await reader.each(
-        f"/api/v1/namespaces/{await home_namespace(reader.api)}/events",
+        f"/api/v1/namespaces/{await release_namespace(reader.api)}/events",
         events.append,
         _NO_RECORD,
         field_selector=f"metadata.name={EVENT_PREFIX}.{uid}",
@@ -85,7 +85,7 @@ async def _recorded(reader: Reader, item: Json) -> Placement | None:
 
 
 async def _decided_now(reader: Reader, pod: PodInfo, shown: int) -> Placement:
-    """On the cluster without the pod, among the nodes that a scheduler would plausibly offer."""
+    """The placement on the cluster without the pod, among the nodes that it fits."""
     await read_state(reader)
     if reader.lacks("nodes"):
         # The record would have done without them, so a refusal of that is named too.

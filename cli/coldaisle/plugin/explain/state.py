@@ -4,7 +4,7 @@ import asyncio
 from collections.abc import Mapping
 
 from coldaisle.console import warn
-from coldaisle.plugin.home import home_namespace
+from coldaisle.plugin.namespace import release_namespace
 from coldaisle.plugin.reader import Reader, ReadFailure
 from coldaisle_cluster.bundles.loader import ModelLoader
 from coldaisle_cluster.resources import ModelVersion
@@ -29,7 +29,7 @@ async def read_state(reader: Reader) -> Mapping[str, ModelVersion]:
         if model.in_use and zone not in loader.loaded
     ]
     # Before the pods, so that each enters the ledger with the use that is expected of it.
-    usage = store.usage_watch(await home_namespace(reader.api))
+    usage = store.usage_watch(await release_namespace(reader.api))
     await reader.read(usage, "pods are taken to use what they request")
     without_pods = "requests, replicas and load that readings do not show yet are left out"
     await reader.read(store.pod_watch(), without_pods)

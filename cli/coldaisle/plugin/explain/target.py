@@ -32,7 +32,7 @@ class Target(NamedTuple):
 
 
 def parse_target(words: Sequence[str], namespace: str) -> Target:
-    """As kubectl reads them: NAME, KIND/NAME or KIND NAME."""
+    """The target, as kubectl reads it: NAME, KIND/NAME or KIND NAME."""
     *kinds, name = "/".join(words).split("/")
     if len(kinds) > 1 or (kinds and kinds[0].lower() not in _KINDS):
         raise typer.BadParameter("name one pod or one node, as NAME, pod/NAME or node/NAME")
@@ -43,7 +43,7 @@ def parse_target(words: Sequence[str], namespace: str) -> Target:
 
 
 async def find(api: Api, target: Target) -> tuple[Kind, Json]:
-    """A sensor on other equipment counts as a node."""
+    """The kind and the object that is meant. A sensor on other equipment counts as a node."""
     kind, name, namespace = target
     forbidden = []
 

@@ -25,7 +25,7 @@ _STALENESS_SECONDS = 10.0
 
 
 async def follow_maps(api: Api, zone: str | None, by: Quantity, output: Format | None) -> None:
-    """Until interrupted."""
+    """Show the map whenever it changes, until interrupted."""
     # Each frame names the watches that fail. Their retries would fill the screen.
     logging.disable(logging.WARNING)
     async with aclosing(_changes(api, zone)) as changes:

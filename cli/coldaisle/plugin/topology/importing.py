@@ -101,7 +101,7 @@ def _from_file(
 
 
 def _is_netbox(file: Path, options: ReadOptions) -> bool:
-    """Only NetBox's export has names and racks, but no column for the node."""
+    """Whether it is NetBox's export, which has names and racks but no column for the node."""
     header = header_of(file, _EITHER_KIND, options)
     return "name" in header.fields and "rack" in header.fields and "node" not in header.fields
 
@@ -152,7 +152,7 @@ def _from_netbox(
 def _changes(
     written: Mapping[str, str], location: Location, wanted: Mapping[str, str | None]
 ) -> dict[str, str | None]:
-    """A value that holds already, as the default zone does unwritten, is no change."""
+    """The wanted annotations that are not in force. The default zone is, even unwritten."""
     in_force = {**written, **to_annotations(location)}
     return {
         key: value

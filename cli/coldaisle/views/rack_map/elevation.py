@@ -37,7 +37,7 @@ _EMPTY_POSITION = _Column(CELL_WIDTH)
 
 
 @dataclass
-class _Stretch:
+class _RowPart:
     """As much of a row as fits."""
 
     title: str
@@ -49,7 +49,7 @@ class _Stretch:
 
 
 def elevation(locations: Sequence[Location], cells: Mapping[str, Text], width: int) -> Text:
-    """`cells` has each node's picture, `CELL_WIDTH` characters wide."""
+    """The racks seen from the front. `cells` has each node's picture, `CELL_WIDTH` wide."""
     racked = [location for location in locations if location.rack]
     slots = [len(_slot_label(each.slot)) for each in racked if each.slot is not None]
     axis = max(slots, default=-1) + 1
@@ -60,14 +60,14 @@ def elevation(locations: Sequence[Location], cells: Mapping[str, Text], width: i
         rack.columns > 1 for racks in rows.values() for rack in racks
     )
 
-    bands: list[list[_Stretch]] = []
+    bands: list[list[_RowPart]] = []
     for row, racks in rows.items():
         title = f"row {_shortened(row)}" if row else "no row" * (len(rows) > 1)
-        stretches = _stretches(title, racks, cells, has_gutter, room)
+        row_parts = _row_parts(title, racks, cells, has_gutter, room)
         taken = sum(each.width + len(_AISLE) for each in bands[-1]) if bands else room
-        if taken + stretches[0].width <= room:
-            bands[-1].append(stretches.pop(0))
-        bands += [[each] for each in stretches]
+        if taken + row_parts[0].width <= room:
+            bands[-1].append(row_parts.pop(0))
+        bands += [[each] for each in row_parts]
 
     parts = [list(_band(band, axis)) for band in bands]
     if loose := without_rack(locations):
@@ -78,9 +78,9 @@ def elevation(locations: Sequence[Location], cells: Mapping[str, Text], width: i
     return picture
 
 
-def _stretches(
+def _row_parts(
     title: str, racks: Sequence[Rack], cells: Mapping[str, Text], has_gutter: bool, room: int
-) -> list[_Stretch]:
+) -> list[_RowPart]:
     names, row = [rack.name for rack in racks], racks[0].row
     prefix = _shared_prefix(names)
     if row and max(map(len, names)) >= CELL_WIDTH and _are_numbered(names, row):
@@ -88,22 +88,22 @@ def _stretches(
     elif prefix:
         title = ", ".join(filter(None, (title, f"racks {_shortened(prefix)}…")))
     title = " " * has_gutter + title if title else ""
-    stretches = [_Stretch(title, [])]
+    row_parts = [_RowPart(title, [])]
     for before, rack in zip((None, *racks), racks, strict=False):
         columns = [_column(rack, rack.name.removeprefix(prefix), cells, has_gutter)]
         if before and rack.position and rack.position - (before.position or 0) > 1:
             columns.insert(0, _EMPTY_POSITION)
-        if sum(each.width for each in (*stretches[-1].columns, *columns)) <= room:
-            stretches[-1].columns += columns
+        if sum(each.width for each in (*row_parts[-1].columns, *columns)) <= room:
+            row_parts[-1].columns += columns
         else:
-            stretches.append(_Stretch(title and f"{title}, continued", columns[-1:]))
-    for stretch in stretches:
+            row_parts.append(_RowPart(title and f"{title}, continued", columns[-1:]))
+    for stretch in row_parts:
         stretch.title = set_cell_size(stretch.title, room).rstrip()
-    return stretches
+    return row_parts
 
 
 def _are_numbered(names: Sequence[str], row: str) -> bool:
-    """Like A01 in row A, whose title says the rest."""
+    """Whether racks are named like A01 in row A, whose title then says the rest."""
     return row.isalpha() and all(re.fullmatch(rf"{row}\d+", name) for name in names)
 
 
@@ -141,14 +141,14 @@ def _bracket(shelves: Sequence[Shelf], number: int) -> str:
     return _BRACKETS[above, below]
 
 
-def _band(stretches: Sequence[_Stretch], axis: int) -> Iterator[Text]:
-    columns = [column for stretch in stretches for column in stretch.columns]
+def _band(row_parts: Sequence[_RowPart], axis: int) -> Iterator[Text]:
+    columns = [column for stretch in row_parts for column in stretch.columns]
 
     def across(label: str, parts: Iterator[list[Text]]) -> Text:
-        """`parts` has a list for each stretch."""
+        """`parts` has a list for each part of a row."""
         padded = (
             _padded(Text().join(part), stretch.width)
-            for part, stretch in zip(parts, stretches, strict=True)
+            for part, stretch in zip(parts, row_parts, strict=True)
         )
         line = Text.assemble((f"{label} ".rjust(axis)[:axis], "dim"), _AISLE.join(padded))
         # Only padding is cut, since a cell's last space has its colour.
@@ -159,13 +159,13 @@ def _band(stretches: Sequence[_Stretch], axis: int) -> Iterator[Text]:
         for up in range(max(len(lines_of(column)) for column in columns), 0, -1):
             parts = (
                 [_padded(_from_bottom(lines_of(each), up), each.width) for each in stretch.columns]
-                for stretch in stretches
+                for stretch in row_parts
             )
             yield across(label, parts)
             label = ""
 
-    if any(stretch.title for stretch in stretches):
-        yield across("", ([Text(stretch.title, "bold")] for stretch in stretches))
+    if any(stretch.title for stretch in row_parts):
+        yield across("", ([Text(stretch.title, "bold")] for stretch in row_parts))
     yield from level("", lambda column: column.label)
     for slot in from_the_top({slot for column in columns for slot in column.lines}):
         yield from level(_slot_label(slot), partial(_lines_at, slot))

@@ -53,7 +53,7 @@ def without_rack(locations: Iterable[Location]) -> list[Location]:
 
 
 def from_the_top(slots: Iterable[float | None]) -> list[float | None]:
-    """Nodes without a slot are at the foot."""
+    """The slots from the top down. Nodes without a slot are at the foot."""
     return sorted(slots, key=lambda slot: math.inf if slot is None else -slot)
 
 

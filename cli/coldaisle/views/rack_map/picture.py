@@ -27,8 +27,10 @@ class _Figures(NamedTuple):
 def draw_zone(
     zone: ZoneMap, by: Quantity = "inlet", *, width: int = 80, in_colour: bool = True
 ) -> Group:
-    """Without colour, shades stand in for it. What matters most comes first, as a screen that is
-    too short cuts off the end."""
+    """A zone's summary, racks and legend. Without colour, shades stand in for it.
+
+    What matters most comes first, as a screen that is too short cuts off the end.
+    """
     figures = _figures(zone, by, in_colour)
     cells = {node.node: _cell(zone, node, figures) for node in zone.nodes}
     return Group(

@@ -15,7 +15,7 @@ _NO_READING = Reading(observed_at=0.0)
 
 
 class MappedNode(Location):
-    """A stale reading's values are left out."""
+    """A node's place and its reading. A stale reading's values are left out."""
 
     redline_celsius: float
     observed_at: AwareDatetime | None = None
@@ -50,7 +50,7 @@ class ZoneMap(Schema):
 
     @property
     def over_redline(self) -> list[MappedNode]:
-        """Worst first."""
+        """The nodes whose inlet is over its redline, worst first."""
         over = (node for node in self.nodes if node.excess_kelvin > 0)
         return sorted(over, key=lambda node: -node.excess_kelvin)
 

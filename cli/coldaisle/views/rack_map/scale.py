@@ -27,7 +27,7 @@ def shows_colour(console: Console) -> bool:
 
 @dataclass(frozen=True)
 class Scale:
-    """Seven steps. The last begins at `top`."""
+    """A colour scale of seven steps. The last begins at `top`."""
 
     top: int
     step: int

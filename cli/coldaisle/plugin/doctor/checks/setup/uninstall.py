@@ -1,0 +1,90 @@
+"""What would wait for ever for a scheduler that is gone."""
+
+from coldaisle.plugin.doctor.collect.snapshot import Snapshot
+from coldaisle.plugin.doctor.collect.workloads import Workload
+from coldaisle.plugin.doctor.findings import (
+    ERROR,
+    NOTE,
+    Finding,
+    Findings,
+    UnreadError,
+    known,
+    passed,
+)
+from coldaisle.plugin.doctor.shell import Shell, merge_patch
+from coldaisle_cluster.api.client import Json
+from coldaisle_models.support.text import counted
+
+KYVERNO_RULE = "coldaisle-opt-in"
+
+
+def uninstall(snapshot: Snapshot) -> Findings:
+    """Workloads that name the scheduler. They are a fault only once Coldaisle is gone."""
+    if snapshot.installation.releases == () and not snapshot.has_running_program:
+        yield from before_uninstall(snapshot)
+        return
+    if workloads := _workloads(snapshot):
+        yield Finding(
+            NOTE,
+            "WouldHang",
+            f"The new pods of {counted(len(workloads), 'workload')} would hang after an uninstall.",
+            "For the commands that opt them out:",
+            [snapshot.shell.kubectl("coldaisle", "doctor", "--uninstall")],
+            [str(each) for each in workloads],
+        )
+    yield from _conclusion(snapshot, is_clear=not workloads)
+
+
+def before_uninstall(snapshot: Snapshot) -> Findings:
+    workloads, shell = _workloads(snapshot), snapshot.shell
+    if editable := [each for each in workloads if each.has_editable_template]:
+        yield Finding(
+            ERROR,
+            "TemplateNamesScheduler",
+            f"Without Coldaisle, new pods of {counted(len(editable), 'workload')} stay Pending.",
+            "Opt them out, also in their manifests. That replaces their pods.",
+            [_opting_out(each, shell) for each in editable],
+            [str(each) for each in editable],
+        )
+    if fixed := [each for each in workloads if each.kind in ("Job", "Pod")]:
+        message = "These name the scheduler, and cannot be changed."
+        fix = "Let each Job finish and each pod be placed, or create them anew."
+        yield Finding(ERROR, "CannotOptOut", message, fix, objects=[str(each) for each in fixed])
+    if others := [each for each in workloads if each not in {*editable, *fixed}]:
+        yield Finding(
+            ERROR,
+            "ControllerNamesScheduler",
+            "These controllers make pods that name the scheduler.",
+            "Take schedulerName out of each. If only its namespace's label put it in the pods, "
+            "nothing is to be done.",
+            objects=[str(each) for each in others],
+        )
+    if snapshot.has_kyverno_rule is True:
+        message = "A Kyverno rule opts new pods in, and an uninstall leaves it behind."
+        command = shell.kubectl("delete", "clusterpolicy.kyverno.io", KYVERNO_RULE)
+        yield Finding(ERROR, "RuleNamesScheduler", message, "", [command])
+    if snapshot.is_attached:
+        message = "The cluster's own scheduler would keep calling an extender that is gone."
+        yield Finding(NOTE, "StillAttached", message, "Take it out of its configuration first.")
+    yield from _conclusion(snapshot, is_clear=True)
+
+
+def _workloads(snapshot: Snapshot) -> list[Workload]:
+    parts = (part for part in snapshot.workloads if not isinstance(part, UnreadError))
+    return sorted({each for part in parts for each in part})
+
+
+def _conclusion(snapshot: Snapshot, *, is_clear: bool) -> Findings:
+    """A pass, if nothing was found and every collection could be read."""
+    for part in (*snapshot.workloads, snapshot.has_kyverno_rule):
+        known(part)
+    if is_clear:
+        yield passed("No workload names the scheduler, so none would hang after an uninstall.")
+
+
+def _opting_out(workload: Workload, shell: Shell) -> str:
+    patch: Json = {"spec": {"template": {"spec": {"schedulerName": None}}}}
+    if workload.kind == "CronJob":
+        patch = {"spec": {"jobTemplate": patch}}
+    target = f"{workload.kind.lower()}/{workload.name}"
+    return shell.kubectl("patch", target, "-n", workload.namespace, *merge_patch(patch))

@@ -1,0 +1,160 @@
+import json
+import os
+import subprocess
+import sys
+from dataclasses import replace
+from pathlib import Path
+
+import polars as pl
+import pytest
+
+from coldaisle.commands.assess import assess
+from coldaisle_lab.halls import Shape, generate_hall, simulate_history, write_telemetry
+from coldaisle_models.support.errors import InputError
+
+SEDUCE = Path(__file__).parents[4] / "shared/data/seduce-ecotype/servers.csv.gz"
+SMALL = Shape(racks=(2,), slots=4)
+
+
+@pytest.fixture
+def assessed(tmp_path, capsys):
+    def assessed(rows, topology=None, **options):
+        (tmp_path / "t.csv").write_text("time,node,inlet_celsius\n" + rows)
+        (tmp_path / "topology.csv").write_text(f"node,zone,rack\n{topology}")
+        assess(tmp_path / "t.csv", topology and tmp_path / "topology.csv", **options)
+        return capsys.readouterr().out
+
+    return assessed
+
+
+def headrooms(printed):
+    return {zone["zone"]: zone["supply_headroom_kelvin"] for zone in json.loads(printed)["zones"]}
+
+
+def test_json_has_a_version_and_null_for_what_is_unknown(assessed):
+    printed = assessed("0,a,21\n60,a,127\n0,b,\n", "a,one,R\nb,two,R\n", as_json=True)
+    found = json.loads(printed)
+    assert (found["format_version"], found["impossible_values"]) == (1, {"inlet_celsius": 1})
+    assert headrooms(printed) == {"one": 4, "two": None}
+    for zone in found["zones"]:
+        assert zone["placement_gain_kelvin"] is zone["headroom_with_placement_kelvin"] is None
+
+
+@pytest.mark.parametrize(
+    ("topology", "expected"),
+    [("a,one,R\n", {"one": -1}), ("a,one,R\nb,two,R\n", {"default": -1, "one": 5, "two": 4})],
+)
+def test_a_hot_node_that_the_topology_lacks_still_counts(assessed, topology, expected):
+    assert headrooms(assessed("0,a,20\n0,b,21\n0,c,26\n", topology, as_json=True)) == expected
+
+
+def test_a_node_without_a_zone_is_in_that_of_its_rack(assessed):
+    printed = assessed("0,a,20\n0,b,23\n0,c,21\n", "a,one,R\nb,,R\nc,two,S\n", as_json=True)
+    assert headrooms(printed) == {"one": 2, "two": 4}
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"column": ["inlet"]}, "'inlet' should be FIELD=HEADING"),
+        ({"column": ["inlet=x"]}, "no file of this command has a field 'inlet'"),
+        ({"column": ["power_watts[MW]=x"]}, "power_watts cannot be in 'MW'"),
+        ({"timezone": "CEST"}, "'CEST' is no IANA time zone"),
+        ({"timezone": "../x"}, "is no IANA time zone"),
+    ],
+)
+def test_a_wrong_option_for_reading_is_refused(assessed, options, message):
+    with pytest.raises(InputError, match=message):
+        assessed("0,a,20\n", **options)
+
+
+@pytest.mark.skipif(not SEDUCE.exists(), reason="the public data are absent")
+def test_measured_servers_that_are_often_off_draw_what_their_meters_add_up_to(capsys):
+    columns = ["time=timestamp", "inlet_celsius=inlet_c", "power_watts=power_w"]
+    assess(SEDUCE, column=columns, as_json=True)
+    (zone,) = json.loads(capsys.readouterr().out)["zones"]
+    rows = pl.read_csv(SEDUCE, infer_schema_length=None)
+    totals = rows.group_by("timestamp").agg(pl.col("power_w").sum())["power_w"]
+    assert zone["yearly_energy"]["servers"]["metered_watts"] == pytest.approx(totals.mean(), abs=1)
+    assert zone["coverage"]["glitch_count"] == 0
+
+
+@pytest.mark.skipif(not SEDUCE.exists(), reason="the public data are absent")
+def test_a_measured_cooler_that_answers_load_does_not_pass_for_a_gain(capsys):
+    columns = ["time=timestamp", "inlet_celsius=inlet_c", "power_watts=power_w", "slot=position"]
+    assess(SEDUCE, topology=SEDUCE, column=columns, as_json=True)
+    (zone,) = json.loads(capsys.readouterr().out)["zones"]
+    assert zone["placement_verdict"] == "unclear"
+
+
+def test_the_answer_is_printed_in_any_locale(tmp_path):
+    (tmp_path / "t.csv").write_text("time,node,inlet_celsius\n0,a,20\n")
+    command = [sys.executable, "-m", "coldaisle", "assess", tmp_path / "t.csv"]
+    ascii_only = os.environ | {"LC_ALL": "C", "PYTHONUTF8": "0", "PYTHONCOERCECLOCALE": "0"}
+    printed = subprocess.run(command, env=ascii_only, capture_output=True, check=True).stdout
+    assert "27 °C redline − 2 K margin" in printed.decode()
+
+
+def test_the_limits_can_be_set(assessed):
+    assert headrooms(assessed("0,a,20\n", redline=32, margin=0, as_json=True)) == {"default": 12}
+    with pytest.raises(InputError, match="--margin: -1 should be"):
+        assessed("0,a,20\n", margin=-1)
+
+
+@pytest.mark.parametrize(
+    ("inlet", "answer"),
+    [
+        ("21.5", "Too early to say"),
+        ("25", "Too early to say"),
+        ("26", "Keeping the margin needs it 1.0 K colder"),
+        ("31", "1 of its inlets went over the redline of 27 °C"),
+        ("", "nothing can be said, as no node reports inlet_celsius"),
+    ],
+)
+def test_the_answer_is_the_first_line(assessed, inlet, answer):
+    assert answer in assessed(f"0,a,{inlet}\n").splitlines()[0]
+
+
+def test_a_whole_day_at_the_limit_is_as_warm_as_it_can_be(assessed):
+    day = "".join(f"{3600 * hour},a,{25 - hour % 2}\n" for hour in range(25))
+    assert "as warm as it can be" in assessed(day).splitlines()[0]
+
+
+@pytest.mark.parametrize(
+    ("recirculation_kelvin", "hours", "answer"),
+    [
+        (5, 24, "Placement would take"),
+        (0, 24, "nothing to gain"),
+        (0, 4, "cannot tell"),
+        (5, 1, "too little data"),
+    ],
+)
+def test_the_second_line_is_about_placement(tmp_path, capsys, recirculation_kelvin, hours, answer):
+    hall = generate_hall(3, replace(SMALL, recirculation_kelvin=recirculation_kelvin))
+    write_telemetry(simulate_history(hall, hours, step_seconds=300), tmp_path / "t.csv")
+    assess(tmp_path / "t.csv")
+    assert answer in capsys.readouterr().out.splitlines()[1]
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"price": -1}, "--price: -1 should be greater"),
+        ({"price": float("nan")}, "--price: nan should be"),
+        ({"currency": "JPY"}, "--currency needs --price"),
+        ({"cop_curve": "3.5"}, "--cop-curve: '3.5' should be three numbers"),
+        ({"cop_curve": "0,x,1"}, "--cop-curve: 'x' should be a valid number"),
+        ({"cop_curve": "0,0,0"}, "--cop-curve: '0' should be greater"),
+        ({"supply": 65}, "--supply: 65 should be less"),
+    ],
+)
+def test_an_impossible_assumption_is_refused(assessed, options, message):
+    with pytest.raises(InputError, match=message):
+        assessed("0,a,20\n", **options)
+
+
+def test_the_year_is_given_in_words_too(assessed):
+    printed = assessed("0,a,10\n", redline=17, cop_curve="0,0.1,1", node_watts=10_000, price=0.2)
+    assert "Today: supply 10.0 °C, 131.4 MWh, 26,280 USD\n" in printed
+    # Cooling saves 1,752 USD, and servers that draw 0.75% more take back 185.
+    assert "At best: supply 15.0 °C, 123.6 MWh, 24,713 USD (1,567 less, or between" in printed
