@@ -5,7 +5,7 @@ WORKDIR /source
 # The lock also lists the lab's and the developers' tools. As constraints it pins without adding.
 COPY pyproject.toml requirements.txt ./
 RUN uv pip install --no-cache --compile-bytecode --python /opt/coldaisle \
-    --constraints requirements.txt --requirements pyproject.toml
+    --constraints requirements.txt --requirements pyproject.toml --extra cooling
 
 COPY . .
 RUN uv pip install --no-cache --compile-bytecode --python /opt/coldaisle --no-deps .

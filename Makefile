@@ -50,7 +50,7 @@ kind-down:
 
 lock: $(BIN)/uv
 	$(BIN)/uv pip compile --quiet --universal --python-version 3.11 --no-header --no-annotate \
-		pyproject.toml --extra lab --group dev --output-file requirements.txt
+		pyproject.toml --all-extras --group dev --output-file requirements.txt
 
 $(BIN)/uv:
 	$(PYTHON) -m venv $(VENV)
