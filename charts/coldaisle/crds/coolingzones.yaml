@@ -764,6 +764,13 @@ spec:
                     type: number
                     description: The safe set point of least total power, which the advice steps toward.
                       Absent with neither a stated plant nor a learned one.
+                  fixedSupplyCelsius:
+                    type: number
+                    description: The set point without advice.
+                  unattendedSupplyCelsius:
+                    type: number
+                    description: The warmest set point that keeps half the margin at full load for ever,
+                      or the fixed one if that is warmer. A CoolingUnit without a watchdog gets no more.
                   furtherGainKelvin:
                     description: How much warmer the air can be under the recent placement than under
                       an even spread. It is part of the advice only with spec.advice.countOnPlacement.
@@ -821,6 +828,14 @@ spec:
                         type: number
                         description: The safe set point of least total power, which the advice steps toward.
                           Absent with neither a stated plant nor a learned one.
+                      fixedSupplyCelsius:
+                        type: number
+                        description: The set point without advice.
+                      unattendedSupplyCelsius:
+                        type: number
+                        description: The warmest set point that keeps half the margin at full load for
+                          ever, or the fixed one if that is warmer. A CoolingUnit without a watchdog gets
+                          no more.
                       furtherGainKelvin:
                         description: How much warmer the air can be under the recent placement than under
                           an even spread. It is part of the advice only with spec.advice.countOnPlacement.
@@ -845,6 +860,10 @@ spec:
                   firstSupplyCelsius:
                     type: number
                     description: The supply air when the zone was first seen. It stands in for spec.fixedSupplyCelsius.
+                  foundSupplyCelsius:
+                    type: number
+                    description: The mean set point at which the CoolingUnits in Control were found. It
+                      overrides both.
                   isFirstSupplyRefuted:
                     default: false
                     description: The air leapt when the first advice was obeyed, so that reading was not

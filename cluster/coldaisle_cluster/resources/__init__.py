@@ -1,6 +1,7 @@
 """The custom resources. Their CRDs are generated from these models."""
 
 from coldaisle_cluster.resources.base import Condition, Metadata, Resource
+from coldaisle_cluster.resources.cooling_unit import CoolingUnit, CoolingUnitSpec, CoolingUnitStatus
 from coldaisle_cluster.resources.cooling_zone import CoolingZone, CoolingZoneStatus
 from coldaisle_cluster.resources.node_power import NodePower, NodePowerSpec, NodePowerStatus
 from coldaisle_cluster.resources.node_telemetry import NodeTelemetry, NodeTelemetryStatus
@@ -12,11 +13,14 @@ from coldaisle_cluster.resources.thermal_model import (
     TrainingInputs,
 )
 
-RESOURCES = (CoolingZone, NodePower, NodeTelemetry, ThermalModel)
+RESOURCES = (CoolingZone, CoolingUnit, NodePower, NodeTelemetry, ThermalModel)
 
 __all__ = [
     "RESOURCES",
     "Condition",
+    "CoolingUnit",
+    "CoolingUnitSpec",
+    "CoolingUnitStatus",
     "CoolingZone",
     "CoolingZoneStatus",
     "Metadata",

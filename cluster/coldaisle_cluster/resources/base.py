@@ -10,6 +10,9 @@ from coldaisle_models.support.schema import Schema
 GROUP = "coldaisle.dev"
 VERSION = "v1alpha1"
 
+NAME_PATTERN = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
+HOST_PATTERN = r"^[A-Za-z0-9:][-.A-Za-z0-9_:]*$"
+
 _NAME_PART = r"[a-z0-9]([-a-z0-9]*[a-z0-9])?"
 _OBJECT_NAME = re.compile(rf"(?=.{{1,253}}$){_NAME_PART}(\.{_NAME_PART})*")
 
@@ -38,6 +41,14 @@ class Metadata(Schema):
     uid: str | None = None
     resource_version: str | None = None
     annotations: dict[str, str] = Field(default_factory=dict)
+
+
+class FinalizedMetadata(Metadata):
+    """Of a resource whose deletion waits until the operator has undone something."""
+
+    generation: int | None = None
+    finalizers: tuple[str, ...] | None = None
+    deletion_timestamp: AwareDatetime | None = None
 
 
 class Condition(Schema):

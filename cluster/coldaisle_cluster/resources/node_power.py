@@ -4,14 +4,13 @@ from typing import Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 
-from coldaisle_cluster.resources.base import GROUP, Column, Metadata, Resource
+from coldaisle_cluster.resources.base import GROUP, HOST_PATTERN, NAME_PATTERN, Column, FinalizedMetadata, Resource
 from coldaisle_models.state.snapshot import NodeState
 from coldaisle_models.support.schema import Schema
 
 START_FINALIZER = f"{GROUP}/start-node"
 """On a NodePower from before its node is cordoned until that node is handed back."""
 
-_NAME = r"^[a-z0-9]([-.a-z0-9]*[a-z0-9])?$"
 _LOOPBACK = r"(localhost|127(\.[0-9]{1,3}){3}|\[::1\])"
 _HOST = r"([-.A-Za-z0-9_]+|\[[0-9A-Fa-f:.]+\])"
 _SYSTEM_URL = rf"^(https://{_HOST}|http://{_LOOPBACK})(:[0-9]{{1,5}})?/[^\s?#]+$"
@@ -27,7 +26,7 @@ class Redfish(Schema):
     url: str = Field(pattern=_SYSTEM_URL, max_length=2000)
     """The URL of the system, such as https://bmc-1/redfish/v1/Systems/1. Only on loopback may it
     be http."""
-    secret_name: str = Field(pattern=_NAME, max_length=253)
+    secret_name: str = Field(pattern=NAME_PATTERN, max_length=253)
     """A Secret in Coldaisle's namespace with `username`, `password` and, for a private authority,
     `ca.crt`."""
 
@@ -35,20 +34,20 @@ class Redfish(Schema):
 class Ipmi(Schema):
     """A BMC that speaks IPMI 2.0."""
 
-    host: str = Field(pattern=r"^[A-Za-z0-9:][-.A-Za-z0-9_:]*$", max_length=253)
+    host: str = Field(pattern=HOST_PATTERN, max_length=253)
     """Its name or address."""
     port: int = Field(default=623, ge=1, le=65535)
     """Its UDP port."""
-    secret_name: str = Field(pattern=_NAME, max_length=253)
+    secret_name: str = Field(pattern=NAME_PATTERN, max_length=253)
     """A Secret in Coldaisle's namespace with `username` and `password`."""
 
 
 class BareMetalHost(Schema):
     """A host that Metal3 manages."""
 
-    namespace: str = Field(pattern=_NAME, max_length=63)
+    namespace: str = Field(pattern=NAME_PATTERN, max_length=63)
     """The BareMetalHost's namespace."""
-    name: str = Field(pattern=_NAME, max_length=253)
+    name: str = Field(pattern=NAME_PATTERN, max_length=253)
     """Its name."""
 
 
@@ -109,12 +108,6 @@ class NodePowerStatus(Schema):
     """The generation of the spec when the state last changed."""
 
 
-class NodePowerMetadata(Metadata):
-    generation: int | None = None
-    finalizers: tuple[str, ...] | None = None
-    deletion_timestamp: AwareDatetime | None = None
-
-
 class NodePower(Resource):
     """How to switch the Node with the same name. A node without one is never switched."""
 
@@ -130,7 +123,7 @@ class NodePower(Resource):
         Column("Message", "string", ".status.message", is_wide=True),
     )
 
-    metadata: NodePowerMetadata
+    metadata: FinalizedMetadata
     spec: NodePowerSpec
     status: NodePowerStatus = NodePowerStatus()
 

@@ -11,7 +11,7 @@ import yaml
 
 from coldaisle_cluster.api.client import Api, ApiError, connect
 from coldaisle_cluster.api.config_maps import config_map_path
-from coldaisle_cluster.resources import RESOURCES, NodePower
+from coldaisle_cluster.resources import RESOURCES, CoolingUnit, NodePower
 from coldaisle_lab.cluster.chart import NAMESPACE, RELEASE, Chart, apply
 from coldaisle_lab.cluster.objects import CORE, DEPLOYMENTS, NODES, PODS, WORKLOAD_NAMESPACE
 from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS, LOOPBACK, Workspace
@@ -112,9 +112,10 @@ class ControlPlane:
             await self.workspace.wait_until_ok(f"{self.url}/readyz")
         async with connect(self.kubeconfig) as api:
             await self.delete_workloads(api)
-            for item in await api.items(NodePower.path()):
-                path = NodePower.path(item["metadata"]["name"])
-                await api.patch(path, {"metadata": {"finalizers": None}})
+            for kind in (CoolingUnit, NodePower):
+                for item in await api.items(kind.path()):
+                    path = kind.path(item["metadata"]["name"])
+                    await api.patch(path, {"metadata": {"finalizers": None}})
             await asyncio.gather(*map(api.delete, _EVERYTHING_ELSE))
             # It is an attached release's, and would stop a second scheduler from reporting on pods.
             await api.delete(_POLICY_BINDINGS, fieldSelector=f"metadata.name={RELEASE}-nominate")

@@ -9,7 +9,7 @@ from coldaisle_models.advice.records import Advice, Memory
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.schema import moment
 
-_SETTLING_LAGS = 3
+SETTLING_LAGS = 3
 
 
 @dataclass(frozen=True)
@@ -54,7 +54,7 @@ class AdviceState:
 
 def settling_seconds(state: ZoneState) -> float:
     """How long the inlets take to show nearly all of a change in load or in the set point."""
-    return _SETTLING_LAGS * max(state.physics.lag_seconds, state.policy.advice.cooling_lag_seconds)
+    return SETTLING_LAGS * max(state.physics.lag_seconds, state.policy.advice.cooling_lag_seconds)
 
 
 def fixed_celsius(state: ZoneState, memory: Memory) -> float | None:

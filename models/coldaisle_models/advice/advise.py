@@ -7,9 +7,11 @@ the inlets have, so whatever warms them lowers it, and no supply reading can lif
 from collections.abc import Collection
 from dataclasses import replace
 from itertools import compress
+from operator import attrgetter
 
 import numpy as np
 
+from coldaisle_models.advice.actuation import Actuation, anchored
 from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius, settling_seconds
 from coldaisle_models.advice.air import LEAST_INLETS, Air
 from coldaisle_models.advice.incident import watch_for_failure
@@ -39,17 +41,21 @@ def advise(
     *,
     is_placing: bool,
     has_controller: bool = False,
+    actuation: Actuation | None = None,
     down_nodes: Collection[str] = (),
 ) -> AdviceState:
     """The standing after one step. `state` is None for a zone that is gone.
 
     `is_placing` says that an extender is at work, and `has_controller` that the advice is sent to
-    a cooling controller. No reading is expected of `down_nodes`.
+    a cooling controller. `actuation` is what the zone's own units were set to, if it has any in
+    Control. No reading is expected of `down_nodes`.
     """
     if state is None:
         return AdviceState(memory=before.memory, reason=Reason.NO_ZONE).following(before, now)
+    state, before = anchored(state, before, actuation)
+    has_controller |= actuation is not None
     is_down = np.array([each.node in down_nodes for each in state.physics.locations])
-    standing = observe(state, is_down, before, now)
+    standing = observe(state, is_down, before, now, actuation)
     air, fixed = standing.air, fixed_celsius(state, standing.memory)
     assert air is not None
     shown = shown_set_point_celsius(state, standing, has_controller=has_controller)
@@ -65,7 +71,9 @@ def advise(
         standing, limit = _find_limit(air.foreseen(state), standing, air, shown, fixed)
         if is_placing and state.policy.advice.count_on_placement:
             limit = limit.with_further_gain()
-        standing = move(state, standing, limit, shown, fixed, bar)
+        if actuation and not actuation.is_guarded:
+            limit = limit.unattended()
+        standing = move(state, standing, limit, shown, fixed, bar, actuation)
 
     if state.policy.paused:
         bar = Reason.PAUSED
@@ -157,7 +165,8 @@ def _stays_colder(standing: AdviceState, in_force: Advice | None, fixed: float |
 def _dated(state: ZoneState, advice: Advice, in_force: Advice | None, now: float) -> Advice:
     """Advice stands as it is until its set point changes or its expiry needs renewing."""
     valid_seconds = state.policy.advice.valid_seconds
-    if in_force and in_force.supply_celsius == advice.supply_celsius:
+    same = attrgetter("supply_celsius", "fixed_supply_celsius")
+    if in_force and same(in_force) == same(advice):
         share_left = (in_force.expires_at.timestamp() - now) / valid_seconds
         if _RENEW_WITH_SHARE_LEFT < share_left <= 1:
             return in_force

@@ -36,10 +36,15 @@ class Limits:
     """The inlet that sets the limit then."""
     hottest_inlets: frozenset[str]
     """Those that have the least room, at peak load or as pods have been placed."""
+    unattended_celsius: float
+    """Safe at full load, even if nothing ever lowers it."""
 
     def with_further_gain(self) -> "Limits":
         warmer = self.supply_celsius + self.further_gain_kelvin
         return replace(self, supply_celsius=warmer, inlet=self.placed_inlet)
+
+    def unattended(self) -> "Limits":
+        return replace(self, supply_celsius=min(self.supply_celsius, self.unattended_celsius))
 
 
 def with_peak(
@@ -130,6 +135,7 @@ def limits(
         further_gain_kelvin=as_placed - at_peak,
         placed_inlet=worst.inlet,
         hottest_inlets=frozenset([worst.inlet, *(locations[index].node for index in hottest)]),
+        unattended_celsius=max(float(at_full.min()) - policy.margin_kelvin / 2, fixed_celsius),
     )
 
 

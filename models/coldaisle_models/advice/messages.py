@@ -3,10 +3,11 @@
 from collections.abc import Iterator
 from typing import Literal
 
-from pydantic import AwareDatetime
+from pydantic import AwareDatetime, Field
 
 from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.reasons import Reason
+from coldaisle_models.advice.records import Advice
 from coldaisle_models.support.schema import Schema, moment
 
 
@@ -23,6 +24,8 @@ class SetPoint(_Message):
     supply_celsius: float
     expires_at: AwareDatetime
     limiting_inlet: str
+    advice: Advice | None = Field(default=None, exclude=True)
+    """The whole of it, for a controller inside the operator."""
 
 
 class Withdrawal(_Message):
@@ -55,6 +58,7 @@ def messages(zone: str, before: AdviceState, after: AdviceState, now: float) -> 
                 supply_celsius=advice.supply_celsius,
                 expires_at=advice.expires_at,
                 limiting_inlet=advice.limiting_inlet,
+                advice=advice,
             )
     elif before.advice and after.reason:
         yield Withdrawal(zone=zone, issued_at=issued_at, reason=after.reason)

@@ -5,6 +5,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from coldaisle_models.advice.actuation import Actuation
 from coldaisle_models.advice.advice_state import AdviceState, settling_seconds
 from coldaisle_models.advice.goal import Goal, find_goal, operating_point, starts_a_probe
 from coldaisle_models.advice.limits import Limits
@@ -33,6 +34,7 @@ def move(
     shown: float,
     fixed: float,
     bar: Reason | None,
+    actuation: Actuation | None = None,
 ) -> AdviceState:
     """A raise goes only to what has been safe for a whole settling time."""
     policy, air, memory = state.policy, standing.air, standing.memory
@@ -55,7 +57,8 @@ def move(
     since = now - settling_seconds(state)
     recent = (*((at, value) for at, value in standing.safe_celsius if at > since), (now, safe))
     lasting = min(value for _, value in recent)
-    step = _set_point(min(lasting, goal.celsius, start + STEP_KELVIN, shown + LEAD_KELVIN), fixed)
+    lead = LEAD_KELVIN + (actuation.step_kelvin if actuation else 0.0)
+    step = _set_point(min(lasting, goal.celsius, start + STEP_KELVIN, shown + lead), fixed)
     silent = {
         each.node for each, has_none in zip(air.locations, air.is_silent, strict=True) if has_none
     }
@@ -66,6 +69,7 @@ def move(
         goal.reason: not is_limited and not _is_a_move(start, goal.celsius, fixed),
         Reason.AT_LIMIT: not _is_a_move(start, lasting, fixed),
         Reason.HOT_INLET_SILENT: not silent.isdisjoint(memory.hottest_inlets),
+        Reason.UNIT_NOT_READY: actuation and not actuation.may_raise,
         Reason.SETTLING: memory.raised_at and memory.raised_at.timestamp() > since,
         Reason.NOT_FOLLOWED: not _is_a_move(start, step, fixed),
     }
@@ -86,6 +90,10 @@ def move(
         limiting_inlet=limit.inlet,
         safe_supply_celsius=safe,
         best_supply_celsius=goal.best_celsius,
+        fixed_supply_celsius=fixed,
+        unattended_supply_celsius=_set_point(
+            min(limit.unattended_celsius, policy.max_supply_celsius), fixed
+        ),
         further_gain_kelvin=_round_down(limit.further_gain_kelvin),
         **_saving(state, memory, fixed, set_point),
     )

@@ -11,6 +11,7 @@ class Reason(StrEnum):
     NEAR_THROTTLING = "NearThrottling"
     SETTLING = "Settling"
     NOT_FOLLOWED = "NotFollowed"
+    UNIT_NOT_READY = "UnitNotReady"
     HOT_INLET_SILENT = "HotInletSilent"
     TOO_FEW_INLETS = "TooFewInlets"
     NO_MODEL = "NoModel"
@@ -36,6 +37,7 @@ _MESSAGES = {
     Reason.NEAR_THROTTLING: "No raise while a processor is near throttling.",
     Reason.SETTLING: "The set point goes up a step each time that the air has settled.",
     Reason.NOT_FOLLOWED: "No further raise until the supply air follows the set point.",
+    Reason.UNIT_NOT_READY: "No raise while one of the zone's CoolingUnits is not Ready.",
     Reason.HOT_INLET_SILENT: "No raise while one of the hottest inlets has no fresh reading.",
     Reason.TOO_FEW_INLETS: "No raise while too few inlets have a fresh reading.",
     Reason.NO_MODEL: "No raise without an inlet model, which tells what more load would do.",

@@ -19,6 +19,11 @@ class Advice(Schema):
     best_supply_celsius: float | None = None
     """The safe set point of least total power, which the advice steps toward. Absent with neither
     a stated plant nor a learned one."""
+    fixed_supply_celsius: float | None = None
+    """The set point without advice."""
+    unattended_supply_celsius: float | None = None
+    """The warmest set point that keeps half the margin at full load for ever, or the fixed one if
+    that is warmer. A CoolingUnit without a watchdog gets no more."""
     further_gain_kelvin: float
     """How much warmer the air can be under the recent placement than under an even spread. It is
     part of the advice only with spec.advice.countOnPlacement."""
@@ -89,6 +94,8 @@ class Memory(Schema):
     """The last advice that was withdrawn, which expired at that moment. The air lags behind it."""
     first_supply_celsius: float | None = None
     """The supply air when the zone was first seen. It stands in for spec.fixedSupplyCelsius."""
+    found_supply_celsius: float | None = None
+    """The mean set point at which the CoolingUnits in Control were found. It overrides both."""
     is_first_supply_refuted: bool = False
     """The air leapt when the first advice was obeyed, so that reading was not the set point."""
     supply_offset_kelvin: float | None = None

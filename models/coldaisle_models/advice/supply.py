@@ -6,6 +6,7 @@ The two differ when a sensor is off, a unit drifts or falls behind, or the advic
 import math
 from dataclasses import replace
 
+from coldaisle_models.advice.actuation import Actuation
 from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius
 from coldaisle_models.advice.air import Air
 from coldaisle_models.state.zone import ZoneState
@@ -19,7 +20,13 @@ LEAD_KELVIN = 1.0
 _ARRIVED_KELVIN = 0.05
 
 
-def observe(state: ZoneState, is_down: Flags, before: AdviceState, now: float) -> AdviceState:
+def observe(
+    state: ZoneState,
+    is_down: Flags,
+    before: AdviceState,
+    now: float,
+    actuation: Actuation | None = None,
+) -> AdviceState:
     """Follow the air to this moment."""
     standing = before
     if state.has_supply_reading and before.memory.first_supply_celsius is None:
@@ -27,6 +34,8 @@ def observe(state: ZoneState, is_down: Flags, before: AdviceState, now: float) -
     fixed = fixed_celsius(state, standing.memory) or math.nan
     in_force, inferred = before.in_force(now), before.memory.inferred_supply_celsius
     set_point = in_force.supply_celsius if in_force else fixed
+    if actuation:
+        set_point = fixed + actuation.shift_kelvin
 
     if before.air and before.air.can_continue(state, now):
         air = before.air.after(state, is_down, set_point, now)
@@ -34,6 +43,8 @@ def observe(state: ZoneState, is_down: Flags, before: AdviceState, now: float) -
             inferred += air.drift_kelvin - before.air.drift_kelvin
     else:
         then, left = _last_known(state, before, now)
+        if actuation and in_force:
+            then = set_point
         air = Air.begin(state, is_down, set_point + left * (then - set_point), now)
         standing = replace(standing, baseline=None)
         if inferred is not None:

@@ -5,7 +5,8 @@ import importlib
 from base64 import b64decode
 from http import HTTPStatus
 
-from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.secrets import SecretError, read_secret
 from coldaisle_cluster.node_power.bmc.interface import (
     TIMEOUT_SECONDS,
     Bmc,
@@ -37,20 +38,7 @@ async def open_bmc(
 
 async def _credentials(api: Api, namespace: str, name: str) -> Credentials:
     try:
-        secret = await api.get(f"/api/v1/namespaces/{namespace}/secrets/{name}")
-    except ApiError as error:
-        if error.status not in (HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN):
-            raise
-        problem = "does not exist" if error.status == HTTPStatus.NOT_FOUND else "may not be read"
-        message = f"The Secret {namespace}/{name} {problem}."
-        raise BmcError(Fault.BAD_CREDENTIALS, message) from None
-    data = secret.get("data") or {}
-    try:
-        # A file that `echo` wrote ends in a newline, which no BMC's password does.
-        username, password = (
-            b64decode(data[key]).decode().rstrip("\r\n") for key in ("username", "password")
-        )
-        return Credentials(username, password, b64decode(data.get("ca.crt", "")).decode() or None)
-    except (KeyError, ValueError):
-        message = f"The Secret {namespace}/{name} needs a username and a password, as text."
-        raise BmcError(Fault.BAD_CREDENTIALS, message) from None
+        secret = await read_secret(api, namespace, name, ("username", "password"), ("ca.crt",))
+    except SecretError as error:
+        raise BmcError(Fault.BAD_CREDENTIALS, str(error)) from None
+    return Credentials(secret["username"], secret["password"], secret.get("ca.crt") or None)

@@ -1,0 +1,1 @@
+"""Reads and sets the unit that a CoolingUnit names, for the operator and the plugin alike."""

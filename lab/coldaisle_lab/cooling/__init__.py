@@ -1,0 +1,1 @@
+"""Simulated cooling units, in virtual time or behind real protocols on loopback."""
