@@ -4,7 +4,14 @@ from typing import Self
 
 from pydantic import AwareDatetime, ConfigDict, Field, model_validator
 
-from coldaisle_cluster.resources.base import GROUP, HOST_PATTERN, NAME_PATTERN, Column, FinalizedMetadata, Resource
+from coldaisle_cluster.resources.base import (
+    GROUP,
+    HOST_PATTERN,
+    NAME_PATTERN,
+    Column,
+    FinalizedMetadata,
+    Resource,
+)
 from coldaisle_models.state.snapshot import NodeState
 from coldaisle_models.support.schema import Schema
 

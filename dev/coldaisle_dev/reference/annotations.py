@@ -19,6 +19,7 @@ from coldaisle_cluster.objects.pods import SPREAD_ANNOTATION
 from coldaisle_cluster.objects.power_marks import CORDON_ANNOTATION, POWER_TAINT
 from coldaisle_cluster.process import heartbeat
 from coldaisle_cluster.resources.base import GROUP
+from coldaisle_cluster.resources.cooling_unit import RESTORE_FINALIZER, RESUME_ANNOTATION
 from coldaisle_cluster.resources.decisions import RECORD_ANNOTATION
 from coldaisle_cluster.resources.node_power import START_FINALIZER
 from coldaisle_dev.reference.markdown import code, table
@@ -56,10 +57,18 @@ _OF_WORKLOADS = (
         "new pods, and `disabled` on a pod leaves that one out.",
     ),
 )
+_OF_UNITS = (
+    (
+        RESUME_ANNOTATION,
+        "A CoolingUnit's annotation",
+        "A new value lets Coldaisle control a unit again that is Overridden.",
+    ),
+)
 _OWN = (
     (POWER_TAINT, "A Node's taint", "Its value is the node's state while it is switched."),
     (CORDON_ANNOTATION, "A Node's annotation", "The cordon is Coldaisle's own."),
     (START_FINALIZER, "A NodePower's finalizer", "Its node is started before it is deleted."),
+    (RESTORE_FINALIZER, "A CoolingUnit's finalizer", "Its set point is restored first."),
     (ROOM_ANNOTATION, "A Node's annotation", "Touched to wake the pods that strict mode refused."),
     (RECORD_ANNOTATION, "An Event's annotation", "The decision that `explain` shows as made."),
     (
@@ -93,7 +102,11 @@ def page() -> Iterator[str]:
     )
     meanings = {annotation_key(field): _meaning(field) for field in TOPOLOGY_FIELDS} | _OF_NODES
     yield table(("Annotation", "Meaning"), ((code(key), text) for key, text in meanings.items()))
-    for title, rows in (("On workloads", _OF_WORKLOADS), ("Written by Coldaisle", _OWN)):
+    for title, rows in (
+        ("On workloads", _OF_WORKLOADS),
+        ("On cooling units", _OF_UNITS),
+        ("Written by Coldaisle", _OWN),
+    ):
         yield f"## {title}"
         yield table(("Key", "Where", "Meaning"), ((code(key), *rest) for key, *rest in rows))
 

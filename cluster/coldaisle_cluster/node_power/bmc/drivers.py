@@ -2,8 +2,6 @@
 
 import asyncio
 import importlib
-from base64 import b64decode
-from http import HTTPStatus
 
 from coldaisle_cluster.api.client import Api
 from coldaisle_cluster.api.secrets import SecretError, read_secret
