@@ -119,5 +119,6 @@ def _news(
     drift_share = ((persistence - smoothing) / np.maximum(persistence, 1e-9)) ** 2
     lost = (persistence**2 - carried**2) / (1 - persistence**2)
     scale = 1 / np.sqrt(1 + drift_share * lost)
-    changes = (rows - carried * np.roll(rows, 1, axis=0)) * scale
-    return lfilter([1.0], [1.0, -smoothing], changes, axis=0), scale
+    changes = rows * scale
+    changes[1:] -= (carried * scale)[1:] * rows[:-1]
+    return lfilter([1.0], [1.0, -smoothing], changes, axis=0) if smoothing else changes, scale

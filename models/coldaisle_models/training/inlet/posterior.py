@@ -28,7 +28,7 @@ class Posterior:
     """The pooled heat of `sources`."""
     heat: Floats
     """For every near node, though only `sources` differ from the pooled heat."""
-    covariance: Floats
+    prior_covariance: Floats
     """Of the heat of `sources`."""
     supply_terms: Floats
     """The multiples of the supply's columns that are in the rise."""
@@ -42,9 +42,11 @@ class Posterior:
         """The most probable heat with no source that cools."""
         heat = self.heat.copy()
         if heat.min() < 0:
-            spread = np.sqrt(np.diag(self.covariance))
+            own, prior = len(self.sources), self.prior_covariance
+            covariance = prior - prior @ self.gram[:own, :own] @ prior
+            spread = np.sqrt(np.diag(covariance))
             identity = np.eye(len(spread))
-            correlation = self.covariance / np.outer(spread, spread) + 1e-6 * identity
+            correlation = covariance / np.outer(spread, spread) + 1e-6 * identity
             root = solve_triangular(np.linalg.cholesky(correlation), identity, lower=True)
             heat[self.sources] = spread * nnls(root, root @ (heat[self.sources] / spread))[0]
         return heat
@@ -86,14 +88,13 @@ def posterior(
 
     heat = pooled.copy()
     heat[sources] += shifts[:, -1]
-    resolved = covariance @ precision
     return Posterior(
         sources=sources,
         pooled=pooled[sources],
         heat=heat,
-        covariance=covariance - resolved @ covariance,
+        prior_covariance=covariance,
         supply_terms=multiples[:, -1] - multiples[:, :own] @ shifts[:, -1],
-        fitted_terms=np.trace(resolved),
+        fitted_terms=float(np.vdot(covariance, precision)),
         pair_evidence=evidence(parts, precision, forces[:, -1]),
         gram=np.block([[precision, forces], [forces.T, rest]]),
     )
