@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import NamedTuple
 
 import numpy as np
+import polars as pl
 
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_lab.bench.commands import Finished, coldaisle, measured
@@ -20,6 +21,7 @@ from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC, Bmcs
 from coldaisle_lab.cluster.chart import apply
 from coldaisle_lab.cluster.lab import Lab, open_control_plane, open_lab
 from coldaisle_lab.cluster.lifelike import Workload
+from coldaisle_lab.errors import LabError
 from coldaisle_lab.halls import Air, Hall, Shape, generate_hall, simulate_history, write_telemetry
 from coldaisle_lab.halls.files import write_topology
 from coldaisle_models.files.model_dir import read_model_dir
@@ -33,7 +35,7 @@ SHAPES = {
 """By number of nodes. Start-up hides much at the smallest, so the middle one shows the curve."""
 
 _SEED = 9173
-_HOURS, _STEP_SECONDS = 24, 120
+_HOURS = 12
 _PODS_PER_NODE = 10
 _NODES_PER_MOVE = 10
 _PLUGIN_SECONDS = 2.0
@@ -81,7 +83,7 @@ def rows(costs: Mapping[int, Costs]) -> Iterator[Row]:
 
 async def measure(shape: Shape) -> Costs:
     hall = generate_hall(_SEED, shape)
-    history = simulate_history(hall, _HOURS, _SEED, step_seconds=_STEP_SECONDS)
+    history = simulate_history(hall, _HOURS, _SEED)
     async with open_control_plane() as plane, open_lab(plane) as lab:
         folder = lab.workspace.folder
         costs = await asyncio.to_thread(from_files, hall, history, folder)
@@ -139,10 +141,14 @@ async def from_prometheus(lab: Lab, hall: Hall, history: History) -> Costs:
         "assess --prometheus": ("assess", *source),
         "export": ("export", *source, f"--out={folder / 'exported.csv'}"),
     }
-    return {
+    costs = {
         feature: Cost.of(await asyncio.to_thread(coldaisle, *words))
         for feature, words in commands.items()
     }
+    loads = pl.read_csv(folder / "exported.csv")["cpu_utilization"]
+    if loads.null_count() > len(loads) / 10:
+        raise LabError("the export lacks the nodes' load, so its time would mean nothing")
+    return costs
 
 
 async def in_the_cluster(lab: Lab, zone: TrainedZone) -> Costs:
