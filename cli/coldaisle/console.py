@@ -11,7 +11,7 @@ from coldaisle_models.support.text import printable, some_of
 
 
 class _TextConsole(Console):
-    """No name from a file or a cluster can send the terminal a command."""
+    """A console that escapes control characters, so that no name can command the terminal."""
 
     def render_str(self, text: str, **options: Any) -> Text:
         return super().render_str("\n".join(map(printable, text.split("\n"))), **options)
@@ -26,11 +26,11 @@ def warn(problem: str) -> None:
 
 
 def warn_about(problem: str, names: Sequence[str]) -> None:
-    """Nothing, if there are no names."""
+    """Warn of a problem with a few of the names that have it, if any has."""
     if names:
         warn(f"{problem}: {some_of(names)}")
 
 
 def log_to_stderr() -> None:
-    """For the commands that run as services."""
+    """Set up logging for the commands that run as services."""
     logging.basicConfig(level=logging.INFO, format="%(asctime)s %(levelname)s %(name)s %(message)s")

@@ -27,7 +27,7 @@ _CONFLICTS_SHOWN = 5
 def read_options(
     columns: Sequence[str] | None, timezone: str | None, *layouts: Layout | None
 ) -> ReadOptions:
-    """From --column and --timezone. `layouts` are those of the files that the command reads."""
+    """How to read the files with those `layouts`, from --column and --timezone."""
     chosen = tuple(map(Column.parse, columns or ()))
     read = [layout for layout in layouts if layout]
     for field, _, unit in chosen:
@@ -43,7 +43,7 @@ def read_options(
 
 
 def load_topology(path: Path, options: ReadOptions) -> list[Location]:
-    """Mistakes in it are reported. A node whose zone is empty is in the zone of its rack."""
+    """The file's locations, with mistakes reported. A node with no zone is in that of its rack."""
     listed = read_topology(path, options)
     locations = with_racks_zones(listed)
     joined = [old.node for old, new in zip(listed, locations, strict=True) if old.zone != new.zone]
@@ -59,7 +59,7 @@ def load_topology(path: Path, options: ReadOptions) -> list[Location]:
 def load_telemetry(
     path: Path, options: ReadOptions, perf: Sequence[str] | None = None
 ) -> Telemetry:
-    """`perf` has the values of --perf. Their counters are joined to `frame` only."""
+    """The file's readings. The counters of --perf are joined to `frame` only."""
     recordings = [_node_and_file(text) for text in perf or ()]
     telemetry = read_telemetry(path, options)
     for note in telemetry.notes():
@@ -83,7 +83,7 @@ def load_hall(
     if listed is None:
         return telemetry, [Location(node=node) for node in nodes], []
     located = [location.node for location in listed]
-    unlisted = strangers(nodes, path, located, f"{topology}")
+    unlisted = unknown_nodes(nodes, path, located, f"{topology}")
     warn_about(f"no rows in {path}", sorted(set(located).difference(nodes)))
     warn_about(f"no rack in {topology}", [each.node for each in listed if each.rack is None])
     return telemetry, listed, unlisted
@@ -101,7 +101,7 @@ def load_whole_hall(
     return readings, listed + [Location(node=node, zone=home) for node in unlisted]
 
 
-def strangers(nodes: Sequence[str], path: Path, known: Sequence[str], source: str) -> list[str]:
+def unknown_nodes(nodes: Sequence[str], path: Path, known: Sequence[str], source: str) -> list[str]:
     """Those of a file's nodes that `source` does not know. It must know some."""
     unknown = sorted(set(nodes).difference(known))
     if len(unknown) == len(nodes):

@@ -17,8 +17,10 @@ _DOCTYPE = b"<!doctype html"
 
 @contextmanager
 def whole_file(out: Path | None, option: str, inputs: Iterable[Path | None]) -> Iterator[IO[bytes]]:
-    """Nothing reaches `out`, or standard output, unless the block ends well. A path that cannot be
-    written is refused before the block starts."""
+    """A file that reaches `out`, or standard output, only if the block ends well.
+
+    A path that cannot be written is refused before the block starts.
+    """
     try:
         if out is None or out.is_char_device() or out.is_fifo():
             with _spooled(out) as file:
@@ -57,7 +59,7 @@ def page_file(out: Path | None, inputs: Iterable[Path | None]) -> Iterator[IO[by
 
 
 def _real(path: Path) -> Path:
-    """Unlike `resolve`, this does not raise on a loop of links."""
+    """The path without links. Unlike `resolve`, this does not raise on a loop of them."""
     return Path(os.path.realpath(path))
 
 

@@ -45,8 +45,8 @@ def parse_steps(since: str, until: str | None, step_seconds: int) -> range:
     return steps
 
 
-class Past:
-    """The nodes are the topology's or, without one, those that the series name."""
+class PrometheusHistory:
+    """Readings from Prometheus, of the topology's nodes or else of those that the series name."""
 
     def __init__(
         self,
@@ -76,8 +76,8 @@ class Past:
         found = survey(self._prometheus, feeds, steps)
         everyone = with_strangers(known, found, source.node_label)
         _check_size(len(known if topology else everyone) * len(steps))
-        directory, strangers = Directory(everyone, source.node_label), everyone[len(known) :]
-        if bmcs := paired_bmcs(self._prometheus, found, directory, strangers, steps):
+        directory, unlisted = Directory(everyone, source.node_label), everyone[len(known) :]
+        if bmcs := paired_bmcs(self._prometheus, found, directory, unlisted, steps):
             pairs = [f"{bmc.node} to {host}" for host, bmc in sorted(bmcs.items())]
             stderr.print(
                 f"Joined {len(pairs):,} BMCs to the hosts whose CPU use their power follows: "

@@ -79,10 +79,12 @@ def assess(
 
     with page_file(html, (telemetry, topology, names)) as page:
         if source:
-            from coldaisle.arguments.prometheus import Past, parse_steps
+            from coldaisle.arguments.prometheus import PrometheusHistory, parse_steps
 
-            past = Past(source, parse_steps(since, until, step_seconds), topology, names, column)
-            readings, locations = past.telemetry(), past.locations
+            history = PrometheusHistory(
+                source, parse_steps(since, until, step_seconds), topology, names, column
+            )
+            readings, locations = history.telemetry(), history.locations
         elif telemetry:
             from coldaisle.arguments.inputs import load_whole_hall
 

@@ -39,7 +39,7 @@ def export(
     )
     assert source
 
-    from coldaisle.arguments.prometheus import Past, parse_steps
+    from coldaisle.arguments.prometheus import PrometheusHistory, parse_steps
 
     steps, rows = parse_steps(since, until, step_seconds), 0
     with (
@@ -48,7 +48,9 @@ def export(
         if out and out.suffix == ".gz"
         else nullcontext(plain) as file,
     ):
-        for part, frame in enumerate(Past(source, steps, topology, names, column).frames()):
+        for part, frame in enumerate(
+            PrometheusHistory(source, steps, topology, names, column).frames()
+        ):
             file.write(frame.cast({"time": int}).write_csv(include_header=part == 0).encode())
             rows += frame.height
     stderr.print(f"Wrote {rows:,} rows" + (f" to {out}" if out else ""))

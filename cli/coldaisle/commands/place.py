@@ -145,7 +145,7 @@ def _state_of(
 def _without_frozen(
     readings: Mapping[str, Reading], frame: pl.DataFrame, models: Sequence[ZoneModel]
 ) -> dict[str, Reading]:
-    """Without the inlets that training found frozen, or that the earlier rows show to be."""
+    """The readings without the inlets that training or the earlier rows show to be frozen."""
     from coldaisle_models.files.telemetry.grid import to_history
     from coldaisle_models.hall.frozen_inlets import without_frozen_inlets
 
@@ -159,7 +159,7 @@ def _without_frozen(
 
 
 def _print_csv(rows: Sequence[tuple[str, str | None]]) -> None:
-    """In UTF-8 as the names came, whatever the locale."""
+    """Print the rows in UTF-8, as the names came, whatever the locale."""
     sys.stdout.buffer.write(as_csv([("pod", "node"), *rows]).encode())
     sys.stdout.flush()
 

@@ -19,7 +19,7 @@ def predict(
     """
     import polars as pl
 
-    from coldaisle.arguments.inputs import load_models, load_telemetry, read_options, strangers
+    from coldaisle.arguments.inputs import load_models, load_telemetry, read_options, unknown_nodes
     from coldaisle_models.files.tables.source import readable_twice
     from coldaisle_models.files.telemetry.file import LAYOUT
     from coldaisle_models.prediction.rewrite import write_filled
@@ -32,7 +32,7 @@ def predict(
         readings = load_telemetry(path, options, perf)
         nodes = readings.frame["node"].unique().to_list()
         warn_about(
-            f"not in {model}, so not predicted", strangers(nodes, telemetry, known, f"{model}")
+            f"not in {model}, so not predicted", unknown_nodes(nodes, telemetry, known, f"{model}")
         )
         with stderr.status("Predicting"):
             predictions = pl.concat(predict_rows(zone, readings.frame) for zone in models)

@@ -73,7 +73,7 @@ def verify(
 
     with page_file(html, (telemetry, topology, names)) as page:
         if source:
-            from coldaisle.arguments.prometheus import Past, parse_steps
+            from coldaisle.arguments.prometheus import PrometheusHistory, parse_steps
             from coldaisle_models.verification.totals import BASELINE_SECONDS
 
             if change > now:
@@ -81,8 +81,8 @@ def verify(
             steps = parse_steps(
                 since or f"{now - change + BASELINE_SECONDS:.0f}s", until, step_seconds
             )
-            past = Past(source, steps, topology, names, column)
-            readings, locations = past.telemetry(), past.locations
+            history = PrometheusHistory(source, steps, topology, names, column)
+            readings, locations = history.telemetry(), history.locations
         elif telemetry:
             readings, locations = load_whole_hall(telemetry, topology, column, timezone)
         verification = _verify_zones(readings, locations, change, assumptions)

@@ -22,7 +22,8 @@ SENSOR_ANNOTATIONS = {
     "inlet_celsius": f"{GROUP}/inlet-sensor",
     "power_watts": f"{GROUP}/power-sensor",
 }
-KEYS = (*_KEYS.values(), BMC_ANNOTATION, *SENSOR_ANNOTATIONS.values())
+KEEP_ON_ANNOTATION = f"{GROUP}/keep-on"
+KEYS = (*_KEYS.values(), KEEP_ON_ANNOTATION, BMC_ANNOTATION, *SENSOR_ANNOTATIONS.values())
 """Every annotation that a user may set."""
 
 _LIKENESS = 0.9

@@ -11,17 +11,20 @@ from datetime import datetime
 import numpy as np
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.annotations import Annotated, read_annotations, user_annotations
+from coldaisle_cluster.objects.annotations import (
+    KEEP_ON_ANNOTATION,
+    Annotated,
+    read_annotations,
+    user_annotations,
+)
 from coldaisle_cluster.objects.needs import Taint, taints_of
 from coldaisle_cluster.objects.power_marks import has_our_cordon, is_power_taint, marked_state
 from coldaisle_cluster.objects.quantities import parse_amount
 from coldaisle_cluster.objects.selectors import Labels
-from coldaisle_cluster.resources.base import GROUP
 from coldaisle_models.state.fleet import Traits
 from coldaisle_models.state.snapshot import NodeState
 
 AVAILABILITY_ZONE_LABEL = "topology.kubernetes.io/zone"
-KEEP_ON_ANNOTATION = f"{GROUP}/keep-on"
 
 _FEW = 1 / 3
 """Of the nodes. What more of them have is not scarce."""

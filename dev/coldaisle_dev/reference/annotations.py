@@ -9,12 +9,12 @@ from coldaisle.plugin.doctor.collect.release import (
 )
 from coldaisle_cluster.objects.annotations import (
     BMC_ANNOTATION,
+    KEEP_ON_ANNOTATION,
     SENSOR_ANNOTATIONS,
     TOPOLOGY_FIELDS,
     annotation_key,
 )
 from coldaisle_cluster.objects.evictable import EVICT_ANNOTATION
-from coldaisle_cluster.objects.nodes import KEEP_ON_ANNOTATION
 from coldaisle_cluster.objects.pods import SPREAD_ANNOTATION
 from coldaisle_cluster.objects.power_marks import CORDON_ANNOTATION, POWER_TAINT
 from coldaisle_cluster.process import heartbeat

@@ -3,7 +3,7 @@
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
-from coldaisle.arguments.inputs import read_options, strangers
+from coldaisle.arguments.inputs import read_options, unknown_nodes
 from coldaisle.console import stderr, warn, warn_about
 from coldaisle.plugin.reader import NODES
 from coldaisle.plugin.topology.exporting import SETTING_KEYS, read_members, report_problems
@@ -113,7 +113,7 @@ def _from_topology(file: Path, targets: Mapping[str, Location], options: ReadOpt
         fields = ", ".join((*TOPOLOGY_FIELDS, *SETTING_KEYS))
         raise InputError(f"{file}: there is nothing to import. The columns are {fields}.")
     nodes = topology.read_nodes(table)
-    unknown = strangers([each.node for each, _ in nodes], file, list(targets), "the cluster")
+    unknown = unknown_nodes([each.node for each, _ in nodes], file, list(targets), "the cluster")
     warn_about("not in the cluster, so skipped", unknown)
     return {
         location.node: dict.fromkeys(keys)
@@ -134,7 +134,7 @@ def _from_netbox(
     zones = {name: each.zone for name, each in targets.items()}
     devices = netbox.read_netbox(file, zones, zone_from, from_top, options)
     if not devices.locations:
-        strangers(devices.unmatched, file, list(targets), "the cluster")
+        unknown_nodes(devices.unmatched, file, list(targets), "the cluster")
     warn_about("devices that are no node, so skipped", devices.unmatched)
     if not devices.has_positions:
         warn(

@@ -109,7 +109,9 @@ HARMLESS = {
         "nodes": nodes(node_object("b", inlet_sensor="none")),
         "telemetry": telemetry(inletCelsius=None),
     },
-    "the extender's own annotation": {"nodes": nodes(node_object("b", had_room_at="now"))},
+    "Coldaisle's own annotations": {
+        "nodes": nodes(node_object("b", had_room_at="now", cordoned="true", keep_on="true"))
+    },
     "a pod of the release that is starting": {
         "pods": [operator_pod(10, state=waiting("ContainerCreating"))]
     },
@@ -201,6 +203,12 @@ FAULTS = [
     ("CrdMissing", ERROR, "crds/coolingzones.yaml", {"unserved": ["coolingzones.coldaisle.dev"]}),
     ("PodsUnschedulable", NOTE, "No cpu", {"pending_pods": pending(refusal="No cpu")}),
     ("ConflictingAnnotations", WARNING, "position 1", {"nodes": nodes(*TWO_IN_ONE_PLACE)}),
+    (
+        "MisspelledAnnotation",
+        WARNING,
+        "dev/keep-on=true",
+        {"nodes": nodes(node_object("b", keepon="true"))},
+    ),
     ("NotReadYet", WARNING, "logs", {"source_report": None}),
     ("QueryFails", ERROR, "queries.inlet_celsius=", {"source_report": report(error="parse error")}),
     ("SpareSeries", NOTE, "10.0.0.1", {"source_report": report(**UNMATCHED)}),
