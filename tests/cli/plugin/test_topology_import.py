@@ -7,6 +7,7 @@ import pytest
 from coldaisle.plugin.output import serialized
 from coldaisle.plugin.topology.exporting import export_topology
 from coldaisle.plugin.topology.importing import import_topology
+from coldaisle_cluster.api.client import ApiError
 from coldaisle_models.files.topology import topology_csv
 from coldaisle_models.support.errors import InputError
 
@@ -100,3 +101,24 @@ async def test_a_conflict_shows_control_characters_as_text(tmp_path, capsys):
     warnings = capsys.readouterr().err
     assert r"Rack A\x1b[2J has row 1 on n1 and 2 on n2." in warnings
     assert "\x1b" not in warnings
+
+
+async def test_an_import_that_fails_part_way_shows_exactly_what_it_changed(tmp_path, capsys):
+    names, written = [f"n{number:02}" for number in range(40)], []
+
+    class Failing(OneNode):
+        def nodes(self):
+            return [{"metadata": {"name": name}} for name in names]
+
+        async def patch(self, path, _, **query):
+            if not query and path.endswith("n20"):
+                raise ApiError(500, "etcd is full")
+            if not query:
+                written.append(path.rpartition("/")[2])
+
+    (tmp_path / "t.csv").write_text("node,rack\n" + "".join(f"{name},A\n" for name in names))
+    with pytest.raises(ApiError):
+        await import_topology(Failing(), tmp_path / "t.csv", None, dry_run=False)
+    assert [line.partition(":")[0] for line in capsys.readouterr().out.splitlines()] == written
+    assert "n00" in written
+    assert "n39" not in written

@@ -1,5 +1,6 @@
 """Sets the annotations in a cluster from a topology file, or from NetBox's export."""
 
+import asyncio
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
@@ -24,11 +25,13 @@ from coldaisle_models.files.tables.source import readable_twice
 from coldaisle_models.files.tables.table import Layout, Table, header_of
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import InputError
+from coldaisle_models.support.groups import batched
 from coldaisle_models.support.text import quoted
 
 Wanted = dict[str, dict[str, str | None]]
 """Annotations by node. None removes one."""
 
+_AT_ONCE = 16
 _EITHER_KIND = Layout(("rack",), ("node", "name"), topology.LAYOUT.limit)
 
 
@@ -57,20 +60,32 @@ async def import_topology(
         if (changed := _changes(store.record(name).annotations, targets[name], annotations))
     }
     # The API server checks every change first, so that a refusal leaves nothing half done.
-    for name, changed in changes.items():
-        await api.patch(_path(store, name), {"metadata": {"annotations": changed}}, dryRun="All")
-    for name, changed in changes.items():
-        if not dry_run:
-            await api.patch(_path(store, name), {"metadata": {"annotations": changed}})
-        print(f"{name}: {_describe(store.record(name).annotations, changed)}")
+    await _patch_all(api, store, changes, is_trial=True, is_shown=dry_run)
+    if not dry_run:
+        await _patch_all(api, store, changes, is_trial=False, is_shown=True)
 
     report_problems(_members_after(store, changes))
     done = "would change (dry run)" if dry_run else "changed"
     stderr.print(f"{len(changes):,} {done}, {len(wanted) - len(changes):,} unchanged")
 
 
-def _path(store: ClusterStore, name: str) -> str:
-    return f"{NODES}/{name}" if name in store.nodes else NodeTelemetry.path(name)
+async def _patch_all(
+    api: Api, store: ClusterStore, changes: Wanted, *, is_trial: bool, is_shown: bool
+) -> None:
+    """Annotate a few objects at a time. A failure ends it, once all that succeeded are shown."""
+
+    async def patch(name: str) -> None:
+        path = f"{NODES}/{name}" if name in store.nodes else NodeTelemetry.path(name)
+        query = {"dryRun": "All"} if is_trial else {}
+        await api.patch(path, {"metadata": {"annotations": changes[name]}}, **query)
+
+    for names in batched(list(changes), _AT_ONCE):
+        errors = await asyncio.gather(*map(patch, names), return_exceptions=True)
+        for name, error in zip(names, errors, strict=True):
+            if is_shown and not error:
+                print(f"{name}: {_describe(store.record(name).annotations, changes[name])}")
+        if error := next(filter(None, errors), None):
+            raise error
 
 
 def _members_after(store: ClusterStore, changes: Wanted) -> list[Annotated]:
