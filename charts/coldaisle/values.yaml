@@ -57,6 +57,10 @@ advice:
   # private authority `ca.crt`. Without it, advice is published but sent nowhere.
   webhookSecret: ""
 
+coolingUnits:
+  # The Secrets in the release's namespace that CoolingUnits name. The operator may read only these.
+  secrets: []
+
 operator:
   # Options of `coldaisle operator`.
   extraArgs: []
@@ -163,6 +167,9 @@ networkPolicy:
   # With no ports, the one in prometheus.url.
   prometheus: {to: [], ports: []}
   webhook: {to: [], ports: [443]}
+  # Closed until you give ports: 502 over TCP for Modbus, and over UDP 47808 for BACnet and 161 for
+  # SNMP.
+  coolingUnits: {to: [], ports: [], udpPorts: []}
 
 # A PriorityClass of yours for all pods. By default the chart makes one above every workload's.
 priorityClassName: ""

@@ -15,6 +15,7 @@ from coldaisle_cluster.process.health import HealthMetrics, stalls
 from coldaisle_cluster.process.loops import Loop
 from coldaisle_cluster.process.metrics import Registry
 from coldaisle_cluster.state.store import ClusterStore
+from coldaisle_operator.advice.controller import Controller
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.watching import KopfWatch
 
@@ -39,6 +40,8 @@ class Operator:
         """Pods that opt in are placed by an extender."""
         self.set_aside: set[str] = set()
         """The nodes with an impossible value that never reached their NodeTelemetry."""
+        self.controllers: list[Controller] = []
+        """What acts on the advice."""
         self.watches: list[Watch] = []
         self.loops: list[Loop] = []
         self.failure: BaseException | None = None

@@ -16,6 +16,7 @@ from coldaisle_cluster.process.interpreter import tune_interpreter
 from coldaisle_models.support.errors import InputError
 from coldaisle_operator.advice import handlers as advice
 from coldaisle_operator.context import Operator
+from coldaisle_operator.cooling_units import handlers as cooling_units
 from coldaisle_operator.extenders import handlers as extenders
 from coldaisle_operator.rebalancing import handlers as rebalancing
 from coldaisle_operator.settings import Settings
@@ -28,7 +29,7 @@ from coldaisle_operator.zones import handlers as zones
 
 logger = logging.getLogger(__name__)
 
-CONCERNS = (extenders, zones, advice, telemetry, usage, training, rebalancing)
+CONCERNS = (extenders, zones, cooling_units, advice, telemetry, usage, training, rebalancing)
 """They clean up in this order. Of Kopf's handlers for objects they use only `on.event`: the others
 put finalizers or annotations on every object."""
 

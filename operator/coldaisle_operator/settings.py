@@ -6,6 +6,7 @@ from dataclasses import dataclass, field, fields, is_dataclass
 from coldaisle_cluster.api.timing import DEFAULT_TIMING, Timing
 from coldaisle_models.support.errors import InputError
 from coldaisle_operator.advice.settings import AdviceSettings
+from coldaisle_operator.cooling_units.settings import UnitSettings
 from coldaisle_operator.extenders.settings import ExtenderSettings
 from coldaisle_operator.rebalancing.settings import RebalancingSettings
 from coldaisle_operator.telemetry.settings import TelemetrySettings
@@ -26,6 +27,7 @@ class Settings:
     usage: UsageSettings = field(default_factory=UsageSettings)
     training: TrainingSettings = field(default_factory=TrainingSettings)
     advice: AdviceSettings = field(default_factory=AdviceSettings)
+    units: UnitSettings = field(default_factory=UnitSettings)
     rebalancing: RebalancingSettings = field(default_factory=RebalancingSettings)
     extenders: ExtenderSettings = field(default_factory=ExtenderSettings)
 

@@ -507,6 +507,9 @@ spec:
                   heldCelsius:
                     type: number
                     description: The set point that was last read in Control.
+                  writtenCelsius:
+                    type: number
+                    description: The last write that read back.
                   pendingCelsius:
                     type: number
                     description: A write that may have been sent, and has not been read back.

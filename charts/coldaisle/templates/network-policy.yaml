@@ -59,7 +59,21 @@ spec:
     {{- if $hasWebhook }}
     {{- include "coldaisle.networkRule" (list "to" $policy.webhook.to $policy.webhook.ports) | nindent 4 }}
     {{- end }}
-    {{- if or .Values.prometheus.url $hasWebhook }}
+    {{- $units := $policy.coolingUnits }}
+    {{- if or $units.ports $units.udpPorts }}
+    - ports:
+        {{- range $units.ports }}
+        - {protocol: TCP, port: {{ . }}}
+        {{- end }}
+        {{- range $units.udpPorts }}
+        - {protocol: UDP, port: {{ . }}}
+        {{- end }}
+      {{- with $units.to }}
+      to:
+        {{- toYaml . | nindent 8 }}
+      {{- end }}
+    {{- end }}
+    {{- if or .Values.prometheus.url $hasWebhook $units.ports $units.udpPorts }}
     # To resolve their names.
     - ports:
         - {protocol: UDP, port: 53}

@@ -28,6 +28,13 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
+  - apiGroups: [coldaisle.dev]
+    resources: [coolingunits]
+    # The patch is for the finalizer that restores a set point.
+    verbs: [list, watch, patch]
+  - apiGroups: [coldaisle.dev]
+    resources: [coolingunits/status]
+    verbs: [patch]
   # Rebalancing: where a pod could go, and whether it may leave.
   - apiGroups: [coldaisle.dev]
     resources: [coolingzones]
@@ -96,6 +103,12 @@ rules:
     resources: [configmaps]
     resourceNames: [coldaisle-usage]
     verbs: [list, watch, patch]
+  {{- with .Values.coolingUnits.secrets }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: {{ toJson . }}
+    verbs: [get]
+  {{- end }}
   # The extenders' signs of life.
   - apiGroups: [coordination.k8s.io]
     resources: [leases]

@@ -45,6 +45,7 @@ spec:
             - --health-address=:{{ include "coldaisle.healthPort" . }}
             {{- if .Values.shadow }}
             - --scheduler-name=
+            - --no-unit-control
             {{- else if .Values.attach.enabled }}
             - --scheduler-name=default-scheduler
             {{- end }}

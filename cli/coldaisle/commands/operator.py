@@ -10,6 +10,7 @@ from coldaisle.arguments.options import Namespace, RenewSeconds
 from coldaisle.console import log_to_stderr
 from coldaisle_cluster.api.timing import Timing
 from coldaisle_operator.advice.settings import AdviceSettings
+from coldaisle_operator.cooling_units.settings import UnitSettings
 from coldaisle_operator.extenders.settings import ExtenderSettings
 from coldaisle_operator.rebalancing.settings import RebalancingSettings
 from coldaisle_operator.settings import Settings
@@ -85,6 +86,12 @@ def operator(
         Path | None,
         Option(metavar="DIR", help="Send set points and alerts: DIR has url, token and ca.crt."),
     ] = None,
+    unit_interval_seconds: Annotated[
+        float, Option(help="How often to read each CoolingUnit.")
+    ] = _DEFAULTS.units.unit_interval_seconds,
+    unit_control: Annotated[
+        bool, Option(help="Write to the CoolingUnits that are in Control.")
+    ] = _DEFAULTS.units.unit_control,
     health_address: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve /healthz, /readyz and /metrics here.")
     ] = None,
@@ -126,6 +133,7 @@ def operator(
             topology_settle_seconds=topology_settle_seconds,
         ),
         advice=AdviceSettings(webhook_dir=webhook_dir),
+        units=UnitSettings(unit_interval_seconds=unit_interval_seconds, unit_control=unit_control),
         rebalancing=RebalancingSettings(
             chart_zones=None if chart_zones is None else frozenset(chart_zones.split(","))
         ),

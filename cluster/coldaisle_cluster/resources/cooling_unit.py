@@ -200,6 +200,11 @@ class CoolingUnitSpec(Schema):
             raise ValueError(_ONE_PROTOCOL)
         return self
 
+    def is_same_unit(self, other: Self) -> bool:
+        """Whether both have the same set point, and mean the same by it."""
+        mine, theirs = self.model_dump(), other.model_dump()
+        return all(mine[field] == theirs[field] for field in _PINNED)
+
     @property
     def connection(self) -> Modbus | Bacnet | Snmp:
         connection = self.modbus or self.bacnet or self.snmp

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.watch import Watch
@@ -60,6 +61,7 @@ class ClusterStore:
         self.usage: UsageTable | None = None
         """As last published, however old."""
         self.services = Services()
+        self._zone_air: dict[str, Mapping[str, float]] = {}
         self._namespaces: dict[str, Labels] = {}
         self._policies: dict[str, tuple[ZonePolicy, bool]] = {}
         """Each zone's, and whether its cooling has failed."""
@@ -111,7 +113,22 @@ class ClusterStore:
     def reading(self, name: str) -> Reading | None:
         """The last one, however old."""
         telemetry = self.telemetry.get(name)
-        return telemetry.reading if telemetry else None
+        reading = telemetry.reading if telemetry else None
+        return self.with_zone_air(name, reading) if reading and self._zone_air else reading
+
+    def with_zone_air(self, name: str, reading: Reading) -> Reading:
+        """With what its zone's CoolingUnits report, in the fields that it lacks."""
+        member = self.members.get(name)
+        air = self._zone_air.get(member.location.zone, {}) if member else {}
+        lacking = {field: value for field, value in air.items() if getattr(reading, field) is None}
+        return replace(reading, **lacking) if lacking else reading
+
+    def put_zone_air(self, zone: str, air: Mapping[str, float]) -> None:
+        """`air` has fields of a Reading."""
+        if air != self._zone_air.get(zone, {}):
+            self._zone_air[zone] = air
+            for location in self.topology().get(zone, ()):
+                self._estimates.touch(location.node)
 
     def record(self, name: str) -> NodeInfo | TelemetryInfo:
         """The Node of that name, or else the NodeTelemetry."""

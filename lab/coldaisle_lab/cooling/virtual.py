@@ -70,5 +70,5 @@ class VirtualControl:
             with suppress(RefusedError):
                 device.write(command.write_celsius)
                 read = device.set_point_celsius
-            kept = memory.after_write(kept, read, is_restore=command.is_restore)
+            kept = memory.after_write(kept, read, now, is_restore=command.is_restore)
         self.change(name, memory=kept, set_point_celsius=device.set_point_celsius)

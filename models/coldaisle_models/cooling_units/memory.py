@@ -25,7 +25,7 @@ def after_read(unit: Unit, now: float, *, is_told_to_resume: bool = False) -> Un
         return seen
     if not unit.is_outranked:
         if is_same(read, memory.pending_celsius):
-            return seen.but(pending_celsius=None, failed_writes=0)
+            return seen.but(written_celsius=read, pending_celsius=None, failed_writes=0)
         if is_same(read, memory.held_celsius):
             return seen
         if _has_fallen_back(unit, now):
@@ -52,15 +52,20 @@ def before_write(memory: UnitMemory, celsius: float, now: float) -> UnitMemory:
     )
 
 
-def after_write(memory: UnitMemory, read_celsius: float | None, *, is_restore: bool) -> UnitMemory:
+def after_write(
+    memory: UnitMemory, read_celsius: float | None, now: float, *, is_restore: bool
+) -> UnitMemory:
     """`read_celsius` is the set point straight after the write, or None if either failed.
 
     A value that the unit has rounded or clamped is Coldaisle's doing, and must be undone later.
     """
     if is_same(read_celsius, memory.pending_celsius):
         done = memory.but(held_celsius=read_celsius, pending_celsius=None, failed_writes=0)
-        return done.but(owes_restore=not is_restore)
+        return done.but(written_celsius=read_celsius, owes_restore=not is_restore)
     held = memory.held_celsius if read_celsius is None else read_celsius
+    if is_restore and not is_same(held, memory.held_celsius):
+        # Giving up the priority has uncovered someone else's command.
+        return after_yielding(memory).but(held_celsius=held, overridden_at=moment(now))
     return memory.but(held_celsius=held, failed_writes=memory.failed_writes + 1)
 
 

@@ -25,8 +25,6 @@ for an hour without a write. Past the second none is made, and each lowering goe
 _SPARING_SECONDS = 3600.0
 _FIRST_RETRY_SECONDS, _LAST_RETRY_SECONDS = 5.0, 7200.0
 
-_WELL = (UnitState.OBSERVING, UnitState.CONTROLLING)
-
 
 @dataclass(frozen=True, slots=True)
 class Command:
@@ -51,7 +49,7 @@ def actuation(units: Sequence[Unit], now: float) -> Actuation | None:
         shift_kelvin=fmean(unit.shift_kelvin(now) for unit in following),
         step_kelvin=max(unit.degrees.step_kelvin for unit in taken),
         is_guarded=all(unit.is_guarded(now) for unit in taken),
-        may_raise=all(unit.state in _WELL for unit in units),
+        may_raise=all(unit.state.is_well for unit in units),
     )
 
 

@@ -25,6 +25,10 @@ class UnitState(StrEnum):
     WRITE_FAILED = "WriteFailed"
     OVERRIDDEN = "Overridden"
 
+    @property
+    def is_well(self) -> bool:
+        return self in (UnitState.OBSERVING, UnitState.CONTROLLING)
+
 
 class UnitMemory(Schema):
     """What the operator must not forget about a unit. Each step is stored before it is taken."""
@@ -33,6 +37,8 @@ class UnitMemory(Schema):
     """The set point that was found on entering Control, and that is restored."""
     held_celsius: float | None = None
     """The set point that was last read in Control."""
+    written_celsius: float | None = None
+    """The last write that read back."""
     pending_celsius: float | None = None
     """A write that may have been sent, and has not been read back."""
     owes_restore: bool = False

@@ -1,4 +1,4 @@
-"""Takes a step for each CoolingZone, stores what came of it, and tells the cooling controller."""
+"""Takes a step for each CoolingZone, stores what came of it, and tells the controllers."""
 
 import asyncio
 import logging
@@ -16,7 +16,6 @@ from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_operator.advice.archive import Archive
 from coldaisle_operator.advice.status import incident_condition, is_worth_writing, with_advice
-from coldaisle_operator.advice.webhook import Webhook
 from coldaisle_operator.context import Operator
 from coldaisle_operator.reporting.events import post_event
 from coldaisle_operator.reporting.status import write_status
@@ -27,11 +26,11 @@ _WRITE_SECONDS = 5.0
 
 
 class Adviser:
-    def __init__(self, operator: Operator, webhook: Webhook | None) -> None:
+    def __init__(self, operator: Operator) -> None:
         self.states: dict[str, AdviceState] = {}
         """By zone."""
         self.archive = Archive()
-        self._operator, self._api, self._webhook = operator, operator.api, webhook
+        self._operator, self._api, self._controllers = operator, operator.api, operator.controllers
         self._errors = operator.errors.labels("advice")
         self._uids: dict[str, str | None] = {}
         self._written_at: dict[str, float] = {}
@@ -90,7 +89,8 @@ class Adviser:
                 before,
                 now,
                 is_placing=is_placing,
-                has_controller=self._webhook is not None,
+                has_controller=any(each.serves(name) for each in self._controllers),
+                actuation=next(filter(None, (c.actuation(name) for c in self._controllers)), None),
                 down_nodes=down,
             )
         except (ArithmeticError, ValueError):
@@ -155,9 +155,9 @@ class Adviser:
             await post_event(self._api, zone, "Normal", "CoolingRestored", "The air has cooled.")
 
     def _tell(self, news: Iterable[Message]) -> None:
-        if self._webhook:
-            for message in news:
-                self._webhook.send(message)
+        for message in news:
+            for controller in self._controllers:
+                controller.send(message)
 
 
 def _can_wait(message: Message, before: AdviceState, now: float) -> bool:

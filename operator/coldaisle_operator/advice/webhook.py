@@ -41,6 +41,12 @@ class Webhook:
         self._is_idle.clear()
         self._arrivals.put_nowait(message)
 
+    def serves(self, zone: str) -> bool:
+        return True
+
+    def actuation(self, zone: str) -> None:
+        """Its answer says that a message arrived, and nothing of what was set."""
+
     async def flush(self) -> None:
         """Wait until everything is delivered, but for no longer than two requests may take."""
         with suppress(TimeoutError):

@@ -61,7 +61,9 @@ class Collector:
             field: self._take_stock(field, findings, frozen.get(field, set()), set(zones))
             for field in self._reader.fields
         }
-        readings = {node: to_reading(own) for node, own in samples.items()}
+        readings = {
+            node: self._store.with_zone_air(node, to_reading(own)) for node, own in samples.items()
+        }
         await self._write_all(self._due(readings), readings)
         await self._publish(SourceReport(fields=reports))
 
@@ -104,7 +106,8 @@ class Collector:
         self._changes = {name: self._changes.get(name) or Changes() for name in readings}
         default, order = ZonePolicy(), {}
         for name in readings.keys() & members.keys():
-            member, written = members[name], store.reading(name)
+            member, telemetry = members[name], store.telemetry.get(name)
+            written = telemetry.reading if telemetry else None
             policy = policies.get(member.location.zone, default)
             redline_celsius = member.redline_celsius or policy.redline_celsius
             if due := self._changes[name].due(readings[name], written, redline_celsius):

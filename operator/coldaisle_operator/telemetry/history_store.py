@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from coldaisle_cluster.api.client import OutageError
-from coldaisle_models.hall.readings import POSSIBLE, STALE_SECONDS, Reading
+from coldaisle_models.hall.readings import POSSIBLE, STALE_SECONDS, ZONE_FIELDS, Reading
 from coldaisle_models.support.errors import InputError
 
 FORMAT_VERSION = 1
@@ -90,6 +90,18 @@ class HistoryStore:
             )
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 yield rows
+
+    def read_zone(self, nodes: Collection[str], now: float) -> list[Row]:
+        """The time, and the mean of each of `ZONE_FIELDS`, for every minute that has any."""
+        means = ", ".join(f"avg({field})" for field in ZONE_FIELDS)
+        with self._open() as database:
+            return database.execute(
+                f"SELECT min(time), {means} FROM readings "
+                f"WHERE time >= ? AND coalesce({', '.join(ZONE_FIELDS)}) IS NOT NULL "
+                "AND node IN (SELECT value FROM json_each(?)) "
+                "GROUP BY CAST(time / 60 AS INTEGER) ORDER BY 1",
+                (now - self.keep_seconds, json.dumps(list(nodes))),
+            ).fetchall()
 
     @contextmanager
     def _open(self) -> Iterator[sqlite3.Connection]:

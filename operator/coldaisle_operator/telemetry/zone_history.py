@@ -7,6 +7,7 @@ import polars as pl
 
 from coldaisle_models.files.telemetry.grid import coarsening, fields_of, to_history
 from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import STALE_SECONDS, ZONE_FIELDS
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_operator.sources.history import HistoryReader, steps_between, survey
@@ -18,6 +19,7 @@ from coldaisle_operator.telemetry.history_store import COLUMNS, HistoryStore
 from coldaisle_operator.telemetry.settings import TelemetrySettings
 
 _SCHEMA = pl.Schema({name: pl.String if name == "node" else pl.Float64 for name in COLUMNS})
+_AIR_SCHEMA = pl.Schema(dict.fromkeys(("time", *ZONE_FIELDS), pl.Float64))
 
 
 def load_history(
@@ -32,6 +34,8 @@ def load_history(
     frames: Iterable[pl.DataFrame] = (_compact(frame, nodes) for frame in stored)
     if settings.source and (steps := query_steps(settings, len(nodes), now)):
         queried = _query(settings.source, machines, nodes, steps)
+        air = pl.DataFrame(store.read_zone(nodes, now), _AIR_SCHEMA, orient="row")
+        queried = (with_zone_air(frame, air) for frame in queried)
         frames = fill_in((_compact(frame, nodes) for frame in queried), frames, steps, nodes)
     empty = _compact(_SCHEMA.to_frame(), nodes)
     history = to_history(pl.concat([empty, *frames], how="diagonal"), locations)
@@ -63,6 +67,20 @@ def fill_in(
         yield frame
     for frame in stored:
         yield frame.filter(~has_series[frame.select(cell).to_series()])
+
+
+def with_zone_air(queried: pl.DataFrame, air: pl.DataFrame) -> pl.DataFrame:
+    """With the stored fields of the zone that Prometheus lacks, such as the CoolingUnits'."""
+    if air.is_empty():
+        return queried
+    times = queried.select(pl.col("time").cast(pl.Float64).unique().sort())
+    then = times.join_asof(air, on="time", tolerance=STALE_SECONDS)
+    rows = queried.select(pl.col("time").cast(pl.Float64))
+    stored = rows.join(then, on="time", how="left", maintain_order="left")
+    return queried.with_columns(
+        pl.col(field).fill_null(stored[field]) if field in queried.columns else stored[field]
+        for field in ZONE_FIELDS
+    )
 
 
 def _compact(frame: pl.DataFrame, nodes: Sequence[str]) -> pl.DataFrame:

@@ -32,7 +32,7 @@ async def report_zones(operator: Operator) -> None:
         telemetry = store.telemetry.get(name) or TelemetryInfo(None)
         member = Member(
             annotated,
-            telemetry.reading,
+            store.reading(name),
             has_impossible_value=bool(telemetry.impossible_values) or name in operator.set_aside,
             is_down=name in down_nodes,
             modelled_watts=modelled.get(name),

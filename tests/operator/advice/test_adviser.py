@@ -7,6 +7,7 @@ import pytest
 from coldaisle_cluster.api.client import ApiError
 from coldaisle_models.advice.records import Memory, Peak
 from coldaisle_operator.advice import adviser, archive
+from coldaisle_operator.advice.webhook import Webhook
 from tests import builders
 from tests.builders import NOW
 from tests.operator.rig import informed_operator, offline_api
@@ -28,8 +29,11 @@ class Operator:
         for name in "abc":
             self.add_node(name)
         self.read(a=18, b=18, c=22)
-        self.adviser = adviser.Adviser(self.shared, self)
+        self.shared.controllers.append(self)
+        self.adviser = adviser.Adviser(self.shared)
         self.adviser.archive.is_loaded = True
+
+    serves, actuation = Webhook.serves, Webhook.actuation
 
     def read(self, supply=18, **inlets):
         for name, inlet in inlets.items():

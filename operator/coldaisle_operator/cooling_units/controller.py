@@ -1,0 +1,124 @@
+"""A round for each zone: read its units, plan, write, and report. No zone waits for another."""
+
+import asyncio
+import logging
+import math
+import time
+from collections import defaultdict
+from contextlib import suppress
+
+from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.resources import CoolingUnit, CoolingUnitStatus
+from coldaisle_models.advice.actuation import Actuation
+from coldaisle_models.advice.messages import Alert, Message, SetPoint
+from coldaisle_models.advice.records import Advice
+from coldaisle_models.cooling_units.plan import actuation, plan_writes
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_operator.context import Operator
+from coldaisle_operator.cooling_units.link import Link
+from coldaisle_operator.cooling_units.metrics import UnitMetrics
+from coldaisle_operator.cooling_units.status import zone_air
+
+logger = logging.getLogger(__name__)
+
+_FEEDS_PER_TIMEOUT = 4
+_RESTORE_SECONDS = 12.0
+
+
+class UnitController:
+    def __init__(self, operator: Operator, metrics: UnitMetrics) -> None:
+        self._operator, self._store, self._metrics = operator, operator.store, metrics
+        self._links: dict[str | None, Link] = {}
+        """By UID. One outlives its CoolingUnit for as long as it owes a restore."""
+        self._advice: dict[str, Advice | None] = {}
+        self._due_at: dict[str, float] = {}
+        self._rounds: dict[str, asyncio.Task[None]] = {}
+        self._fed_zones: set[str] = set()
+
+    def put(self, item: Json) -> None:
+        resource = CoolingUnit.model_validate(item)
+        name, uid = resource.metadata.name, resource.metadata.uid
+        if uid not in self._links:
+            self.drop(name)
+            self._links[uid] = Link(self._operator, self._metrics, resource)
+            self._due_at.pop(resource.spec.zone, None)
+        elif self._links[uid].update(resource):
+            self._due_at.pop(resource.spec.zone, None)
+
+    def drop(self, name: str) -> None:
+        for link in self._links.values():
+            if link.name == name:
+                link.is_gone = True
+                self._due_at.pop(link.zone, None)
+
+    def send(self, message: Message) -> None:
+        if not isinstance(message, Alert):
+            self._advice[message.zone] = message.advice if isinstance(message, SetPoint) else None
+            self._due_at.pop(message.zone, None)
+
+    def serves(self, zone: str) -> bool:
+        return self.actuation(zone) is not None
+
+    def actuation(self, zone: str) -> Actuation | None:
+        units = [link.unit for link in self._links.values() if link.zone == zone]
+        return actuation(units, self._store.clock())
+
+    def statuses(self) -> dict[tuple[str, str], CoolingUnitStatus]:
+        return {(link.zone, link.name): link.status for link in self._links.values()}
+
+    async def start_due_rounds(self) -> None:
+        for zone in [zone for zone, task in self._rounds.items() if task.done()]:
+            self._rounds.pop(zone).result()
+        zones = self._by_zone()
+        for zone in self._fed_zones - zones.keys():
+            self._store.put_zone_air(zone, {})
+        self._fed_zones = set(zones)
+        for zone, links in zones.items():
+            # A unit that has moved to this zone may still be in its old one's round.
+            is_free = zone not in self._rounds and not any(link.is_busy for link in links)
+            if is_free and time.monotonic() >= self._due_at.get(zone, -math.inf):
+                self._due_at[zone] = time.monotonic() + self._interval_seconds(links)
+                self._rounds[zone] = asyncio.create_task(self._round(zone, links))
+
+    async def close(self) -> None:
+        """Restore every unit. On an uninstall, the API server may already refuse everything."""
+        for task in self._rounds.values():
+            task.cancel()
+        await asyncio.gather(*self._rounds.values(), return_exceptions=True)
+        owing = [link for link in self._links.values() if link.unit.memory.owes_restore]
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_RESTORE_SECONDS):
+                await asyncio.gather(*(link.restore() for link in owing))
+        for link in self._links.values():
+            link.close()
+            if (memory := link.unit.memory).owes_restore:
+                logger.error("CoolingUnit %s is NOT back at %s °C", link.name, memory.first_celsius)
+
+    def _by_zone(self) -> dict[str, list[Link]]:
+        zones = defaultdict(list)
+        for uid, link in list(self._links.items()):
+            if link.is_gone and not (link.is_busy or link.unit.memory.owes_restore):
+                self._links.pop(uid).close()
+                self._metrics.writes.remove_by_labels({"unit": link.name})
+            else:
+                zones[link.zone].append(link)
+        return zones
+
+    def _interval_seconds(self, links: list[Link]) -> float:
+        timeouts = (link.unit.watchdog_seconds or math.inf for link in links)
+        usual = self._operator.settings.units.unit_interval_seconds
+        return min(usual, min(timeouts) / _FEEDS_PER_TIMEOUT)
+
+    async def _round(self, name: str, links: list[Link]) -> None:
+        for link in links:
+            link.is_busy = True
+        await asyncio.gather(*(link.read() for link in links))
+        self._store.put_zone_air(name, zone_air([link.status for link in links]))
+        zone = self._store.zones.get(name)
+        # Until the advice first speaks after a restart, what it last stored holds.
+        advice = self._advice.get(name, zone.status.advice if zone else None)
+        policy = zone.spec if zone else ZonePolicy()
+        commands = plan_writes([link.unit for link in links], advice, policy, self._store.clock())
+        await asyncio.gather(*(link.carry_out(commands[link.unit.name]) for link in links))
+        for link in links:
+            link.is_busy = False

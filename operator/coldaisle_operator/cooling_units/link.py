@@ -1,0 +1,255 @@
+"""The I/O for one CoolingUnit: with the unit itself, and with its resource."""
+
+import asyncio
+import logging
+import math
+import time
+from contextlib import suppress
+from dataclasses import replace
+from http import HTTPStatus
+
+from coldaisle_cluster.api.client import ApiError
+from coldaisle_cluster.cooling_units.client import (
+    UnitClient,
+    UnitReading,
+    open_unit,
+    read_credentials,
+)
+from coldaisle_cluster.cooling_units.drivers.interface import UnitError
+from coldaisle_cluster.cooling_units.wording import explain
+from coldaisle_cluster.process.metrics import start_at_zero
+from coldaisle_cluster.resources import CoolingUnit, CoolingUnitStatus
+from coldaisle_cluster.resources.cooling_unit import RESTORE_FINALIZER, RESUME_ANNOTATION
+from coldaisle_models.cooling_units import memory as remember
+from coldaisle_models.cooling_units.plan import Command, plan_writes
+from coldaisle_models.cooling_units.unit import UnitMemory, UnitState, is_same
+from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.schema import moment
+from coldaisle_operator.context import Operator
+from coldaisle_operator.cooling_units.metrics import UnitMetrics
+from coldaisle_operator.cooling_units.status import is_worth_writing, unit_status
+from coldaisle_operator.reporting.events import post_event
+from coldaisle_operator.reporting.status import write_status
+
+logger = logging.getLogger(__name__)
+
+_API_SECONDS = 3.0
+"""The API server must not hold up a lowering, or starve a watchdog."""
+_SECRET_SECONDS = 300.0
+_RETRY_SECONDS = 1.0
+
+
+class Link:
+    def __init__(self, operator: Operator, metrics: UnitMetrics, resource: CoolingUnit) -> None:
+        self._operator, self._api, self._metrics = operator, operator.api, metrics
+        self._resource, self._spec = resource, resource.spec
+        self.name, self.status = resource.metadata.name, resource.status
+        self.is_gone = self.is_busy = self._is_stopping = False
+        self._reading = UnitReading()
+        self.unit = self._reading.as_unit(
+            self.name, self._spec, self.status.memory, self._wants_control
+        )
+        self._client: UnitClient | None = None
+        self._credentials: dict[str, str] = {}
+        self._credentials_at = -math.inf
+        self._write_problem: str | None = None
+        self._told_state = self.status.state
+        start_at_zero(metrics.writes, ("ok", "failed"), self.name)
+
+    @property
+    def zone(self) -> str:
+        return self._resource.spec.zone
+
+    def update(self, resource: CoolingUnit) -> bool:
+        """Returns whether anyone but the operator has changed it."""
+        before = self._resource
+        # The watch can bring an older version than the reply to a write has.
+        if int(resource.metadata.resource_version or 0) < int(
+            before.metadata.resource_version or 0
+        ):
+            return False
+        self._resource = resource
+        old, new = before.metadata, resource.metadata
+        return (old.generation, old.annotations) != (new.generation, new.annotations)
+
+    async def read(self) -> None:
+        spec, memory = self._resource.spec, self.unit.memory
+        if not (spec.is_same_unit(self._spec) or memory.owes_restore):
+            memory = UnitMemory(writes=memory.writes)
+        if spec != self._spec:
+            self.close()
+            self._spec, self._credentials_at = spec, -math.inf
+        try:
+            self._reading = await (await self._connect()).read()
+        except UnitError as error:
+            self._reading = UnitReading(problems={"set_point": str(error)})
+        unit = self._reading.as_unit(self.name, spec, memory, self._wants_control)
+        resume = self._resource.metadata.annotations.get(RESUME_ANNOTATION)
+        is_told = resume is not None and resume != self.status.seen_resume
+        memory = remember.after_read(unit, self._api.clock(), is_told_to_resume=is_told)
+        if not (is_told and unit.memory.overridden_at and memory.overridden_at):
+            self.status = self.status.model_copy(update={"seen_resume": resume})
+        self.unit = unit
+        self._keep(memory)
+
+    async def carry_out(self, command: Command) -> None:
+        if self._client:
+            if command.feeds_watchdog and self._is_first_stored:
+                await self._feed(self._client)
+            if command.yields:
+                await self._yield(self._client)
+            if command.write_celsius is not None:
+                await self._write(self._client, command.write_celsius, command.is_restore)
+        await self._store()
+        if self.status.state != self._told_state:
+            self._told_state = self.status.state
+            await self._tell(
+                self.unit.state, explain(self.unit, self._reading, self._write_problem)
+            )
+
+    async def restore(self) -> None:
+        """For an operator that is stopping. The caller sets the time limit."""
+        self._is_stopping = True
+        self.close()  # A request may have been cancelled halfway.
+        while True:
+            await self.read()
+            now = self._api.clock()
+            commands = plan_writes([self.unit], None, ZonePolicy(), now, is_last_chance=True)
+            await self.carry_out(commands[self.name])
+            if not self.unit.memory.owes_restore:
+                return
+            await asyncio.sleep(_RETRY_SECONDS)
+
+    def close(self) -> None:
+        if self._client:
+            self._client.close()
+        self._client = None
+
+    @property
+    def _wants_control(self) -> bool:
+        is_ending = self.is_gone or self._is_stopping or self._resource.metadata.deletion_timestamp
+        is_allowed = self._operator.settings.units.unit_control and not is_ending
+        return is_allowed and self._resource.spec.mode == "Control"
+
+    @property
+    def _is_first_stored(self) -> bool:
+        return self._resource.status.memory.first_celsius == self.unit.memory.first_celsius
+
+    async def _connect(self) -> UnitClient:
+        is_due = time.monotonic() - self._credentials_at > _SECRET_SECONDS
+        if (is_due or not self._reading.raw) and not (self._is_stopping and self._credentials):
+            await self._renew_credentials()
+        self._client = self._client or await open_unit(self._spec, self._credentials)
+        return self._client
+
+    async def _renew_credentials(self) -> None:
+        """The last ones are kept through an outage, and for as long as a restore needs them."""
+        try:
+            async with asyncio.timeout(_API_SECONDS):
+                namespace = self._operator.settings.namespace
+                credentials = await read_credentials(self._api, namespace, self._spec)
+        except (ApiError, TimeoutError, UnitError) as error:
+            is_outage = not isinstance(error, UnitError)
+            if (self._client and is_outage) or (
+                self._credentials and self.unit.memory.owes_restore
+            ):
+                return
+            raise UnitError("its Secret cannot be read" if is_outage else str(error)) from None
+        if credentials != self._credentials:
+            self.close()
+        self._credentials, self._credentials_at = credentials, time.monotonic()
+
+    async def _feed(self, client: UnitClient) -> None:
+        try:
+            await client.feed_watchdog()
+            self._keep(self.unit.memory.but(fed_at=moment(self._api.clock())))
+        except UnitError as error:
+            self._reading.problems["watchdog"] = str(error)
+            self._keep(self.unit.memory)
+
+    async def _yield(self, client: UnitClient) -> None:
+        memory = self.unit.memory
+        with suppress(UnitError):  # The next round tries again.
+            await client.relinquish(filter(None, (memory.written_celsius, memory.pending_celsius)))
+            self._keep(remember.after_yielding(memory))
+
+    async def _write(self, client: UnitClient, celsius: float, is_restore: bool) -> None:
+        before, read = self.unit.memory, self.unit.set_point_celsius
+        assert read is not None
+        self._keep(remember.before_write(before, celsius, self._api.clock()))
+        # Undoing a write, or going colder after one, cannot wait for the API server.
+        is_urgent = before.owes_restore and (is_restore or celsius < read)
+        is_stored = await self._store()
+        if not ((is_stored and self._resource.spec == self._spec) or is_urgent):
+            self._keep(before)
+            return
+        back = None
+        try:
+            if not is_same(await client.read_set_point(), read):
+                self._keep(before)  # The next round finds out who did that.
+                return
+            await client.write(celsius, is_restore=is_restore)
+            back = await client.read_set_point()
+            self._write_problem = f"it was acknowledged, and the unit reads {back:.4g} °C"
+            self.unit = replace(self.unit, set_point_celsius=back)
+        except UnitError as error:
+            self._write_problem = str(error)
+        self._keep(
+            remember.after_write(self.unit.memory, back, self._api.clock(), is_restore=is_restore)
+        )
+        self._metrics.writes.labels(self.name, "ok" if is_same(back, celsius) else "failed").inc()
+        if is_same(back, celsius):
+            reason = "SetPointRestored" if is_restore else "SetPointWritten"
+            await self._tell(reason, f"From {read:.4g} to {celsius:.4g} °C.")
+
+    def _keep(self, memory: UnitMemory) -> None:
+        self.unit, now = replace(self.unit, memory=memory), self._api.clock()
+        self.status = unit_status(self.status, self.unit, self._reading, self._write_problem, now)
+
+    async def _store(self) -> bool:
+        """Whether the resource now has the status, and the finalizer if a restore is owed."""
+        if self.is_gone:
+            return False
+        try:
+            async with asyncio.timeout(_API_SECONDS):
+                await self._put(self.status)
+        except (ApiError, TimeoutError) as error:
+            # After either of these, the watch brings what has happened.
+            if getattr(error, "status", 0) not in (HTTPStatus.CONFLICT, HTTPStatus.NOT_FOUND):
+                logger.warning("The status of CoolingUnit %s is not stored: %r", self.name, error)
+                self._operator.errors.labels("units").inc()
+            return False
+        return True
+
+    async def _put(self, status: CoolingUnitStatus) -> None:
+        if status.memory.owes_restore:
+            await self._set_finalizer(is_needed=True)
+        if is_worth_writing(self._resource.status, status):
+            stored = await write_status(self._api, self._resource, status)
+            self.update(CoolingUnit.model_validate(stored))
+        if not status.memory.owes_restore:
+            await self._set_finalizer(is_needed=False)
+
+    async def _set_finalizer(self, *, is_needed: bool) -> None:
+        metadata = self._resource.metadata
+        if (RESTORE_FINALIZER in (present := metadata.finalizers or ())) == is_needed:
+            return
+        others = [each for each in present if each != RESTORE_FINALIZER]
+        change = {
+            "finalizers": others + [RESTORE_FINALIZER] * is_needed,
+            "resourceVersion": metadata.resource_version,
+        }
+        stored = await self._api.patch(CoolingUnit.path(self.name), {"metadata": change})
+        self.update(CoolingUnit.model_validate(stored))
+
+    async def _tell(self, reason: str, message: str) -> None:
+        is_bad = isinstance(reason, UnitState) and not reason.is_well
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_API_SECONDS):
+                await post_event(
+                    self._api,
+                    self._resource,
+                    "Warning" if is_bad else "Normal",
+                    str(reason),
+                    message,
+                )
