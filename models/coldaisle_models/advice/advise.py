@@ -55,6 +55,9 @@ def advise(
     state, before = anchored(state, before, actuation)
     has_controller |= actuation is not None
     is_down = np.array([each.node in down_nodes for each in state.physics.locations])
+    is_down |= state.stopped
+    # A stopped node may be started at any time, so the air must suit its inlet and bear its heat.
+    state = state.with_stopped(np.zeros_like(is_down))
     standing = observe(state, is_down, before, now, actuation)
     air, fixed = standing.air, fixed_celsius(state, standing.memory)
     assert air is not None

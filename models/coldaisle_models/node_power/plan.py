@@ -1,77 +1,97 @@
-"""The nodes to start, to empty and to stop."""
+"""The nodes to start, to empty and to stop. Starting comes first, and no hold delays it."""
 
-import math
 from collections.abc import Mapping
 
 import numpy as np
 
+from coldaisle_models.node_power import starting
+from coldaisle_models.node_power.cost import saved_watts
 from coldaisle_models.node_power.memory import Memory
-from coldaisle_models.node_power.records import Cause, Hold, PowerPlan, Start, Stay
+from coldaisle_models.node_power.nodes import ZoneNodes
+from coldaisle_models.node_power.records import Hold, PowerPlan, Stay
+from coldaisle_models.node_power.reserve import Reserve
 from coldaisle_models.node_power.snapshot import PowerSnapshot
-from coldaisle_models.policy.power import PowerPolicy
-from coldaisle_models.rebalancing.idle import reserve_size
-from coldaisle_models.state.snapshot import NodeState
-from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.node_power.starting import Starter
+from coldaisle_models.node_power.stopping import own_reasons, stop_now, unneeded
+
+_LEAST_REPORTING_SHARE = 0.8
+
+_FAILING_SECONDS = 1800.0
+"""A node that has been dead for longer is no sign that more will follow."""
+
+_GIVE_UP_DRAINING = (Hold.NOT_CONSOLIDATING, Hold.PAUSED, Hold.COOLING_INCIDENT)
+"""Under the other holds, the nodes that are being emptied stay so."""
 
 
 def plan_power(snapshot: PowerSnapshot, memories: Mapping[str, Memory]) -> dict[str, PowerPlan]:
     """A plan for each zone that has a power policy. Both mappings are by zone."""
+    fleet = snapshot.fleet
+    if not any(state.policy.power for state in fleet.zones):
+        return {}
+    zones = [ZoneNodes(snapshot, number) for number in range(len(fleet.zones))]
+    seen = [memories.get(zone.state.zone, Memory()).having_seen(zone) for zone in zones]
+    starters = list(map(Starter, zones, seen))
+    if snapshot.waiting:
+        starting.start_for_pods(snapshot, starters)
     return {
-        state.zone: _plan(snapshot, state, policy, memories.get(state.zone, Memory()))
-        for state in snapshot.fleet.zones
-        if (policy := state.policy.power)
+        state.zone: _plan(starter, memory, snapshot.holds)
+        for state, starter, memory in zip(fleet.zones, starters, seen, strict=True)
+        if state.policy.power
     }
 
 
-def _plan(
-    snapshot: PowerSnapshot, state: ZoneState, policy: PowerPolicy, memory: Memory
-) -> PowerPlan:
-    now, indexes = snapshot.now, state.physics.indexes
-    nodes = {name: node for name, node in snapshot.nodes.items() if name in indexes}
-    on = [n for n, node in nodes.items() if node.state in (NodeState.RUNNING, NodeState.DRAINING)]
-    off = [n for n, node in nodes.items() if node.state is NodeState.STOPPED and node.is_usable]
-    booting = [n for n, node in nodes.items() if node.state is NodeState.STARTING]
-    empty = {n: memory.empty_since.get(n, now) for n in on if not nodes[n].pods}
-    spare = len(booting) + sum(nodes[n].is_usable for n in empty) - reserve_size(state)
+def _plan(starter: Starter, memory: Memory, holds: Mapping[str, str]) -> PowerPlan:
+    zone, state = starter.zone, starter.zone.state
+    hold = _hold(starter) or holds.get(state.zone)
+    reasons = own_reasons(zone, memory)
+    candidates = zone.takes_pods & ~starter.wanted
+    candidates[list(reasons)] = False
+    if hold:
+        candidates &= zone.draining & (hold not in _GIVE_UP_DRAINING)
 
-    waiting = [pod for pod in snapshot.waiting if pod.nodes]
-    starts = [Start(n, Cause.RESERVE) for n in off[: max(-spare, 0)]]
-    for pod in waiting:
-        if not {*on, *booting, *(each.node for each in starts)} & set(pod.nodes):
-            starts += [Start(n, Cause.PENDING_POD, pod.name) for n in off if n in pod.nodes][:1]
-    hold = snapshot.holds.get(state.zone) or (Hold.PENDING_PODS if waiting else None)
-
-    stopping = sum(node.state is NodeState.STOPPING for node in nodes.values())
-    stops: list[str] = []
-    staying: dict[str, str] = {}
-    for name in reversed(on):
-        node = nodes[name]
-        reasons = {
-            Stay.UNUSABLE: not node.is_usable,
-            Stay.NOT_EMPTY: name not in empty,
-            Stay.RESERVE: len(stops) >= spare,
-            Stay.RECENTLY_STARTED: now - node.since < policy.min_on_seconds,
-            Stay.NOT_IDLE_YET: now - empty.get(name, now) < policy.idle_seconds,
-            Stay.OTHERS_STOPPING: stopping + len(stops) >= max(math.floor(len(nodes) / 10), 1),
-        }
-        if reason := node.obstacle or hold or next(filter(reasons.get, reasons), None):
-            staying[name] = reason
-        else:
-            stops.append(name)
-
-    def saving(names: list[str]) -> float:
-        watts = float(sum(state.curves[indexes[n], 0] for n in names))
-        supply = state.supply_celsius
-        return watts * (1 + float(state.total_power.plant.per_watt_at(np.array([supply])).mean()))
+    reserves = [Reserve(zone, each, memory.histories[kind]) for kind, each in zone.kinds.items()]
+    leaving: list[int] = []
+    for reserve in reserves:
+        starting.start_for_spreading(starter, reserve)
+        starting.start_for_reserve(starter, reserve)
+        # A booting node may never come, so nothing is given up for it.
+        theirs = list(unneeded(zone, reserve, zone.takes_pods, candidates, reasons))
+        leaving += theirs
+        if reserve.has_forecast and not hold and not theirs:
+            short = [n for n, why in reasons.items() if why in (Stay.NEEDED, Stay.RESERVE)]
+            replaceable = np.isin(np.arange(len(candidates)), short) & reserve.members
+            starting.start_cheaper(starter, reserve, replaceable)
+    if not hold:
+        starting.take_turn(starter)
+    stops = [] if hold else list(stop_now(zone, memory, leaving, reasons))
 
     return PowerPlan(
-        starts=tuple(starts),
-        stops=tuple(stops),
-        draining=(),
-        staying=staying,
+        starts=tuple(starter.starts),
+        stops=tuple(zone.names[index] for index in stops),
+        draining=tuple(zone.names[index] for index in sorted({*leaving} - {*stops})),
+        staying={
+            zone.names[index]: reasons.get(index) or hold or Stay.NEEDED
+            for index in sorted({*np.flatnonzero(zone.is_on).tolist()} - {*stops})
+        },
         hold=hold,
-        saved_watts=saving(off),
-        further_watts=saving(stops),
-        has_forecast=False,
-        memory=Memory(empty),
+        saved_watts=saved_watts(state, zone.stopped),
+        further_watts=saved_watts(state, np.isin(np.arange(len(candidates)), leaving)),
+        has_forecast=all(reserve.has_forecast for reserve in reserves),
+        memory=memory.emptying(zone, leaving),
     )
+
+
+def _hold(starter: Starter) -> Hold | None:
+    """A zone that has never had readings has none to go stale."""
+    zone, state = starter.zone, starter.zone.state
+    fresh, silent = ((each & zone.takes_pods).sum() for each in (state.fresh, state.silent))
+    failed_at = (node.unready_since for node in zone.nodes if node.unready_since is not None)
+    holds = {
+        Hold.NOT_CONSOLIDATING: not state.policy.consolidate,
+        Hold.PAUSED: state.policy.paused,
+        Hold.COOLING_INCIDENT: state.in_incident,
+        Hold.STALE_DATA: fresh < _LEAST_REPORTING_SHARE * (fresh + silent),
+        Hold.FAILING_NODES: any(zone.now - at < _FAILING_SECONDS for at in failed_at),
+        Hold.PENDING_PODS: starter.wanted.any(),
+    }
+    return next((hold for hold, applies in holds.items() if applies), None)

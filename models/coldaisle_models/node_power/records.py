@@ -18,7 +18,6 @@ class Cause(StrEnum):
     """It has been off for so long that it may have died unseen."""
     CHEAPER = "Cheaper"
     """It will take the place of a node that costs more."""
-    COOLING_INCIDENT = "CoolingIncident"
 
 
 class Stay(StrEnum):
@@ -30,6 +29,7 @@ class Stay(StrEnum):
     NEEDED_SOON = "NeededSoon"
     """It would not stay off long enough to repay its boot."""
     UNMOVABLE_PODS = "UnmovablePods"
+    RECENTLY_MOVED_PODS = "RecentlyMovedPods"
     RECENTLY_STARTED = "RecentlyStarted"
     STOPPED_TOO_OFTEN = "StoppedTooOften"
     UNUSABLE = "Unusable"
@@ -41,6 +41,7 @@ class Stay(StrEnum):
 class Hold(StrEnum):
     """Why a whole zone stops nothing."""
 
+    NOT_CONSOLIDATING = "NotConsolidating"
     PAUSED = "Paused"
     COOLING_INCIDENT = "CoolingIncident"
     STALE_DATA = "StaleData"

@@ -5,6 +5,7 @@ import numpy as np
 from coldaisle_models.bundle.runtime import PowerModel
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.meters import watts_without_model
+from coldaisle_models.hall.stopped import with_standby
 from coldaisle_models.support.arrays import Floats
 
 _STEPS_AT_ONCE = 128
@@ -12,6 +13,10 @@ _STEPS_AT_ONCE = 128
 
 def own_watts(history: History, power: PowerModel | None) -> Floats:
     """[time, node]: a node's trusted meter, else what its load should draw."""
+    return with_standby(history, _running_watts(history, power))
+
+
+def _running_watts(history: History, power: PowerModel | None) -> Floats:
     meters = history.column("power_watts")
     cpu = history.column("cpu_utilization")
     if power is None:

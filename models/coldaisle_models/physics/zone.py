@@ -89,8 +89,9 @@ class ZonePhysics:
         self.gpu_span_watts = self._gpu_span_watts()
         """What each node's GPUs draw when all are busy, over what they draw idle."""
         rise = self.rise_kelvin(np.full((1, len(locations)), np.nan))[0]
-        self._learned = ~np.isnan(rise)
-        self.neighbours = Neighbours(locations, self._learned)
+        self.is_learned = ~np.isnan(rise)
+        """The model knows the node's inlet."""
+        self.neighbours = Neighbours(locations, self.is_learned)
         self.heat = self._heat(curves)
         self.is_server = ~np.isnan(self.cpus)
         self.full_kelvin = self.heat.warming_kelvin((curves[:, -1] - curves[:, 0]) * self.is_server)
@@ -184,7 +185,7 @@ class ZonePhysics:
         if self.inlet.tiles is None:
             return self._probed_heat(curves, span_watts)
         column = np.where(self._unmoved, self._column, NO_NODE)
-        rows = heat_rows(self.inlet.tiles, column, self._learned, own_heat, self.neighbours)
+        rows = heat_rows(self.inlet.tiles, column, self.is_learned, own_heat, self.neighbours)
         if count > _MOST_DENSE_NODES:
             return TiledHeat(rows)
         return SharedHeat(rows.dense(np.arange(count)).T)
@@ -202,7 +203,7 @@ class ZonePhysics:
         if len(probed):
             heat[~self._unmoved] = heat.sum(axis=0) / len(probed)
 
-        unlearned = np.flatnonzero(~self._learned)
+        unlearned = np.flatnonzero(~self.is_learned)
         heat[unlearned, unlearned] = _GENERIC_SELF_HEATING_KELVIN / span_watts[unlearned]
         heat[:, self.neighbours.inlets] = (1 + CAUTION) * self.neighbours.estimate(heat).clip(min=0)
         return SharedHeat(heat)

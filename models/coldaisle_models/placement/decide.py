@@ -8,8 +8,9 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from coldaisle_models.placement.idle_requests import idle_price_watts
 from coldaisle_models.placement.judge import Judgement, Limit, harms, judge
+from coldaisle_models.placement.prices.idle_requests import idle_price_watts
+from coldaisle_models.placement.prices.packing import packing_watts
 from coldaisle_models.placement.room import LAST_RESERVE, room
 from coldaisle_models.placement.spreading import crowding
 from coldaisle_models.state.demand import NO_DEMAND, Demand
@@ -22,6 +23,7 @@ Rule = Literal[
     "Preference",
     "CoolingIncident",
     "Replicas",
+    "Draining",
     "Company",
     "Stranding",
     "Throttling",
@@ -57,6 +59,10 @@ class Pod:
     """How often it was sent to each node before, and did not bind."""
     unsettled: Demand = NO_DEMAND
     """That of earlier pods which may turn out to be on any node."""
+    is_pinned: bool = False
+    """It can never be evicted and does not run to completion, so it will keep its node on."""
+    will_finish: bool = False
+    """It runs to completion, as a Job's pod does."""
 
 
 @dataclass(frozen=True)
@@ -67,7 +73,7 @@ class Decision:
     facility_watts: Floats
     """The server and cooling power that the pod would add."""
     cost_watts: Floats
-    """That, with the price of requests that stay idle."""
+    """That, with the prices of requests that stay idle and of keeping nodes on."""
     broken: Indexes
     """The bits of each `Limit` that the pod would break."""
     passes: Flags
@@ -123,6 +129,10 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     priced = fleet.take((zone.physics.is_server for zone in zones), numbers, False)
     fresh = fleet.take((zone.fresh for zone in zones), numbers, False) & priced
     facility_watts, cost_watts = _price(fleet, pod.demand, judgements, numbers, priced)
+    switches = any(zone.policy.power for zone in zones)
+    if switches:
+        prices = (zone.remember(packing_watts, pod.is_pinned, pod.will_finish) for zone in zones)
+        cost_watts = cost_watts + fleet.take(prices, numbers, 0.0)
 
     broken = fleet.take((each.broken for each in judgements), numbers, 0)
     takes_reserve, stranded = room(fleet, pod.demand, numbers)
@@ -147,6 +157,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
         "Preference": _shortfall(pod.preferences, eligible) if pod.preferences else None,
         "CoolingIncident": fleet.in_zones(_has_failed, numbers) if in_incident else None,
         "Replicas": crowded,
+        "Draining": fleet.take((z.draining for z in zones), numbers, False) if switches else None,
         "Company": None if pod.company is None else _shortfall([pod.company], eligible),
         "Stranding": stranded,
         "Throttling": fleet.take(hot_chips, numbers, False)

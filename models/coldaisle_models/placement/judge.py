@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.placement.peak import SmoothPeak
+from coldaisle_models.placement.prices.peak import SmoothPeak
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.zone import ZoneState, rack_cap_watts, rack_watts
 from coldaisle_models.support.arrays import Flags, Floats, Indexes

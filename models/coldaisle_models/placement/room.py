@@ -35,6 +35,9 @@ _SLACK = 0.1
 _POOL_SLACK = 0.02
 """The same for many nodes together, among which load can gather anyway."""
 
+_PACKING_SLACK = 0.2
+"""How much further out of step a node may be while the zone has whole nodes to spare."""
+
 _HARMLESS_LEVEL = 0.6
 """A node that is no fuller than this in any one resource still takes most shapes of pod."""
 
@@ -81,9 +84,12 @@ def _overfull_pools(fleet: Fleet) -> Iterator[Floats]:
         allocated = np.concatenate(by_zone)
         for pools in fleet.pools:
             totals = np.bincount(pools.of_node, allocated)
-            level = max(totals.sum() / pools.servers.sum() + _POOL_SLACK, _HARMLESS_LEVEL)
+            servers = pools.servers
+            if any(zone.policy.power for zone in fleet.zones):
+                servers = servers - np.bincount(pools.of_node, fleet.per_node(lambda z: z.stopped))
+            level = max(totals.sum() / servers.sum() + _POOL_SLACK, _HARMLESS_LEVEL)
             # Pool 0 is that of the ordinary nodes.
-            over = np.append(0, totals[1:] / np.maximum(pools.servers[1:], 1) - level)
+            over = np.append(0, totals[1:] / np.maximum(servers[1:], 1) - level)
             if over.max() > 0:
                 yield over.clip(min=0)[pools.of_node]
 
@@ -109,6 +115,8 @@ def _room_in(state: ZoneState, demand: Demand, means: Floats, has_devices: Flags
         other, end = (_MEMORY, ceiling) if resource == _CPU else (_CPU, 1.0)
         ahead = _out_of_step(after[resource], after[other], levels[resource], end)
         stranded = np.maximum(stranded, ahead)
+    if state.policy.power and (state.stopped | state.draining).any():
+        stranded = np.maximum(stranded - _PACKING_SLACK, 0.0)
 
     has_gpus = state.physics.gpus > 0
     if (is_equipped := has_devices | has_gpus).any():

@@ -50,3 +50,8 @@ def crowding(
         skew = max(replicas // _NODES_PER_WORKLOAD, 1)
         by_zone = is_zoned * over(in_zone, in_zone[is_zoned & among].min() + skew)
     return (by_node * replicas + by_zone) * replicas + by_rack
+
+
+def least_nodes(replicas: int) -> int:
+    """The fewest nodes on which a workload keeps the rule for nodes."""
+    return math.ceil(replicas / math.ceil(replicas / _NODES_PER_WORKLOAD))

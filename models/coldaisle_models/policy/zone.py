@@ -55,3 +55,7 @@ class ZonePolicy(Schema):
     """Whether running pods are moved, and how fast."""
     power: PowerPolicy | None = None
     """Whether nodes that are not needed are switched off. It needs consolidate."""
+
+    @property
+    def switches_nodes(self) -> bool:
+        return self.consolidate and self.power is not None and self.power.mode == "Switch"

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from coldaisle_models.rebalancing.draft import MOST_FAILURES, Draft
+from coldaisle_models.rebalancing.draft import MOST_FAILURES, Draft, Test
 from coldaisle_models.rebalancing.idle import reserve_size
 from coldaisle_models.rebalancing.moves import Move, Purpose, Rules, RunningPod
 from coldaisle_models.state.fleet import Fleet
@@ -33,13 +33,32 @@ def consolidate(start: Draft, zone: int, pods: Sequence[RunningPod], most_moves:
             return draft if _spare_nodes(state) > reserve_size(state) else start
         if any(move.destination == on_node[0].node for move in draft.moves):
             continue
-        longer = _move_all(draft, on_node)
+        longer = _move_all(draft, on_node, _lands_on_a_node_in_use)
         moved = len(longer.moves) - len(draft.moves)
         if moved == len(on_node) and longer.surely_saves_over(draft):
             draft = longer
         else:
             failures += moved + 1
     return draft if _frees_a_node(draft.fleet.zones[zone], rules) else start
+
+
+def drain(draft: Draft, zone: int, pods: Sequence[RunningPod], most_moves: int) -> Draft:
+    """Empty the nodes that node power has chosen, each entirely or not at all.
+
+    That they are worth stopping, and that the reserve remains, is already decided.
+    """
+    state, failures = draft.fleet.zones[zone], 0
+    for on_node in _emptiable(state, pods, draft.rules):
+        if len(draft.moves) >= most_moves or failures >= MOST_FAILURES:
+            break
+        if state.draining[state.physics.indexes[on_node[0].node]]:
+            longer = _move_all(draft, on_node, lambda *_: True)
+            moved = len(longer.moves) - len(draft.moves)
+            if moved == len(on_node):
+                draft = longer
+            else:
+                failures += moved + 1
+    return draft
 
 
 def _emptiable(
@@ -57,13 +76,13 @@ def _emptiable(
     return sorted(whole, key=len)
 
 
-def _move_all(draft: Draft, pods: Sequence[RunningPod]) -> Draft:
+def _move_all(draft: Draft, pods: Sequence[RunningPod], serves: Test) -> Draft:
     """Until one cannot move. The largest go first, while there is most room for them."""
     left = sorted(pods, key=lambda pod: -pod.demand.requested_cores)
     while left:
         pod = next(filter(draft.can_batch, left), left[0])
         left.remove(pod)
-        if not (longer := draft.with_move(pod, Purpose.CONSOLIDATE, _lands_on_a_node_in_use)):
+        if not (longer := draft.with_move(pod, Purpose.CONSOLIDATE, serves)):
             break
         draft = longer
     return draft

@@ -76,6 +76,9 @@ class Draft:
         least bad of them may still be far better than where the pod is."""
         if move.destination == move.pod.node or not self.rules.may_land_on(move.destination):
             return False
+        zone, index = self.fleet.locate(move.destination)
+        if zone.stopped[index] or zone.draining[index]:
+            return False
         return not is_hot(self.fleet, move.destination) and not any(
             _overheats(*pair) for pair in changed_zones(self.fleet, after)
         )

@@ -81,7 +81,10 @@ class Rules:
 
     def __init__(self, fleet: Fleet) -> None:
         self.servers = [
-            each.node for zone in fleet.zones for each in zone.physics.locations if each.cpus
+            each.node
+            for zone in fleet.zones
+            for each, is_stopped in zip(zone.physics.locations, zone.stopped.tolist(), strict=True)
+            if each.cpus and not is_stopped
         ]
 
     def offer(self, pod: RunningPod, earlier: Sequence[Move], *, lingering: bool) -> Offer:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterable, Sequence
 import numpy as np
 
 from coldaisle_models.placement.judge import judge
-from coldaisle_models.rebalancing.consolidate import consolidate
+from coldaisle_models.rebalancing.consolidate import consolidate, drain
 from coldaisle_models.rebalancing.draft import MOST_FAILURES, Draft, Test, leave
 from coldaisle_models.rebalancing.gain import (
     changed_zones,
@@ -43,13 +43,17 @@ def plan_moves(
 
         moved = {move.pod.uid for move in draft.moves}
         resting = {*draft.rules.resting_nodes, *(move.destination for move in draft.moves)}
-        pods = [pod for pod in pods if pod.uid not in moved and pod.node not in resting]
+        unmoved = [pod for pod in pods if pod.uid not in moved]
+        pods = [pod for pod in unmoved if pod.node not in resting]
         packs = fleet.per_node(lambda zone: zone.policy.consolidate)
         draft = _save(
             draft, [pod for pod in pods if not packs[fleet.numbers[pod.node]]], most_moves
         )
         for number, zone in enumerate(fleet.zones):
-            if zone.policy.consolidate:
+            if zone.policy.switches_nodes:
+                # Node power picks no node that holds a pod which was moved lately.
+                draft = drain(draft, number, unmoved, most_moves)
+            elif zone.policy.consolidate:
                 draft = consolidate(draft, number, pods, most_moves)
     batch = draft.moves[: draft.batched]
     return Plan(draft.moves, batch, gain(fleet, draft.fleet), draft.fleet)
@@ -145,7 +149,8 @@ def _avoidable(fleet: Fleet, harm: _Harm, unit: Demand) -> Floats:
     def has_room(zone: ZoneState) -> Flags:
         load = np.maximum(zone.requested, zone.utilization)
         has_gpus = zone.free_gpus > 0 if unit.busy_gpus else True
-        return zone.physics.is_server & (load < zone.policy.utilization_ceiling) & has_gpus
+        is_open = zone.physics.is_server & ~zone.stopped & ~zone.draining
+        return is_open & (load < zone.policy.utilization_ceiling) & has_gpus
 
     harms = fleet.per_node(lambda zone: harm(zone, unit))
     least = harms[fleet.per_node(has_room)].min(initial=np.inf)

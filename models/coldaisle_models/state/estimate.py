@@ -9,15 +9,16 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from coldaisle_models.hall.readings import POSSIBLE, STALE_SECONDS
+from coldaisle_models.hall.readings import INTERNAL_FIELDS, POSSIBLE, STALE_SECONDS, USAGE_FIELDS
 from coldaisle_models.hall.throttling import processor_headroom_kelvin
 from coldaisle_models.physics.neighbours import CAUTION
 from coldaisle_models.physics.zone import ZonePhysics, watts_at
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.hysteresis import is_capped, is_full, is_hot
-from coldaisle_models.state.node_rows import NodeRows, node_rows
-from coldaisle_models.state.snapshot import NodeSnapshot
-from coldaisle_models.state.zone import Latches, ZoneState
+from coldaisle_models.state.node_rows import STATE_CODES, NodeRows, node_rows
+from coldaisle_models.state.snapshot import NodeSnapshot, NodeState
+from coldaisle_models.state.switched_off import switched_off
+from coldaisle_models.state.zone import Latches, ZoneState, ranked_without
 from coldaisle_models.support.arrays import Flags, Floats, trimmed_mean
 
 HOLD_SECONDS = 1800.0
@@ -53,6 +54,10 @@ def estimate_from_rows(
     readings["inlet_celsius"][readings["inlet_celsius"] == physics.frozen_celsius] = np.nan
     idle_gpus = np.where(physics.gpus > 0, 0.0, readings["gpu_utilization"])
     curves = physics.power_curves(readings | {"gpu_utilization": idle_gpus})
+    off = switched_off(physics, nodes, readings, curves)
+    if is_any_off := off.is_unread.any():
+        for field in ("inlet_celsius", "power_watts", *USAGE_FIELDS, *INTERNAL_FIELDS):
+            readings[field][off.is_unread] = np.nan
     (_, metered_gpu), felt, (settled, settled_gpu) = _utilization(physics, nodes, readings)
 
     bias = _meter_bias(physics, readings, curves, metered_gpu)
@@ -62,7 +67,12 @@ def estimate_from_rows(
         np.maximum(watts_at(curves, cpu) + gpu * physics.gpu_span_watts + bias, 0.0)
         for cpu, gpu in np.minimum([(settled, settled_gpu), running, felt, np.zeros_like(felt)], 1)
     )
+    if is_any_off:
+        for watts in (settled_watts, running_watts, idle_watts):
+            np.copyto(watts, off.standby_watts, where=off.stopped)
+        np.copyto(felt_watts, off.standby_watts, where=off.feels_stopped)
     inlet_now, guarded, supply = _inlets_now(physics, readings, felt_watts)
+    guarded &= ~off.stopped
     inlet = inlet_now + physics.heat.warming_kelvin(settled_watts - felt_watts)
     idle_inlet = inlet_now + physics.heat.warming_kelvin(idle_watts - felt_watts)
 
@@ -71,6 +81,9 @@ def estimate_from_rows(
     measured = ~np.isnan(readings["inlet_celsius"])
     hot = guarded & is_hot(inlet, redline, _flags(physics, latches.hot_at))
     hot_at = _hot_at(physics, nodes, redline, hot, measured, latches, now)
+    hot_at = {n: at for n, at in hot_at.items() if not off.is_unread[physics.indexes[n]]}
+    fresh = measured | ~np.isnan(readings["cpu_utilization"])
+    ranked = ~_beyond_help(inlet - redline, idle_inlet - redline, physics)
     full = is_full(policy, settled, _flags(physics, latches.full_nodes))
     was_capped = np.array([r in latches.capped_racks for r in physics.rack_names])[physics.rack]
     capped = is_capped(physics, policy, settled_watts, was_capped)
@@ -92,6 +105,10 @@ def estimate_from_rows(
         gpu_utilization=settled_gpu,
         free_gpus=physics.gpus - nodes["requested_gpus"],
         workload_pods=nodes["workload_pods"].copy(),
+        pinned_pods=nodes["pinned_pods"].copy(),
+        stopped=off.stopped,
+        draining=nodes["state"] == STATE_CODES[NodeState.DRAINING],
+        standby_watts=off.standby_watts,
         power_watts=settled_watts,
         running_watts=running_watts,
         felt_watts=felt_watts,
@@ -99,9 +116,10 @@ def estimate_from_rows(
         inlet_celsius=inlet,
         idle_inlet_celsius=idle_inlet,
         processor_headroom_kelvin=processor_headroom_kelvin(readings),
-        fresh=measured | ~np.isnan(readings["cpu_utilization"]),
+        fresh=fresh,
+        silent=~fresh & ~off.is_unread & ~np.isnan(nodes["observed_at"]),
         guarded=guarded,
-        ranked=~_beyond_help(inlet - redline, idle_inlet - redline, physics),
+        ranked=ranked_without(ranked, off.stopped),
         hot=hot,
         held=~measured & _flags(physics, hot_at),
         full=full,

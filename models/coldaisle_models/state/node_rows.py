@@ -14,9 +14,11 @@ from numpy.typing import NDArray
 from coldaisle_models.hall.readings import POSSIBLE, STALE_SECONDS
 from coldaisle_models.state.demand import RESOURCES
 from coldaisle_models.state.ledger import seen_until
-from coldaisle_models.state.snapshot import NodeSnapshot
+from coldaisle_models.state.snapshot import NodeSnapshot, NodeState
 
 NodeRows = NDArray[np.void]
+
+STATE_CODES = {state: code for code, state in enumerate(NodeState)}
 
 _CORES_AND_GPUS = (float, 2)
 ROW = np.dtype(
@@ -28,6 +30,8 @@ ROW = np.dtype(
         ("last_inlet_celsius", float),
         ("own_redline_celsius", float),
         ("workload_pods", float),
+        ("pinned_pods", float),
+        ("state", np.int8),
         ("allocatable", float, len(RESOURCES)),
         ("requests", float, len(RESOURCES)),
         ("requested_gpus", float),
@@ -76,6 +80,8 @@ def _row(node: NodeSnapshot, lag_seconds: float, now: float) -> tuple[object, ..
         reading and reading.inlet_celsius,
         node.redline_celsius,
         node.workload_pods,
+        node.pinned_pods,
+        STATE_CODES[node.state],
         node.allocatable,
         demand.requests,
         demand.requested_gpus,

@@ -54,6 +54,14 @@ class ZoneState:
     free_gpus: Floats
     """Those that no pod has requested."""
     workload_pods: Floats
+    pinned_pods: Floats
+    """Those of them that will neither move nor finish."""
+    stopped: Flags
+    """The node is off or shutting down. It draws standby, and its inlet has no redline."""
+    draining: Flags
+    """The node is being emptied so that it can be stopped."""
+    standby_watts: Floats
+    """What each node draws, or would draw, when it is off."""
     power_watts: Floats
     running_watts: Floats
     """The same without the pods that have not started."""
@@ -69,6 +77,8 @@ class ZoneState:
 
     fresh: Flags
     """The node has a fresh reading."""
+    silent: Flags
+    """It is on and has had readings, but none is fresh."""
     guarded: Flags
     """The inlet is measured or modelled, not guessed, so its redline can bar nodes."""
     ranked: Flags
@@ -178,6 +188,33 @@ class ZoneState:
             power_watts=raised(self.power_watts, watts),
             inlet_celsius=self.inlet_celsius + physics.heat.from_node(node) * watts,
         )
+
+    def with_stopped(self, stopped: Flags) -> "ZoneState":
+        """The settled state if those nodes are off, and the others that are off now run idle."""
+        if np.array_equal(stopped, self.stopped):
+            return self
+        started = self.stopped & ~stopped
+        watts = np.where(started, self.curves[:, 0], self.power_watts)
+        watts = np.where(stopped, self.standby_watts, watts)
+        idle_watts = (self.curves[:, 0] - self.standby_watts) * (1.0 * self.stopped - stopped)
+        heat = self.physics.heat
+        return replace(
+            self,
+            stopped=stopped,
+            power_watts=watts,
+            inlet_celsius=self.inlet_celsius + heat.warming_kelvin(watts - self.power_watts),
+            idle_inlet_celsius=self.idle_inlet_celsius + heat.warming_kelvin(idle_watts),
+            guarded=(self.guarded | (started & self.physics.is_learned)) & ~stopped,
+            ranked=ranked_without(self.ranked | started, stopped),
+            hot=self.hot & ~stopped,
+            held=self.held & ~stopped,
+        )
+
+
+def ranked_without(ranked: Flags, stopped: Flags) -> Flags:
+    """A zone always has some inlet to be ranked by."""
+    running = ranked & ~stopped
+    return running if running.any() else ranked
 
 
 def rack_watts(physics: ZonePhysics, power_watts: Floats) -> Floats:

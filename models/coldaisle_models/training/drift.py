@@ -9,6 +9,7 @@ import numpy as np
 
 from coldaisle_models.bundle.runtime import InletModel, ZoneModel
 from coldaisle_models.hall.history import History
+from coldaisle_models.hall.stopped import without_stopped_readings
 from coldaisle_models.physics.forecast import from_load
 from coldaisle_models.physics.own_watts import own_watts
 from coldaisle_models.support.arrays import Flags, Floats
@@ -56,6 +57,7 @@ def check_fit(model: ZoneModel, history: History) -> Fit:
     if model.inlet is None or "inlet_celsius" not in history.columns:
         return Fit({}, {})
     history = history.of(model.manifest.locations)
+    history = without_stopped_readings(history)
     departures, swings = _departures(model.inlet, history, own_watts(history, model.power))
     spells = _spell_means(history, departures)[-_SPELLS:]
     if len(spells) < _SPELLS:

@@ -10,6 +10,7 @@ from coldaisle_models.bundle.manifest import Q_NETWORK, Manifest, WarmStart
 from coldaisle_models.bundle.runtime import Graph, PowerModel, ZoneModel
 from coldaisle_models.hall.frozen_inlets import without_frozen_inlets
 from coldaisle_models.hall.history import History
+from coldaisle_models.hall.stopped import with_standby, without_stopped_readings
 from coldaisle_models.physics.own_watts import own_watts
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.training.contest import check_method, split_steps
@@ -42,7 +43,7 @@ def train_zone(
     """
     check_method("inlet", inlet_method, INLET_METHODS)
     check_method("policy", policy_method, POLICY_METHODS)
-    history = without_frozen_inlets(history)
+    history = without_frozen_inlets(without_stopped_readings(history))
     # The matrices are small, so more threads would mostly spin while they wait for each other.
     with threadpool_limits(1):
         earlier = current.manifest if current else None
@@ -63,7 +64,7 @@ def _train_models(
     power = train_power(history, power_method)
     counters = train_counters(history, power_method)
     metered = power or counters
-    watts = metered.watts if metered else own_watts(history, None)
+    watts = with_standby(history, metered.watts) if metered else own_watts(history, None)
     try:
         inlet = train_inlet(history, watts, inlet_method, _start(earlier, history))
     except TooLittleDataError as reason:
@@ -112,6 +113,7 @@ def is_worse(
     first = max(unseen, split_steps(history)[1].start)
     if len(history.times) - first < _MIN_UNSEEN_STEPS:
         return False
+    history = without_stopped_readings(history)
     ours, theirs = ZoneModel(candidate), ZoneModel(current)
     with threadpool_limits(1):
         checks = (_power_is_worse, _inlet_is_worse)

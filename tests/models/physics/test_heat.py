@@ -9,7 +9,7 @@ from coldaisle_models.hall.readings import Reading
 from coldaisle_models.physics.heat import OwnHeat, SharedHeat
 from coldaisle_models.physics.total_power import SMOOTHING_KELVIN
 from coldaisle_models.physics.zone import ZonePhysics
-from coldaisle_models.placement.peak import SmoothPeak
+from coldaisle_models.placement.prices.peak import SmoothPeak
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.estimate import estimate
 from coldaisle_models.state.snapshot import NodeSnapshot

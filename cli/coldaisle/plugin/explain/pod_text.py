@@ -17,6 +17,7 @@ _SETBACKS = {
     "Preference": "not preferred",
     "CoolingIncident": "cooling failed",
     "Replicas": "too many replicas",
+    "Draining": "being emptied",
     "Company": "wanted elsewhere",
     "Stranding": "would strand room",
     "Throttling": "near throttling",

@@ -1,4 +1,4 @@
-"""The Q network in NumPy, where it is trained. `placement.q_features` says what it computes."""
+"""The Q network in NumPy, where it is trained. `q_features` says what it computes."""
 
 import numpy as np
 

@@ -9,7 +9,7 @@ from scipy.special import softmax
 from coldaisle_models.physics.total_power import SMOOTHING_KELVIN, TotalPower
 from coldaisle_models.physics.zone import ZonePhysics, watts_at
 from coldaisle_models.placement.judge import BALANCE
-from coldaisle_models.placement.q_features import inlet_features
+from coldaisle_models.placement.prices.q_features import inlet_features
 from coldaisle_models.policy.cooling import Cooling, Plant
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats, Indexes

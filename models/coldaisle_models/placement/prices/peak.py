@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from coldaisle_models.physics.total_power import SMOOTHING_KELVIN
-from coldaisle_models.placement.q_features import inlet_features
+from coldaisle_models.placement.prices.q_features import inlet_features
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Floats
 

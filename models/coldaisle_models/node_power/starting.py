@@ -1,0 +1,162 @@
+"""Which stopped nodes to start."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from coldaisle_models.node_power.cost import packed_watts, watts_per_core
+from coldaisle_models.node_power.memory import Memory
+from coldaisle_models.node_power.nodes import ZoneNodes, amounts
+from coldaisle_models.node_power.records import Cause, Start
+from coldaisle_models.node_power.reserve import Reserve, domains
+from coldaisle_models.node_power.snapshot import PowerSnapshot, Spread
+from coldaisle_models.state.zone import rack_cap_watts, rack_watts
+from coldaisle_models.support.arrays import Flags, Indexes
+
+_INRUSH_SECONDS = 20.0
+_MOST_INRUSHES_PER_RACK = 4
+
+_CANNOT_STOP_FACTOR = 1.25
+"""On the cost of a node that has used up its stops, and so would outstay the need for it."""
+
+_CLEARLY_CHEAPER = 0.8
+"""A stopped node replaces one that is on only if it costs less than this share of it."""
+
+
+class Starter:
+    """Collects one zone's starts, and staggers them. A booting node may draw its full power."""
+
+    def __init__(self, zone: ZoneNodes, memory: Memory) -> None:
+        self.zone, state = zone, zone.state
+        self.starts: list[Start] = []
+        self.booting = zone.starting.copy()
+        self.wanted = np.zeros_like(zone.starting)
+        """The nodes that pods are waiting for."""
+        self.cost = watts_per_core(state, packed_watts(state))
+        stops = np.array([len(memory.stopped_at.get(name, ())) for name in zone.names])
+        self.cost *= np.where(stops < zone.policy.max_stops_per_day, 1.0, _CANNOT_STOP_FACTOR)
+        self._drawn = np.where(zone.starting, state.full_watts, state.power_watts)
+        self._rushing = zone.starting & (zone.now - zone.since < _INRUSH_SECONDS)
+
+    def startable(self, *, is_urgent: bool = False) -> Flags:
+        """The cap does not keep a pod waiting for good: then a rack boots one node at a time."""
+        zone, state = self.zone, self.zone.state
+        drawn = rack_watts(state.physics, self._drawn) + state.full_watts - self._drawn
+        has_power = drawn <= rack_cap_watts(state.physics, state.policy)
+        if is_urgent and not state.policy.strict:
+            has_power |= np.bincount(zone.rack, self.booting)[zone.rack] == 0
+        is_calm = np.bincount(zone.rack, self._rushing)[zone.rack] < _MOST_INRUSHES_PER_RACK
+        return zone.may_start & ~self.booting & has_power & is_calm
+
+    def start(self, index: int, cause: Cause, pod: str | None = None) -> None:
+        self.starts.append(Start(self.zone.names[index], cause, pod))
+        self.booting[index] = self._rushing[index] = True
+        self._drawn[index] = self.zone.state.full_watts[index]
+
+    def start_cheapest(self, among: Flags, cause: Cause) -> bool:
+        among = among & self.startable()
+        if among.any():
+            self.start(int(np.where(among, self.cost, np.inf).argmin()), cause)
+        return bool(among.any())
+
+    @property
+    def available(self) -> Flags:
+        """The nodes that take pods, or will once they have booted."""
+        return self.zone.takes_pods | self.booting
+
+
+def start_for_pods(snapshot: PowerSnapshot, starters: Sequence[Starter]) -> None:
+    """Fit the waiting pods, the largest first, on what is on or booting, else on the cheapest
+    stopped node of any zone. `starters` follows the fleet's zones."""
+    fleet, zones = snapshot.fleet, [each.zone for each in starters]
+    capacity = np.concatenate([zone.capacity for zone in zones])
+    # A node that must boot anyway is filled only to the ceiling.
+    free = np.concatenate([np.where(z.is_on[:, None], z.limit, z.ceiling) - z.taken for z in zones])
+    unused = np.concatenate([~zone.is_on for zone in zones])
+    cost = np.concatenate([each.cost for each in starters])
+    available = np.concatenate([each.available for each in starters])
+    startable = np.concatenate([each.startable(is_urgent=True) for each in starters])
+    off = np.concatenate([zone.may_start | zone.stopping for zone in zones])
+    apart: dict[str | None, list[int]] = {}
+    numbers: dict[int, Indexes] = {}
+
+    shapes = amounts(pod.demand for pod in snapshot.waiting)
+    for at in np.argsort(-shapes[:, 0], kind="stable").tolist():
+        pod, shape = snapshot.waiting[at], shapes[at]
+        # Replicas tend to share one collection of nodes.
+        if (nodes := numbers.get(id(pod.nodes))) is None:
+            nodes = np.sort(fleet.numbers_of(list(pod.nodes)))
+            nodes = numbers[id(pod.nodes)] = nodes[nodes >= 0]
+        has_room = ((free[nodes] >= shape - 1e-9) | (capacity[nodes] == 0)).all(axis=1)
+        nodes = nodes[has_room | unused[nodes]]
+        if pod.spread is Spread.ONE_PER_NODE:
+            nodes = np.setdiff1d(nodes, apart.setdefault(pod.owner, []))
+        found = next((nodes[f[nodes]] for f in (available, startable, off) if f[nodes].any()), None)
+        if found is None:
+            continue
+        number = int(found[cost[found].argmin()])
+        starter, span = starters[fleet.zone_of[number]], fleet.spans[fleet.zone_of[number]]
+        index = number - span.start
+        if startable[number]:
+            starter.start(index, Cause.PENDING_POD, pod.name)
+            startable[span], available[number] = starter.startable(is_urgent=True), True
+        starter.wanted[index], unused[number] = True, False
+        starter.zone.taken[index] += shape
+        starter.zone.is_empty[index] = False
+        free[number] -= shape
+        if pod.spread is Spread.ONE_PER_NODE:
+            apart[pod.owner].append(number)
+
+
+def start_for_reserve(starter: Starter, reserve: Reserve) -> None:
+    """Draining nodes count, since they still take pods."""
+    while (short := reserve.room_on(starter.available) < reserve.needed).any():
+        if not starter.start_cheapest(reserve.room[:, short].any(axis=1), Cause.RESERVE):
+            break
+
+
+def start_for_spreading(starter: Starter, reserve: Reserve) -> None:
+    zone, members = starter.zone, reserve.members
+    while (starter.available & members).sum() < reserve.least_nodes:
+        if not starter.start_cheapest(members, Cause.SPREADING):
+            break
+    if zone.is_empty[members].all():
+        return
+    served = {
+        each
+        for n in np.flatnonzero(starter.available & members).tolist()
+        for each in domains(zone, n)
+    }
+    for index in starter.cost.argsort(kind="stable").tolist():
+        is_new = members[index] and not served.issuperset(domains(zone, index))
+        if is_new and starter.startable()[index]:
+            starter.start(index, Cause.SPREADING)
+            served.update(domains(zone, index))
+
+
+def take_turn(starter: Starter) -> None:
+    """One at a time, the node that has been off longest."""
+    zone = starter.zone
+    is_due = zone.may_start & (zone.now - zone.since >= zone.policy.max_off_seconds)
+    if (
+        is_due.any()
+        and not starter.booting.any()
+        and (is_due := is_due & starter.startable()).any()
+    ):
+        starter.start(int(np.where(is_due, zone.since, np.inf).argmin()), Cause.TURN)
+
+
+def start_cheaper(starter: Starter, reserve: Reserve, replaceable: Flags) -> None:
+    """One at a time, a node that will push a much dearer one out."""
+    zone = starter.zone
+    if starter.booting.any() or not replaceable.any():
+        return
+    dearest = int(np.where(replaceable, starter.cost, -np.inf).argmax())
+    is_better = (
+        reserve.members
+        & (starter.cost < _CLEARLY_CHEAPER * starter.cost[dearest])
+        & (zone.ceiling >= zone.taken[dearest]).all(axis=1)
+        & (zone.now - zone.since >= zone.policy.min_on_seconds)
+    )
+    if is_better.any():
+        starter.start_cheapest(is_better, Cause.CHEAPER)
