@@ -8,7 +8,7 @@ import yaml
 from coldaisle.plugin.doctor.diagnosis import BEFORE_UNINSTALL
 from coldaisle.plugin.doctor.findings import ERROR, NOTE
 from coldaisle_cluster.chart import chart_folder
-from coldaisle_cluster.resources import CoolingZone, Metadata
+from coldaisle_cluster.resources import CoolingZone, Metadata, NodeTelemetry
 from coldaisle_lab.cluster import objects
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location
@@ -131,6 +131,21 @@ async def test_mistakes_in_annotations_and_zones_are_put_right(lab, doctor):
     await doctor.fix("Paused")
     assert (await doctor.fix("CapWithoutRack")).objects == ["C'2"]
     assert (await doctor.fix("NoCoolingZone")).objects == ["default", "hall-b"]
+
+
+async def test_a_malformed_reading_is_named_and_spoils_no_other(lab, doctor):
+    await lab.add_nodes(locations("ab"))
+    await lab.write_telemetry(dict.fromkeys("ab", Reading(time.time(), 20)))
+    year_zero = {"status": {"observedAt": "0000-01-01T00:00:00Z"}}
+    await lab.api.patch(f"{NodeTelemetry.path('b')}/status", year_zero)
+
+    found = await doctor.findings()
+    assert found["MalformedObject"].objects[0].startswith("nodetelemetries/b: observedAt")
+    assert found["NoReading"].objects == ["b"]
+    drawn = await plugin(lab, "map")
+    assert drawn.returncode == 4
+    assert drawn.stderr == "warning: nodetelemetries/b is malformed, so it is left out\n"
+    assert "20.0 °C at a" in drawn.stdout
 
 
 async def test_a_fix_to_a_zone_goes_through_the_chart_and_outlasts_upgrades(lab, doctor, release):
