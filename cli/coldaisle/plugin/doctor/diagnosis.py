@@ -13,16 +13,8 @@ from coldaisle.plugin.doctor.checks.setup import (
     wiring,
 )
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
-from coldaisle.plugin.doctor.findings import (
-    NOTE,
-    OK,
-    UNKNOWN,
-    WARNING,
-    Finding,
-    Findings,
-    Severity,
-    UnreadError,
-)
+from coldaisle.plugin.doctor.findings import NOTE, OK, UNKNOWN, WARNING, Finding, Findings, Severity
+from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle.plugin.report import Report
 
 Check = Callable[[Snapshot], Findings]

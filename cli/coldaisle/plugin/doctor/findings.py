@@ -3,19 +3,6 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import StrEnum
-from typing import TypeVar
-
-T = TypeVar("T")
-
-
-class UnreadError(Exception):
-    """Stands in a snapshot for a part that could not be read, and ends a check that needs it."""
-
-
-def known(part: T | UnreadError) -> T:
-    if isinstance(part, UnreadError):
-        raise part
-    return part
 
 
 class Severity(StrEnum):

@@ -35,10 +35,6 @@ def json_word(value: object, before: str = "") -> str:
     return placeholder(found[1], text[: found.start()], text[found.end() :]) if found else text
 
 
-def merge_patch(patch: Json) -> tuple[str, ...]:
-    return "--type=merge", "-p", json_word(patch)
-
-
 @dataclass(frozen=True)
 class Shell:
     """Writes kubectl and helm commands that carry the user's --kubeconfig and --context."""
@@ -51,6 +47,9 @@ class Shell:
 
     def helm(self, *words: str) -> str:
         return self._line("helm", words, "--kube-context")
+
+    def patch(self, *target: str, change: Json) -> str:
+        return self.kubectl("patch", *target, "--type=merge", "-p", json_word(change))
 
     def annotate(self, kind: str, names: Sequence[str], *changes: str) -> list[str]:
         batches = batched(names, _NODES_PER_COMMAND)

@@ -6,8 +6,8 @@ from pathlib import Path
 
 from coldaisle.plugin.doctor.collect.release import releases
 from coldaisle.plugin.doctor.collect.snapshot import Installation, Snapshot
-from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.shell import Shell
+from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle_cluster.process.heartbeat import Heartbeat, Role, Roll, Verdict
 from coldaisle_cluster.resources import (
     RESOURCES,
@@ -62,7 +62,7 @@ def healthy(chart):
         releases=(release,),
         release=release,
         pods=(),
-        leases={"coldaisle-scheduler": {"metadata": {}, "spec": lease}},
+        leases=[{"metadata": {"name": "coldaisle-scheduler"}, "spec": lease}],
         roll=Roll((SERVING,), Verdict(answered_pods=9)),
         denied=(),
         source_report=report(),

@@ -12,8 +12,9 @@ from coldaisle.plugin.doctor.collect.reads import attempt
 from coldaisle.plugin.doctor.collect.rights import EVICTION, granted, review_of
 from coldaisle.plugin.doctor.collect.workloads import Workload, pending_pod
 from coldaisle.plugin.doctor.diagnosis import CHECKS, diagnose
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, OK, UNKNOWN, WARNING, UnreadError
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, OK, UNKNOWN, WARNING
 from coldaisle.plugin.doctor.text import as_text
+from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle_cluster.api.client import OutageError
 from coldaisle_cluster.process.heartbeat import Role, Roll, Verdict
 from coldaisle_cluster.resources.source_report import Names
@@ -176,7 +177,7 @@ FAULTS = [
         "operator.resources.limits.memory",
         {"pods": [operator_pod(state=RUNNING, ready=True, lastState=killed("OOMKilled", 60))]},
     ),
-    ("SchedulerDown", ERROR, "stay Pending", {"leases": {}}),
+    ("SchedulerDown", ERROR, "stay Pending", {"leases": ()}),
     ("ExtenderDown", ERROR, "not ready", {"roll": roll(Role.UNREADY)}),
     ("ExtenderDown", ERROR, "stands by", {"roll": roll(Role.STANDBY)}),
     ("BypassedLately", WARNING, "time out", {"roll": roll(bypassed_pods=2, last_bypassed_at=NOW)}),
@@ -352,7 +353,7 @@ def test_an_attached_extender_needs_no_scheduler_or_opt_in_but_a_configured_cont
         containers = [{"command": ["kube-scheduler", *flags]}]
         return [{"metadata": {"name": "kube-scheduler-1"}, "spec": {"containers": containers}}]
 
-    attached = changed(healthy(chart("attached")), leases={}, has_opted_in_pod=False)
+    attached = changed(healthy(chart("attached")), leases=(), has_opted_in_pod=False)
     assert list(findings(attached, control_plane_schedulers=control_plane("--config=c"))) == [
         "Attached"
     ]

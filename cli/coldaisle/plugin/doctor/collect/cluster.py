@@ -20,17 +20,14 @@ from coldaisle.plugin.doctor.collect.workloads import (
     workload_of_pod,
     workload_of_template,
 )
-from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.shell import Shell
+from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.bundles.loader import ModelLoader, load_model
 from coldaisle_cluster.chart import SCHEDULER_NAME, chart_folder
 from coldaisle_cluster.objects.pods import UNFINISHED
-from coldaisle_cluster.resources import (
-    RESOURCES,
-    ThermalModel,
-)
+from coldaisle_cluster.resources import RESOURCES, ThermalModel
 from coldaisle_cluster.resources.base import GROUP, VERSION
 from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.support.errors import BundleError

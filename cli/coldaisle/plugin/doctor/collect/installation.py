@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from coldaisle.plugin.doctor.collect.reads import attempt, by_name, unless_absent, whole_objects
+from coldaisle.plugin.doctor.collect.reads import attempt, unless_absent, whole_objects
 from coldaisle.plugin.doctor.collect.release import (
     CONTROL_PLANE_SELECTOR,
     SELECTOR,
@@ -12,7 +12,7 @@ from coldaisle.plugin.doctor.collect.release import (
 )
 from coldaisle.plugin.doctor.collect.rights import EVICTION, Right, granted, review_of
 from coldaisle.plugin.doctor.collect.snapshot import Installation
-from coldaisle.plugin.doctor.findings import UnreadError
+from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.process.heartbeat import LABEL, read_roll
 from coldaisle_cluster.resources.source_report import read_report
@@ -33,11 +33,10 @@ async def read_installation(api: Api, namespaces: Sequence[str]) -> Installation
     preferred = (each for name in namespaces for each in found if each.namespace == name)
     release = next(preferred, found[0])
     namespace = release.namespace
-    leases = await whole_objects(api, f"{_LEASES}/namespaces/{namespace}/leases")
     return Installation(
         releases=found,
         release=release,
-        leases=by_name(leases),
+        leases=await whole_objects(api, f"{_LEASES}/namespaces/{namespace}/leases"),
         roll=await attempt(f"list leases in namespace {namespace}", read_roll(api, namespace)),
         source_report=await attempt(_reading(namespace), read_report(api, namespace)),
         pods=await whole_objects(

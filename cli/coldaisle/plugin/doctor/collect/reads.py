@@ -4,7 +4,7 @@ from collections.abc import Awaitable, Callable
 from http import HTTPStatus
 from typing import TypeVar
 
-from coldaisle.plugin.doctor.findings import UnreadError
+from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle.plugin.reader import scope_of
 from coldaisle_cluster.api.client import Api, ApiError, Json, OutageError
 from coldaisle_cluster.api.watch import MALFORMED
@@ -64,9 +64,3 @@ async def cached_pods(
         return [kept for pod in pods if (kept := keep(pod)) is not None]
 
     return await attempt("list pods", read())
-
-
-def by_name(items: list[Json] | UnreadError) -> dict[str, Json] | UnreadError:
-    if isinstance(items, UnreadError):
-        return items
-    return {each["metadata"]["name"]: each for each in items}

@@ -6,7 +6,7 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from coldaisle.plugin.doctor.findings import UnreadError
+from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle_cluster.api.client import Json
 
 SELECTOR = "app.kubernetes.io/name=coldaisle"

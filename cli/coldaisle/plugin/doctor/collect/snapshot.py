@@ -9,8 +9,8 @@ from typing import NamedTuple
 from coldaisle.plugin.doctor.collect.release import CONTROL_PLANE_SELECTOR, Release
 from coldaisle.plugin.doctor.collect.rights import Right
 from coldaisle.plugin.doctor.collect.workloads import PendingPod, Workload
-from coldaisle.plugin.doctor.findings import UnreadError, known
-from coldaisle.plugin.doctor.shell import Quoted, Shell, json_word, merge_patch
+from coldaisle.plugin.doctor.shell import Quoted, Shell, json_word
+from coldaisle.plugin.doctor.unread import UnreadError, known, known_or
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.objects.annotations import Annotated
 from coldaisle_cluster.objects.nodes import NodeInfo, is_control_plane
@@ -29,8 +29,7 @@ class Installation(NamedTuple):
     release: Release | UnreadError
     """The one that is examined. The rest is about it."""
     pods: Sequence[Json] | UnreadError
-    leases: Mapping[str, Json] | UnreadError
-    """By name."""
+    leases: Sequence[Json] | UnreadError
     roll: Roll | UnreadError
     denied: Sequence[Right] | UnreadError
     source_report: SourceReport | UnreadError | None
@@ -108,6 +107,11 @@ class Snapshot:
     def zone_names(self) -> tuple[str, ...]:
         return tuple(sorted({each.location.zone for each in self.members.values()}))
 
+    @cached_property
+    def known_workloads(self) -> list[Workload]:
+        """Those in the collections that could be read."""
+        return sorted({each for part in self.workloads for each in known_or(part, ())})
+
     def kind_of(self, member: str) -> str:
         """Its kind of object, as kubectl names it."""
         return "node" if member in self.store.nodes else "nodetelemetry"
@@ -163,7 +167,7 @@ class Snapshot:
 
     def change_zone(self, name: str, spec: Json) -> list[str]:
         """Patch a CoolingZone and, if it is the chart's, the values that would undo the patch."""
-        patch = self.shell.kubectl("patch", "coolingzone", name, *merge_patch({"spec": spec}))
+        patch = self.shell.patch("coolingzone", name, change={"spec": spec})
         listed = self.found_release.zones if self.found_release else ()
         return [patch, *(self.set_zones({name: spec}) if name in listed else ())]
 

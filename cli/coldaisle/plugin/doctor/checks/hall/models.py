@@ -1,17 +1,9 @@
 """Whether each zone has a model that can be used, and that still fits."""
 
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    WARNING,
-    Finding,
-    Findings,
-    UnreadError,
-    known,
-    passed,
-)
-from coldaisle.plugin.doctor.shell import Shell, merge_patch, placeholder
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
+from coldaisle.plugin.doctor.shell import Shell, placeholder
+from coldaisle.plugin.doctor.unread import UnreadError, known
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_cluster.resources.base import is_object_name
 from coldaisle_models.support.text import counted
@@ -133,8 +125,7 @@ def _training_fix(model: ThermalModel, why: str, snapshot: Snapshot) -> tuple[st
         return "Give the operator more memory, such as 8Gi.", snapshot.upgrade(limit)
     methods = model.spec.model_dump(exclude_none=True, exclude={"pinned_version"})
     if named := [field for field, method in methods.items() if method and method in why]:
-        patch = merge_patch({"spec": dict.fromkeys(named)})
-        command = snapshot.shell.kubectl("patch", "thermalmodel", model.metadata.name, *patch)
+        command = _unset(model.metadata.name, snapshot.shell, *named)
         return "Let the contest choose the method.", [command]
     return "Read the operator's log.", snapshot.logs("operator")
 
@@ -144,19 +135,18 @@ def _pin(model: ThermalModel, shell: Shell) -> Findings:
     if pin and not is_pinned(model):
         kept = ", ".join(each.version for each in model.versions) or "none"
         message = f"The pin of zone {zone} to {pin!r} is ignored. The versions kept: {kept}."
-        yield Finding(WARNING, "UnknownPin", message, "", [_unpin(zone, shell)])
+        yield Finding(WARNING, "UnknownPin", message, "", [_unset(zone, shell, "pinnedVersion")])
     elif pin and current and current.version != pin:
         message = f"Zone {zone} is pinned to {pin}, so the newer {current.version} is not used."
-        yield Finding(NOTE, "Pinned", message, "To use it:", [_unpin(zone, shell)])
+        yield Finding(NOTE, "Pinned", message, "To use it:", [_unset(zone, shell, "pinnedVersion")])
 
 
-def _unpin(zone: str, shell: Shell) -> str:
-    patch = merge_patch({"spec": {"pinnedVersion": None}})
-    return shell.kubectl("patch", "thermalmodel", zone, *patch)
+def _unset(zone: str, shell: Shell, *fields: str) -> str:
+    return shell.patch("thermalmodel", zone, change={"spec": dict.fromkeys(fields)})
 
 
 def _train_now(model: ThermalModel, shell: Shell) -> list[str]:
     """Commands that make a zone due for training at once. It keeps its versions."""
-    zone, patch = model.metadata.name, merge_patch({"status": {"lastAttemptAt": None}})
-    train = shell.kubectl("patch", "thermalmodel", zone, "--subresource=status", *patch)
-    return [_unpin(zone, shell), train] if is_pinned(model) else [train]
+    zone, change = model.metadata.name, {"status": {"lastAttemptAt": None}}
+    train = shell.patch("thermalmodel", zone, "--subresource=status", change=change)
+    return [_unset(zone, shell, "pinnedVersion"), train] if is_pinned(model) else [train]

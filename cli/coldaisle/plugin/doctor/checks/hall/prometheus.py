@@ -4,8 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping
 
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, known, passed
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import placeholder
+from coldaisle.plugin.doctor.unread import known
 from coldaisle_cluster.objects.annotations import BMC_ANNOTATION
 from coldaisle_cluster.resources.source_report import FieldReport
 from coldaisle_models.support.text import counted

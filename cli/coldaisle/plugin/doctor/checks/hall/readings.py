@@ -4,17 +4,9 @@ from collections import defaultdict
 from collections.abc import Mapping, Sequence
 
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    WARNING,
-    Finding,
-    Findings,
-    UnreadError,
-    known,
-    passed,
-)
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import placeholder
+from coldaisle.plugin.doctor.unread import UnreadError, known
 from coldaisle_cluster.objects.annotations import SENSOR_ANNOTATIONS
 from coldaisle_cluster.objects.telemetry import TelemetryInfo
 from coldaisle_models.hall.readings import STALE_SECONDS, Reading

@@ -5,8 +5,9 @@ import shlex
 from difflib import get_close_matches
 
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, known, passed
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell, placeholder, placeholder_number
+from coldaisle.plugin.doctor.unread import known
 from coldaisle_cluster.objects.annotations import annotation_key
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_cluster.resources.base import is_object_name

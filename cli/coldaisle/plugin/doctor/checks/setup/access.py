@@ -2,15 +2,8 @@
 
 from coldaisle.plugin.doctor.collect.rights import EVICTION, granted
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    Finding,
-    Findings,
-    UnreadError,
-    known,
-    passed,
-)
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
+from coldaisle.plugin.doctor.unread import UnreadError, known
 from coldaisle_models.support.text import counted
 from coldaisle_operator.reporting.conditions import find
 

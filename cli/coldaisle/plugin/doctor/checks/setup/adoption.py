@@ -5,17 +5,9 @@ from collections.abc import Sequence
 
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
 from coldaisle.plugin.doctor.collect.workloads import PendingPod
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    WARNING,
-    Finding,
-    Findings,
-    UnreadError,
-    known,
-    passed,
-)
-from coldaisle.plugin.doctor.shell import Shell, merge_patch, placeholder
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
+from coldaisle.plugin.doctor.shell import Shell, placeholder
+from coldaisle.plugin.doctor.unread import known, known_or
 from coldaisle_cluster.chart import SCHEDULER_NAME
 from coldaisle_extender.verbs import REASONS
 from coldaisle_models.support.text import counted
@@ -87,8 +79,7 @@ def pending(snapshot: Snapshot) -> Findings:
     yield from _not_looked_at(pods, snapshot)
     tried = [each for each in pods if each.refusal and each.scheduler == SCHEDULER_NAME]
     if refused := [each for each in tried if _is_refused_by_extender(each)]:
-        zones = {} if isinstance(snapshot.zones, UnreadError) else snapshot.zones
-        strict = [name for name, zone in zones.items() if zone.spec.strict]
+        strict = [name for name, zone in snapshot.store.zones.items() if zone.spec.strict]
         yield Finding(
             WARNING,
             "PodsRefused",
@@ -133,9 +124,9 @@ def _is_refused_by_extender(pod: PendingPod) -> bool:
 
 def _none_opted_in(snapshot: Snapshot) -> Finding:
     message = "No pod names Coldaisle's scheduler, so it places none."
-    if any(part for part in snapshot.workloads if not isinstance(part, UnreadError)):
+    if snapshot.known_workloads:
         return Finding(NOTE, "OptedInButIdle", "Workloads have opted in, but none has a pod now.")
-    labels = {} if isinstance(snapshot.namespace_labels, UnreadError) else snapshot.namespace_labels
+    labels = known_or(snapshot.namespace_labels, {})
     enabled = [n for n, value in labels.items() if value == ENABLED and not _is_exempt(n, snapshot)]
     if enabled and snapshot.has_policy is True:
         fix = "A namespace's label acts on new pods only. To replace the running ones:"
@@ -148,9 +139,9 @@ def _none_opted_in(snapshot: Snapshot) -> Finding:
 
 
 def _opting_in(shell: Shell) -> list[str]:
-    patch = merge_patch({"spec": {"template": {"spec": {"schedulerName": SCHEDULER_NAME}}}})
+    patch = {"spec": {"template": {"spec": {"schedulerName": SCHEDULER_NAME}}}}
     target = "deployment", placeholder("DEPLOYMENT"), "-n", placeholder("NAMESPACE")
-    return [shell.kubectl("patch", *target, *patch)]
+    return [shell.patch(*target, change=patch)]
 
 
 def _names(pods: Sequence[PendingPod]) -> list[str]:

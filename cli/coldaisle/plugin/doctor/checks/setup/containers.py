@@ -5,8 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
-from coldaisle.plugin.doctor.findings import UnreadError
 from coldaisle.plugin.doctor.shell import placeholder
+from coldaisle.plugin.doctor.unread import known_or
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.objects.fields import find_condition
 
@@ -38,10 +38,9 @@ def container_problem(container: str, snapshot: Snapshot) -> ContainerProblem | 
             f"Its pod is refused: {failure.get('message')}", "Lift that obstacle.", ()
         )
     selector = deployment["spec"]["selector"]["matchLabels"].items()
-    pods = () if isinstance(snapshot.installation.pods, UnreadError) else snapshot.installation.pods
     problems = (
         _unscheduled(pod, snapshot) or _stuck(pod, container, snapshot)
-        for pod in pods
+        for pod in known_or(snapshot.installation.pods, ())
         if selector <= pod["metadata"]["labels"].items()
         and "deletionTimestamp" not in pod["metadata"]
         and pod["status"]["phase"] not in ("Succeeded", "Failed")

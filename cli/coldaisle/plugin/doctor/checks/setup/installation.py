@@ -12,10 +12,10 @@ from coldaisle.plugin.doctor.findings import (
     WARNING,
     Finding,
     Findings,
-    known,
     passed,
 )
 from coldaisle.plugin.doctor.shell import Shell, placeholder
+from coldaisle.plugin.doctor.unread import known
 from coldaisle.plugin.namespace import USUAL_NAMESPACE
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.chart import chart_crd

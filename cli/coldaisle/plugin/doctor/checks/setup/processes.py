@@ -13,10 +13,9 @@ from coldaisle.plugin.doctor.findings import (
     WARNING,
     Finding,
     Findings,
-    UnreadError,
-    known,
     passed,
 )
+from coldaisle.plugin.doctor.unread import UnreadError, known
 from coldaisle_cluster.process.heartbeat import Role, Roll, leader_of
 from coldaisle_models.support.schema import moment
 from coldaisle_models.support.text import counted, utc_minute
@@ -50,7 +49,9 @@ def scheduler(snapshot: Snapshot) -> Findings:
         "No kube-scheduler of Coldaisle's is at work, so opted-in pods stay Pending.",
         leases
         if isinstance(leases, UnreadError)
-        else bool(leader_of(leases.get(name, {}), snapshot.now)),
+        else any(
+            leader_of(each, snapshot.now) for each in leases if each["metadata"]["name"] == name
+        ),
     )
     yield passed(f"It leads, by the Lease {name}.")
 

@@ -2,16 +2,9 @@
 
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
 from coldaisle.plugin.doctor.collect.workloads import Workload
-from coldaisle.plugin.doctor.findings import (
-    ERROR,
-    NOTE,
-    Finding,
-    Findings,
-    UnreadError,
-    known,
-    passed,
-)
-from coldaisle.plugin.doctor.shell import Shell, merge_patch
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
+from coldaisle.plugin.doctor.shell import Shell
+from coldaisle.plugin.doctor.unread import known
 from coldaisle_cluster.api.client import Json
 from coldaisle_models.support.text import counted
 
@@ -23,7 +16,7 @@ def uninstall(snapshot: Snapshot) -> Findings:
     if snapshot.installation.releases == () and not snapshot.has_running_program:
         yield from before_uninstall(snapshot)
         return
-    if workloads := _workloads(snapshot):
+    if workloads := snapshot.known_workloads:
         yield Finding(
             NOTE,
             "WouldHang",
@@ -36,7 +29,7 @@ def uninstall(snapshot: Snapshot) -> Findings:
 
 
 def before_uninstall(snapshot: Snapshot) -> Findings:
-    workloads, shell = _workloads(snapshot), snapshot.shell
+    workloads, shell = snapshot.known_workloads, snapshot.shell
     if editable := [each for each in workloads if each.has_editable_template]:
         yield Finding(
             ERROR,
@@ -69,11 +62,6 @@ def before_uninstall(snapshot: Snapshot) -> Findings:
     yield from _conclusion(snapshot, is_clear=True)
 
 
-def _workloads(snapshot: Snapshot) -> list[Workload]:
-    parts = (part for part in snapshot.workloads if not isinstance(part, UnreadError))
-    return sorted({each for part in parts for each in part})
-
-
 def _conclusion(snapshot: Snapshot, *, is_clear: bool) -> Findings:
     """A pass, if nothing was found and every collection could be read."""
     for part in (*snapshot.workloads, snapshot.has_kyverno_rule):
@@ -87,4 +75,4 @@ def _opting_out(workload: Workload, shell: Shell) -> str:
     if workload.kind == "CronJob":
         patch = {"spec": {"jobTemplate": patch}}
     target = f"{workload.kind.lower()}/{workload.name}"
-    return shell.kubectl("patch", target, "-n", workload.namespace, *merge_patch(patch))
+    return shell.patch(target, "-n", workload.namespace, change=patch)

@@ -17,10 +17,9 @@ from coldaisle.plugin.doctor.findings import (
     Finding,
     Findings,
     Severity,
-    UnreadError,
-    known,
     passed,
 )
+from coldaisle.plugin.doctor.unread import UnreadError, known
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.api.watch import MALFORMED
 from coldaisle_cluster.chart import SCHEDULER_NAME
