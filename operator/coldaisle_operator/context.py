@@ -42,6 +42,8 @@ class Operator:
         """The nodes with an impossible value that never reached their NodeTelemetry."""
         self.controllers: list[Controller] = []
         """What acts on the advice."""
+        self.worker_turn = asyncio.Lock()
+        """Held while a worker process runs. The pod's memory is sized for one."""
         self.watches: list[Watch] = []
         self.loops: list[Loop] = []
         self.failure: BaseException | None = None

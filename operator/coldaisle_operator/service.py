@@ -19,6 +19,7 @@ from coldaisle_operator.context import Operator
 from coldaisle_operator.cooling_units import handlers as cooling_units
 from coldaisle_operator.extenders import handlers as extenders
 from coldaisle_operator.rebalancing import handlers as rebalancing
+from coldaisle_operator.savings import handlers as savings
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.telemetry import handlers as telemetry
 from coldaisle_operator.telemetry.history_store import HistoryStore
@@ -29,7 +30,17 @@ from coldaisle_operator.zones import handlers as zones
 
 logger = logging.getLogger(__name__)
 
-CONCERNS = (extenders, zones, cooling_units, advice, telemetry, usage, training, rebalancing)
+CONCERNS = (
+    extenders,
+    zones,
+    cooling_units,
+    advice,
+    telemetry,
+    usage,
+    training,
+    savings,
+    rebalancing,
+)
 """They clean up in this order. Of Kopf's handlers for objects they use only `on.event`: the others
 put finalizers or annotations on every object."""
 

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from datetime import UTC, datetime
+from datetime import UTC, datetime, timedelta
 
 import aiohttp
 from aiohttp import web
@@ -82,13 +82,13 @@ class Site:
         body = {"status": status.model_dump(mode="json", exclude_none=True)}
         await self.lab.api.patch(f"{ThermalModel.path(zone)}/status", body)
 
-    def record_two_hours(self, zone):
+    def record(self, zone, minutes=range(120)):
         """A test cannot wait that long, so it stores them as the inlets are now."""
         end = time.time() // 60 * 60
         readings = [
             (node, Reading(end - 60 * minute, inlet, SUPPLY, builders.IDLE_WATTS, 0))
             for node, inlet in self.inlets.items()
-            for minute in range(120)
+            for minute in minutes
             if node.startswith(zone)
         ]
         self.store.add(readings, time.time())
@@ -150,17 +150,19 @@ async def bind_without_asking(lab, node):
 
 async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_path):
     site = Site(lab)
+    lately = datetime.now(UTC) - timedelta(hours=2)
     advised = ("failing", "silent", "blind", "drifting", "steady")
     await asyncio.gather(
-        *(site.add_zone(zone, spec={}) for zone in advised),
-        site.add_zone("paused", spec={"paused": True}),
+        *(site.add_zone(zone, spec={"cooling": {"plant": "Paper"}}) for zone in advised),
+        site.add_zone("paused", spec={"paused": True, "verify": {"changed_at": lately}}),
         site.add_zone(
             "untrained", spec={"rack_power_caps_watts": {"untrained-0": 150}}, has_model=False
         ),
         site.add_zone("hot", has_model=False),
         site.add_virtual_machine(),
     )
-    site.record_two_hours("drifting")
+    site.record("drifting")
+    site.record("paused", minutes=range(0, 18 * 60, 5))
     await site.start()
 
     async with receiving(tmp_path) as receiver:
@@ -179,6 +181,7 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
             await site.until(f"sum(coldaisle_extender_decisions_total) >= {count}")
         await site.until(f"count(coldaisle_advice_supply_celsius) == {len(advised)}")
         await site.until('coldaisle_drifted_inlets{zone="drifting"} == 0')
+        await site.until("coldaisle_zone_saved_kwh")
         await site.until_quiet()
         assert await site.panel("Placement") == [1]
 
@@ -187,7 +190,7 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
         site.dead_bmcs = {"silent-0", "silent-1", "blind-5", "steady-0"}
         site.watts["untrained-0"] = 200
         site.inlets["drifting-0"] += 3
-        site.record_two_hours("drifting")
+        site.record("drifting")
         of_the_air = {
             ("ColdaisleHotInlet", "hot"),
             ("ColdaisleCoolingIncident", "failing"),

@@ -303,6 +303,17 @@ spec:
                     minimum: 1
                     type: integer
                 type: object
+              verify:
+                description: A change whose saving is to be counted from meters, in status.savings.
+                properties:
+                  changedAt:
+                    description: When the change began, or will. Without Prometheus, give it two weeks
+                      ahead, as the operator keeps only three days of readings by itself.
+                    format: date-time
+                    type: string
+                required:
+                - changedAt
+                type: object
             type: object
             x-kubernetes-validations:
             - message: 'power needs consolidate: true'
@@ -964,6 +975,45 @@ spec:
                       - inletsBeforeCelsius
                       type: object
                     type: array
+                type: object
+              savings:
+                description: What has been saved since spec.verify.changedAt.
+                properties:
+                  changedAt:
+                    description: The spec.verify.changedAt that this is about.
+                    format: date-time
+                    type: string
+                  countedUntil:
+                    description: It is counted hourly, for a year.
+                    format: date-time
+                    type: string
+                  verdict:
+                    description: saved, used-more, unclear or too-little-data.
+                    type: string
+                  scope:
+                    type: string
+                    description: 'What is covered: facility (servers and cooling), servers or cooling.'
+                  savedKwh:
+                    type: number
+                    description: Since the change, for the same work and weather.
+                  lowKwh:
+                    type: number
+                    description: The lower end of its 95% range.
+                  highKwh:
+                    type: number
+                    description: The upper end.
+                  baselineKwh:
+                    type: number
+                    description: What would have been used without the change.
+                  caveats:
+                    description: What to bear in mind, or why there is no figure.
+                    items:
+                      type: string
+                    type: array
+                required:
+                - changedAt
+                - countedUntil
+                - verdict
                 type: object
               conditions:
                 description: What needs attention.

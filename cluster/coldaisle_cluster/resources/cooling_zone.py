@@ -2,6 +2,7 @@
 
 from coldaisle_cluster.resources.base import Column, Condition, Resource, condition_status
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
+from coldaisle_cluster.resources.savings import SavingsStatus
 from coldaisle_models.advice.records import Advice, Memory
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.schema import Schema
@@ -44,6 +45,8 @@ class CoolingZoneStatus(Schema):
     """The advised supply air. The SupplyAdvised condition says why there is none, or no raise."""
     advice_memory: Memory | None = None
     """What the advice and the watch for cooling incidents keep across a restart."""
+    savings: SavingsStatus | None = None
+    """What has been saved since spec.verify.changedAt."""
     conditions: tuple[Condition, ...] = ()
     """What needs attention."""
 

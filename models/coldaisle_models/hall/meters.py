@@ -13,6 +13,9 @@ CLEAR_LOAD_CHANGE = 0.2
 FROZEN_READINGS = 20
 """Fewer equal readings in a row may come from a meter that updates slowly."""
 
+LEAST_COOLING_SHARE = 0.003
+"""Of the servers' power. A cooling meter that says less is in kilowatts, or of something else."""
+
 GENERIC_CPUS = 64.0
 """Stands in for a size that is not known."""
 _GENERIC_IDLE_WATTS_PER_CPU = 2.5

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from coldaisle_models.support.arrays import Flags, Floats
+from coldaisle_models.support.arrays import Floats
 
 NEAR_THROTTLING_CELSIUS = {"cpu_celsius": 90.0, "gpu_celsius": 83.0}
 """Most server CPUs throttle between 95 and 105 °C, and data-centre GPUs between 85 and 95 °C."""
@@ -21,8 +21,3 @@ def processor_headroom_kelvin(readings: Mapping[str, Floats]) -> Floats:
         for field, limit in NEAR_THROTTLING_CELSIUS.items()
     )
     return np.fmin(cpu, gpu)
-
-
-def is_near_throttling(readings: Mapping[str, Floats]) -> Flags:
-    """For each node. An unknown temperature is not near."""
-    return processor_headroom_kelvin(readings) <= 0

@@ -6,6 +6,7 @@ from coldaisle_models.policy.advice import AdvicePolicy
 from coldaisle_models.policy.cooling import Cooling
 from coldaisle_models.policy.power import PowerPolicy
 from coldaisle_models.policy.rebalancing import RebalancingPolicy
+from coldaisle_models.policy.verify import VerifyPolicy
 from coldaisle_models.support.schema import Schema
 
 
@@ -55,6 +56,8 @@ class ZonePolicy(Schema):
     """Whether running pods are moved, and how fast."""
     power: PowerPolicy | None = None
     """Whether nodes that are not needed are switched off. It needs consolidate."""
+    verify: VerifyPolicy | None = None
+    """A change whose saving is to be counted from meters, in status.savings."""
 
     @property
     def switches_nodes(self) -> bool:

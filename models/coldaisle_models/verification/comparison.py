@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
+from coldaisle_models.hall.meters import LEAST_COOLING_SHARE
 from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.verification.findings import Scope
@@ -11,8 +12,6 @@ from coldaisle_models.verification.totals import HOUR_SECONDS, Hours
 
 _LEAST_BASELINE_HOURS = 12
 _LEAST_KNOWN_SHARE = 0.5
-_LEAST_COOLING_SHARE = 0.003
-"""Of the servers' power. A meter that says less is in kilowatts, or is of something else."""
 
 
 @dataclass(frozen=True)
@@ -48,6 +47,8 @@ class Comparison:
 
 def compare(hours: Hours, changed_at: float) -> Comparison:
     """The widest scope that the readings allow. Raises TooLittleDataError if there is none."""
+    if not len(hours):
+        raise TooLittleDataError("There are no readings of power or load.")
     hours = hours[hours["metered_watts"] > 0]
     if not len(hours):
         raise TooLittleDataError("No server has a working power meter.")
@@ -62,7 +63,7 @@ def compare(hours: Hours, changed_at: float) -> Comparison:
         return all(flags[side].mean() >= _LEAST_KNOWN_SHARE for side in (after, ~after))
 
     with_work = hours["share_with_load"] >= _LEAST_KNOWN_SHARE
-    with_cooling = hours["cooling_watts"] > _LEAST_COOLING_SHARE * hours["server_watts"]
+    with_cooling = hours["cooling_watts"] > LEAST_COOLING_SHARE * hours["server_watts"]
     scope: Scope
     if is_usual(with_work & with_cooling):
         scope, kept, drivers = "facility", with_work & with_cooling, ["busy_cores"]

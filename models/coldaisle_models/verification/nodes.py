@@ -41,10 +41,11 @@ class NodeRecords(NamedTuple):
         return self.curves[0] + self.curves[1] * cpu + self.curves[2] * gpu
 
 
-def node_records(history: History) -> NodeRecords:
+def node_records(history: History, are_servers: bool) -> NodeRecords:
     """A dead or frozen meter is replaced by the node's power curve, so it saves nothing.
 
-    0 W in the history is a node that is switched off.
+    0 W in the history is a node that is switched off. Unless all `are_servers`, a node that never
+    reports load is other equipment.
     """
     cpu, gpu = history.column("cpu_utilization"), history.column("gpu_utilization")
     has_cpus, has_gpus = (np.isfinite(load).sum(axis=0) > 0 for load in (cpu, gpu))
@@ -52,6 +53,9 @@ def node_records(history: History) -> NodeRecords:
     for meter in working_meters(history.locations, history.column("power_watts"), cpu):
         watts[:, meter.nodes] = meter.watts[:, None]
     peak_watts = np.fmax.reduce(watts, initial=0.0)
+    # A node that was off throughout has shown no peak of its own.
+    peak_watts[~has_cpus] = peak_watts.max()
+    has_cpus |= are_servers
     is_low = watts <= np.minimum(_STANDBY_SHARE_OF_PEAK * peak_watts, _MOST_STANDBY_WATTS)
     is_off = is_low & ~(np.fmax(cpu, gpu) > _NO_LOAD)
     watts[is_low & ~is_off] = np.nan

@@ -63,8 +63,12 @@ def silences(
                 kind = Silence.OFF
             elif seconds <= _LONGEST_HICCUP_SECONDS:
                 kind = Silence.HICCUP
-            elif start == 0:
+            elif start == 0 and changed_at:
                 kind = Silence.ABSENT
+            elif start == 0:
+                # A node that has just been started comes back idle.
+                is_idle = max(nodes.cpu[end, node], nodes.gpu[end, node]) <= _DRAINED_LOAD
+                kind = Silence.OFF if is_idle else Silence.UNEXPLAINED
             else:
                 kind = Silence.OFF if was_emptied and nodes.cpus[node] else Silence.UNEXPLAINED
             found[start:end, node] = kind

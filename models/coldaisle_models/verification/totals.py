@@ -82,11 +82,11 @@ def hourly_totals(
 ) -> Totals:
     """An hour starts at `changed_at`. Steps at which most nodes are silent are left out.
 
-    A history that is not `is_whole` is a window on a longer one. `stopped` names the nodes that
-    are known to be off at its end.
+    A history that is not `is_whole` is a window on a longer one, and lists only servers. `stopped`
+    names the nodes that are known to be off at its end.
     """
     names = np.array([each.node for each in history.locations])
-    nodes = node_records(history)
+    nodes = node_records(history, are_servers=not is_whole)
     silence = silences(history, nodes, changed_at if is_whole else None, np.isin(names, [*stopped]))
     steps = _node_sums(nodes, silence)
     steps["cooling_watts"] = _cooling_watts(history, steps["server_watts"])

@@ -85,8 +85,9 @@ class HistoryStore:
         with self._open() as database:
             cursor = database.execute(
                 f"SELECT {', '.join(COLUMNS)} FROM readings "
-                "WHERE time >= ? AND node IN (SELECT value FROM json_each(?)) ORDER BY time",
-                (now - self.keep_seconds, json.dumps(list(nodes))),
+                "WHERE time BETWEEN ? AND ? "
+                "AND node IN (SELECT value FROM json_each(?)) ORDER BY time",
+                (now - self.keep_seconds, now + STALE_SECONDS, json.dumps(list(nodes))),
             )
             while rows := cursor.fetchmany(_BATCH_ROWS):
                 yield rows
@@ -97,10 +98,10 @@ class HistoryStore:
         with self._open() as database:
             return database.execute(
                 f"SELECT min(time), {means} FROM readings "
-                f"WHERE time >= ? AND coalesce({', '.join(ZONE_FIELDS)}) IS NOT NULL "
+                f"WHERE time BETWEEN ? AND ? AND coalesce({', '.join(ZONE_FIELDS)}) IS NOT NULL "
                 "AND node IN (SELECT value FROM json_each(?)) "
                 "GROUP BY CAST(time / 60 AS INTEGER) ORDER BY 1",
-                (now - self.keep_seconds, json.dumps(list(nodes))),
+                (now - self.keep_seconds, now + STALE_SECONDS, json.dumps(list(nodes))),
             ).fetchall()
 
     @contextmanager

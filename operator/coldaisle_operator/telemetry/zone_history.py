@@ -1,13 +1,14 @@
 """A zone's history: from Prometheus, and from the store wherever Prometheus has no series."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from dataclasses import replace
 
 import numpy as np
 import polars as pl
 
 from coldaisle_models.files.telemetry.grid import coarsening, fields_of, to_history
 from coldaisle_models.hall.history import History
-from coldaisle_models.hall.readings import STALE_SECONDS, ZONE_FIELDS
+from coldaisle_models.hall.readings import INTERNAL_FIELDS, POSSIBLE, STALE_SECONDS, ZONE_FIELDS
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_operator.sources.history import HistoryReader, steps_between, survey
@@ -18,6 +19,7 @@ from coldaisle_operator.sources.queries.source import Source
 from coldaisle_operator.telemetry.history_store import COLUMNS, HistoryStore
 from coldaisle_operator.telemetry.settings import TelemetrySettings
 
+_LEARNED_FIELDS = tuple(name for name in POSSIBLE if name not in INTERNAL_FIELDS)
 _SCHEMA = pl.Schema({name: pl.String if name == "node" else pl.Float64 for name in COLUMNS})
 _AIR_SCHEMA = pl.Schema(dict.fromkeys(("time", *ZONE_FIELDS), pl.Float64))
 
@@ -27,13 +29,18 @@ def load_history(
     locations: Sequence[Location],
     machines: Sequence[Machine],
     now: float,
+    fields: Collection[str] = _LEARNED_FIELDS,
 ) -> History:
+    """Of these fields alone, since each takes up to 80 MB in a large zone."""
+    unwanted = [name for name in POSSIBLE if name not in fields]
     store = HistoryStore(settings.history_dir, settings.history_seconds)
     nodes = [location.node for location in locations]
-    stored = (pl.DataFrame(rows, _SCHEMA, orient="row") for rows in store.read(nodes, now))
+    stored = (
+        pl.DataFrame(rows, _SCHEMA, orient="row").drop(unwanted) for rows in store.read(nodes, now)
+    )
     frames: Iterable[pl.DataFrame] = (_compact(frame, nodes) for frame in stored)
     if settings.source and (steps := query_steps(settings, len(nodes), now)):
-        queried = _query(settings.source, machines, nodes, steps)
+        queried = _query(_without(settings.source, unwanted), machines, nodes, steps)
         air = pl.DataFrame(store.read_zone(nodes, now), _AIR_SCHEMA, orient="row")
         queried = (with_zone_air(frame, air) for frame in queried)
         frames = fill_in((_compact(frame, nodes) for frame in queried), frames, steps, nodes)
@@ -87,6 +94,11 @@ def _compact(frame: pl.DataFrame, nodes: Sequence[str]) -> pl.DataFrame:
     """Nodes as numbers, and no field without a value: a large zone has many millions of rows."""
     empty = [name for name in fields_of(frame) if frame[name].null_count() == frame.height]
     return frame.drop(empty).cast({"node": pl.Enum(nodes)})
+
+
+def _without(source: Source, fields: Collection[str]) -> Source:
+    kept = {key: query for key, query in source.queries.items() if key.split("/")[0] not in fields}
+    return replace(source, queries=kept | dict.fromkeys(fields, ""))
 
 
 def _query(

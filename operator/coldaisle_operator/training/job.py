@@ -1,11 +1,6 @@
-"""Runs one zone's training in a process of its own, which can be timed out and frees its memory."""
+"""Runs one zone's training in a process of its own."""
 
-import asyncio
-import pickle
-import sys
-from asyncio.subprocess import PIPE
 from collections.abc import Mapping
-from contextlib import suppress
 from dataclasses import dataclass, field
 
 from coldaisle_cluster.resources import TrainingInputs
@@ -17,8 +12,9 @@ from coldaisle_models.training.online import Kept
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.sources.matching.names import Machine
 from coldaisle_operator.training.model_status import Outcome
+from coldaisle_operator.worker import WorkerError, call_in_process
 
-_WORKER = (sys.executable, "-P", "-m", "coldaisle_operator.training.worker")
+TRAIN = "coldaisle_operator.training.run:train"
 
 
 @dataclass(frozen=True)
@@ -52,28 +48,9 @@ class Result:
 
 
 async def run_job(job: Job) -> Result:
-    # In a session of its own, a terminal's Ctrl-C reaches only the operator, which then ends it.
-    process = await asyncio.create_subprocess_exec(
-        *_WORKER, stdin=PIPE, stdout=PIPE, start_new_session=True
-    )
-    assert process.stdin
-    assert process.stdout
-    limit = job.settings.training.train_timeout_seconds
     try:
-        async with asyncio.timeout(limit):
-            # The pipe stays open: its end is how the worker learns that the operator is gone.
-            process.stdin.write(pickle.dumps(job))
-            answer = await process.stdout.read()
-            code = await process.wait()
-    except TimeoutError:
-        return Result(Outcome.FAILED, f"Training was stopped at its limit of {limit:g} s.")
-    finally:
-        with suppress(ProcessLookupError):
-            process.kill()
-        process.stdin.close()
-        await process.wait()
-    if code < 0:
-        return Result(Outcome.FAILED, f"Training was killed by signal {-code}. Out of memory?")
-    if code > 0:
-        return Result(Outcome.FAILED, "Training crashed: see the operator's log.")
-    return pickle.loads(answer)
+        limit_seconds = job.settings.training.train_timeout_seconds
+        result: Result = await call_in_process(TRAIN, job, limit_seconds)
+    except WorkerError as error:
+        return Result(Outcome.FAILED, f"Training {error}")
+    return result

@@ -45,7 +45,7 @@ class Trainer:
         """`unreadable` names the ThermalModels that are malformed. Its owner keeps it current."""
         self._api, self._store, self._models = operator.api, operator.store, operator.models
         self._settings, self._metrics, self._errors = operator.settings, metrics, operator.errors
-        self._unreadable = unreadable
+        self._unreadable, self._worker_turn = unreadable, operator.worker_turn
         self._first_seen: dict[tuple[str, str], float] = {}
         """When each zone's present topology appeared, by zone and fingerprint."""
         self._zones: dict[str, tuple[Location, ...]] = {}
@@ -152,7 +152,8 @@ class Trainer:
         machines = machines_of(self._store)
         incidents = self._store.incidents(zone)
         job = Job(self._settings, locations, inputs, current, machines, now, incidents, outdated)
-        result = await run_job(job)
+        async with self._worker_turn:
+            result = await run_job(job)
         await self._publish(model, result)
 
     async def _publish(self, model: ThermalModel, result: Result) -> None:

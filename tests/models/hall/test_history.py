@@ -39,3 +39,9 @@ def test_margins_failed_sensors_and_fans_in_percent_are_unknown(tmp_path):
 def test_weather_in_fahrenheit_is_refused(tmp_path):
     with pytest.raises(InputError, match="looks like Fahrenheit"):
         history_of(tmp_path, "time,node,outdoor_celsius\n1700000000,a,51\n1700000060,a,68\n")
+
+
+def test_cooling_in_kilowatts_is_refused(tmp_path):
+    rows = "".join(f"1700000000,{node},9000,8.5\n" for node in "abc")
+    with pytest.raises(InputError, match="looks like kilowatts"):
+        history_of(tmp_path, "time,node,power_watts,cooling_watts\n" + rows)

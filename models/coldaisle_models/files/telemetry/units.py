@@ -13,6 +13,7 @@ import polars as pl
 from coldaisle_models.files.tables.numbers import Numbers
 from coldaisle_models.files.tables.table import Table
 from coldaisle_models.files.telemetry.grid import possible_range
+from coldaisle_models.hall.meters import LEAST_COOLING_SHARE
 from coldaisle_models.support.errors import InputError
 
 LIKE_FAHRENHEIT = (48.0, 120.0)
@@ -89,6 +90,11 @@ def refuse_wrong_unit(table: Table, rows: pl.DataFrame, field: str) -> None:
     elif field == "outdoor_celsius":
         like, unit, looks = (possible_range(field)[1], LIKE_FAHRENHEIT[1]), "F", "Fahrenheit"
         most = pl.lit(_RARELY)
+    elif field == "cooling_watts" and "power_watts" in rows:
+        is_power = pl.col("power_watts").is_between(*possible_range("power_watts"))
+        servers = rows.group_by("node").agg(pl.col("power_watts").filter(is_power).median())
+        least = LEAST_COOLING_SHARE * float(servers["power_watts"].sum())
+        like, unit, looks = (_LIKE_KILOWATTS[0], max(least, _LIKE_KILOWATTS[1])), "kW", "kilowatts"
     elif units is _POWER:
         like, unit, looks = _LIKE_KILOWATTS, "kW", "kilowatts"
     elif units is _SHARE:

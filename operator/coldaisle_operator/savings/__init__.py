@@ -1,0 +1,1 @@
+"""The running count of what a change has saved in each zone that names one."""
