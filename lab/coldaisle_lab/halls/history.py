@@ -37,14 +37,7 @@ def simulate_history(
     """
     random = np.random.default_rng([seed, 1])
     times = end - step_seconds * np.arange(round(hours * 3600 / step_seconds))[::-1]
-    own = _held_levels(len(times), len(hall.locations), step_seconds / _NODE_HOLD_SECONDS, random)
-    common = 0.5 + 0.4 * np.sin(2 * np.pi * times / _DAY_SECONDS)[:, None]
-    own_share = 0.75
-    if together:
-        jumps = _held_levels(len(times), 1, step_seconds / _ZONE_HOLD_SECONDS, random)
-        common, own_share = (common + jumps) / 2, _OWN_SHARE_WHEN_TOGETHER
-    load = own_share * own + (1 - own_share) * common
-
+    load = wandering_load(times, step_seconds, len(hall.locations), random, together=together)
     supply = supply_celsius(times) if callable(supply_celsius) else 0 * times + supply_celsius
     outdoor = (weather or Weather()).celsius(times)
     air = Air(
@@ -66,6 +59,24 @@ def simulate_history(
         rows.append(air.measure())
     columns = {field: np.array([row[field] for row in rows]) for field in rows[0]}
     return History(hall.locations, times, step_seconds, columns)
+
+
+def wandering_load(
+    times: Floats,
+    step_seconds: float,
+    nodes: int,
+    random: np.random.Generator,
+    *,
+    together: bool = False,
+) -> Floats:
+    """Utilisations [step, node] that follow the day, and jump now and then."""
+    own = _held_levels(len(times), nodes, step_seconds / _NODE_HOLD_SECONDS, random)
+    common = 0.5 + 0.4 * np.sin(2 * np.pi * times / _DAY_SECONDS)[:, None]
+    own_share = 0.75
+    if together:
+        jumps = _held_levels(len(times), 1, step_seconds / _ZONE_HOLD_SECONDS, random)
+        common, own_share = (common + jumps) / 2, _OWN_SHARE_WHEN_TOGETHER
+    return own_share * own + (1 - own_share) * common
 
 
 def varied_set_points(

@@ -11,6 +11,8 @@ _SPACING_KELVIN = 0.5
 _RISK = 0.025
 _TOLERATED_LOSS = 0.0005
 """A set point is out if the chance that it loses this share of the total is over that risk."""
+_METERED_RISK_WHEN_COLDER = 0.3
+"""Colder air endangers nothing, and the meter goes on to show whether it pays."""
 _WORTH_A_MOVE = 0.0002
 """The share of the total for which the present set point is left."""
 
@@ -44,7 +46,9 @@ def best_set_point(
     watts = total.watts(now, candidates + sensor_offset_kelvin)
     loss = (watts - watts[:, :1]) / max(watts[:, 0].mean(), 1e-9)
     expected = loss.mean(axis=0)
-    is_sure = np.quantile(loss, 1 - _RISK, axis=0) <= _TOLERATED_LOSS
+    may_risk = (candidates < ends[0]) & (total.plant.basis == "meter")
+    risk = np.where(may_risk, _METERED_RISK_WHEN_COLDER, _RISK)
+    is_sure = (loss > _TOLERATED_LOSS).mean(axis=0) <= risk
     best = int(np.where(is_sure, expected, np.inf).argmin())
     if is_sure[1] and expected[1] - expected[best] < _WORTH_A_MOVE:
         best = 1

@@ -14,8 +14,8 @@ from coldaisle_models.state.zone import ZoneState
 PROBE_KELVIN = 4.0
 """The span of a probe's set points."""
 _PROBE_LEVELS = (0.0, 1.0, 0.5)
-_HOLD_SECONDS = 5 * 3600
-"""The levels' cycle does not divide a day, so that load and weather cannot pass for it."""
+_HOLD_SECONDS = 11 * 3600
+"""Long enough for the room's stored heat to show, and out of step with the day's load."""
 _DAY_SECONDS = 86_400
 _LONGEST_PROBE_SECONDS = 10 * _DAY_SECONDS
 _PROBE_EVERY_SECONDS = 30 * _DAY_SECONDS

@@ -11,7 +11,7 @@ from pydantic import Field, model_validator
 from coldaisle_models.support.schema import Schema
 
 SERVER_PARAMETERS = 9
-PLANT_PARAMETERS = 7
+PLANT_PARAMETERS = 8
 
 
 class Estimate(Schema):

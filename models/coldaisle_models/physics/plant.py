@@ -73,11 +73,11 @@ def plant_curve(
 def exponent_terms(warmer_kelvin: Floats, weather_kelvin: Floats) -> Floats:
     """The logarithm of a learned plant's cost per watt is linear in these, [..., term].
 
-    They are a quadratic in the supply air and the outdoor air, each less its mean. A fit's
+    They are a polynomial in the supply air and the outdoor air, each less its mean. A fit's
     parameters are the fixed part, as a share of the usual heat, and then their weights.
     """
     supply, weather = np.broadcast_arrays(warmer_kelvin, weather_kelvin)
-    terms = [np.ones_like(supply), supply, supply**2, supply * weather, weather, weather**2]
+    terms = [*(supply**power for power in range(4)), supply * weather, weather, weather**2]
     return np.stack(terms, axis=-1)
 
 

@@ -6,6 +6,7 @@ from coldaisle_models.bundle.energy import PLANT_PARAMETERS, NoSlope, PlantFit, 
 from coldaisle_models.hall.history import History
 from coldaisle_models.physics.plant import exponent_terms
 from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.series import lagged
 from coldaisle_models.training.energy.regression import (
     HOUR_SECONDS,
     daily_cycle,
@@ -21,21 +22,30 @@ _RECENT_HOURS = 14 * 24
 _LEAST_HOURS = 12
 _LEAST_HOURS_FOR_A_SLOPE = 36
 
+_STORAGE_HOURS = (1.5, 4.0, 12.0)
+"""After a raise, walls and floor soak up heat for hours. That passes, and is no saving."""
+
 _PRIOR = np.array(
     [
         (0.1, 0.3),  # The fixed part, as a share of the usual heat.
         (-1.6, 1.0),  # The logarithm of the cost per watt, and then its other `exponent_terms`.
         (-0.03, 0.07),
-        (0.0, 0.003),
+        (0.001, 0.002),  # Gains diminish.
+        (0.0, 0.0002),
         (0.0, 0.004),
         (0.03, 0.05),
         (0.0, 0.002),
-        (0.0, 0.05),  # What a kelvin's change within the hour takes from the room's stored heat.
         (0.0, 0.2),  # The daily cycle, where the weather is not measured.
         (0.0, 0.2),
+        (0.0, 0.3),  # The curvature in heat, as of fans that draw the cube of their speed.
+        *[(0.0, 0.05)] * 2,  # The heat that a kelvin's step releases around its own hour.
+        *[(0.0, 0.03)] * len(_STORAGE_HOURS),
     ]
 )
 """Each parameter's mean and deviation."""
+_HOURS_PER_BAND, _MOST_BANDS = 10, 30
+_BAND_SHARE = 0.08
+"""How far cooling in one band of weather may be from the smooth curve."""
 _LEAST_ERROR = 0.005
 """As a share of the cooling."""
 
@@ -90,13 +100,20 @@ def _fit(rows: Floats, no_slope: NoSlope | None) -> PlantFit:
     usual_heat, has_weather = heat.mean(), not np.isnan(outdoor).any()
     warmer = np.zeros(len(rows)) if no_slope else supply - supply.mean()
     weather = np.nan_to_num(outdoor - outdoor.mean())
-    terms, pace = exponent_terms(warmer, weather), np.gradient(warmer, times / HOUR_SECONDS)
-    all_terms = np.column_stack([terms, pace, daily_cycle(times) * (not has_weather)])
+    load = heat / usual_heat
+    curvature = (load - 1) ** 2 - load.var()
+    cycle = daily_cycle(times) * (not has_weather)
+    terms = np.column_stack([exponent_terms(warmer, weather), cycle, curvature])
+    stored, bands = _stored_kelvin(times, warmer), _weather_bands(weather)
+    ends = [1, 1 + terms.shape[1], len(_PRIOR)]
 
     def predict(parameters: Floats) -> Floats:
-        return parameters[0] + heat / usual_heat * np.exp(all_terms @ parameters[1:])
+        fixed, weights, conductances, levels = np.split(parameters, ends)
+        return fixed + (load + stored @ conductances) * np.exp(terms @ weights) + bands @ levels
 
-    observed, prior = cooling / usual_heat, (_PRIOR[:, 0], np.diag(_PRIOR[:, 1] ** 2))
+    observed = cooling / usual_heat
+    beliefs = np.vstack([_PRIOR, *[(0.0, _BAND_SHARE * observed.mean())] * bands.shape[1]])
+    prior = beliefs[:, 0], np.diag(beliefs[:, 1] ** 2)
     least_error = _LEAST_ERROR * float(np.median(observed))
     mean, covariance = regress(times, observed, predict, prior, least_error)
     belief = posterior(mean, covariance, PLANT_PARAMETERS)
@@ -109,6 +126,22 @@ def _fit(rows: Floats, no_slope: NoSlope | None) -> PlantFit:
         usual_supply_celsius=usual_supply,
         weather_kelvin=recent.round(2).tolist(),
     )
+
+
+def _stored_kelvin(times: Floats, supply: Floats) -> Floats:
+    """How much warmer than the air the room's masses are, [hour, mass]."""
+    masses = [lagged(times, supply, hours * HOUR_SECONDS) - supply for hours in _STORAGE_HOURS]
+    around = [np.diff(supply, prepend=supply[0]), np.diff(supply, append=supply[-1])]
+    return np.column_stack([*around, *masses])
+
+
+def _weather_bands(weather: Floats) -> Floats:
+    """A piecewise linear basis [hour, knot] whose mean is 0, for towers and chillers that cut in
+    at some outdoor temperature."""
+    count = min(len(weather) // _HOURS_PER_BAND, _MOST_BANDS)
+    knots = np.unique(np.quantile(weather, np.linspace(0, 1, count + 1)))
+    bands = np.column_stack([np.interp(weather, knots, each) for each in np.eye(len(knots))])
+    return bands - bands.mean(axis=0)
 
 
 def _summary(

@@ -11,6 +11,8 @@ from coldaisle_models.support.arrays import Floats
 HOUR_SECONDS = 3600.0
 
 _ROUNDS = 3
+_MOST_EVALUATIONS = 50
+_LEAST_FREE_SHARE = 0.25
 _MOST_CORRELATION = 0.95
 _OUTLIER_DEVIATIONS = 6.0
 _DAY_HOURS = 24
@@ -45,30 +47,30 @@ def regress(
     least_error: float,
     weight: float = 1.0,
 ) -> tuple[Floats, Floats]:
-    """The posterior's mean and covariance, by feasible GLS with AR(1) errors and Laplace's method.
+    """The posterior's mean and covariance, by least squares and Laplace's method.
+
+    Autocorrelation only widens the errors. Whitening would weight quick changes, in which stored
+    heat counts for more than the steady state does.
 
     `prior` is a mean and a covariance. An hour's error is taken to be at least `least_error`, and
     the hours count for `weight` of their number.
     """
     mean, covariance = prior
-    root, gaps = np.linalg.cholesky(covariance), np.diff(times, prepend=-np.inf) / HOUR_SECONDS
-    scores, correlation = np.zeros(len(mean)), 0.0
+    root, scores = np.linalg.cholesky(covariance), np.zeros(len(mean))
     error, kept = max(float(np.std(observed)) / 3, least_error), np.ones(len(times), bool)
 
-    def whitened(scores: Floats) -> Floats:
-        residuals, carried = (observed - predict(mean + root @ scores)) * kept, correlation**gaps
-        return (residuals - carried * np.roll(residuals, 1)) / np.sqrt(1 - carried**2)
-
     def misfit(scores: Floats) -> Floats:
-        return np.concatenate([whitened(scores) * np.sqrt(weight) / error, scores])
+        residuals = (observed - predict(mean + root @ scores)) * kept
+        return np.concatenate([residuals * np.sqrt(weight) / error, scores])
 
     for _ in range(_ROUNDS):
-        scores = least_squares(misfit, scores, max_nfev=50).x
+        found = least_squares(misfit, scores, max_nfev=_MOST_EVALUATIONS)
+        scores, shrinkage = found.x, np.linalg.inv(found.jac.T @ found.jac)
         residuals = observed - predict(mean + root @ scores)
         kept = abs(residuals) <= _OUTLIER_DEVIATIONS * max(_rms(residuals[kept]), least_error)
-        correlation = _lag_one_correlation(residuals * kept, gaps)
-        error = max(_long_run_error(whitened(scores), len(mean)), least_error)
-    found = least_squares(misfit, scores, max_nfev=50)
+        free_share = max(1 - (len(mean) - np.trace(shrinkage)) / len(times), _LEAST_FREE_SHARE)
+        error = max(_long_run_error(times, residuals * kept) / np.sqrt(free_share), least_error)
+    found = least_squares(misfit, scores, max_nfev=_MOST_EVALUATIONS)
     return mean + root @ found.x, root @ np.linalg.inv(found.jac.T @ found.jac) @ root.T
 
 
@@ -86,15 +88,14 @@ def _rms(values: Floats) -> float:
     return float(np.sqrt(np.mean(values**2)))
 
 
-def _lag_one_correlation(residuals: Floats, gaps: Floats) -> float:
-    follows = np.flatnonzero(gaps == 1)
-    found = residuals[follows] @ residuals[follows - 1] / (np.sum(residuals**2) + 1e-18)
-    return float(np.clip(found * len(gaps) / max(len(follows), 1), 0.0, _MOST_CORRELATION))
+def _long_run_error(times: Floats, residuals: Floats) -> float:
+    """The deviation of independent errors that would average out as slowly as these do.
 
-
-def _long_run_error(innovations: Floats, parameters: int) -> float:
-    """Their deviation, or more where sums over half a day show correlation that is left."""
-    span = _DAY_HOURS // 2
-    sums = np.convolve(innovations, np.ones(span)) / np.sqrt(span)
-    squares = max(float(np.sum(innovations**2)), float(np.sum(sums**2)))
-    return float(np.sqrt(squares / max(len(innovations) - parameters, len(innovations) / 4)))
+    It is the larger of an AR(1) estimate and Newey and West's over half a day.
+    """
+    follows, span = np.flatnonzero(np.diff(times) == HOUR_SECONDS), _DAY_HOURS // 2
+    variance = _rms(residuals) ** 2 + 1e-18
+    covariance = np.sum(residuals[follows] * residuals[follows + 1]) / max(len(follows), 1)
+    correlation = np.clip(covariance / variance, 0.0, _MOST_CORRELATION)
+    in_spans = np.sum(np.convolve(residuals, np.ones(span)) ** 2) / span / len(residuals)
+    return float(np.sqrt(np.maximum(variance * (1 + correlation) / (1 - correlation), in_spans)))
