@@ -402,8 +402,8 @@ spec:
                               type: string
                               description: Relieve an inlet over its redline, Save power, or Consolidate.
                             predictedWatts:
-                              description: The server and cooling power saved, with the supply air as
-                                warm as is safe.
+                              description: The server and cooling power saved, with headroom counted at
+                                its price.
                               type: number
                             predictedKelvin:
                               description: How far the hottest inlets of the zone fall.
@@ -510,8 +510,8 @@ spec:
                               type: string
                               description: Relieve an inlet over its redline, Save power, or Consolidate.
                             predictedWatts:
-                              description: The server and cooling power saved, with the supply air as
-                                warm as is safe.
+                              description: The server and cooling power saved, with headroom counted at
+                                its price.
                               type: number
                             predictedKelvin:
                               description: How far the hottest inlets of the zone fall.
@@ -549,8 +549,8 @@ spec:
                         description: The zone at the start.
                         properties:
                           facilityWatts:
-                            description: Server power, plus cooling power with the supply air as warm
-                              as is safe.
+                            description: Server and cooling power, plus the price of the headroom that
+                              is used up.
                             type: number
                           peakKelvin:
                             description: A smooth maximum of the measured inlets over their redlines,
@@ -628,8 +628,8 @@ spec:
                               type: string
                               description: Relieve an inlet over its redline, Save power, or Consolidate.
                             predictedWatts:
-                              description: The server and cooling power saved, with the supply air as
-                                warm as is safe.
+                              description: The server and cooling power saved, with headroom counted at
+                                its price.
                               type: number
                             predictedKelvin:
                               description: How far the hottest inlets of the zone fall.
@@ -667,8 +667,8 @@ spec:
                         description: The zone at the start.
                         properties:
                           facilityWatts:
-                            description: Server power, plus cooling power with the supply air as warm
-                              as is safe.
+                            description: Server and cooling power, plus the price of the headroom that
+                              is used up.
                             type: number
                           peakKelvin:
                             description: A smooth maximum of the measured inlets over their redlines,

@@ -38,7 +38,7 @@ class MoveStatus(Schema):
     purpose: Purpose
     """Relieve an inlet over its redline, Save power, or Consolidate."""
     predicted_watts: float
-    """The server and cooling power saved, with the supply air as warm as is safe."""
+    """The server and cooling power saved, with headroom counted at its price."""
     predicted_kelvin: float
     """How far the hottest inlets of the zone fall."""
     phase: Phase = Phase.PLANNED
@@ -51,7 +51,7 @@ class Level(Schema):
     """How a zone stands, from its readings."""
 
     facility_watts: float
-    """Server power, plus cooling power with the supply air as warm as is safe."""
+    """Server and cooling power, plus the price of the headroom that is used up."""
     peak_kelvin: float
     """A smooth maximum of the measured inlets over their redlines, minus the supply air."""
 

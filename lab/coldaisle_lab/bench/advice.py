@@ -16,12 +16,10 @@ from coldaisle_lab import datasets
 from coldaisle_lab.bench.row import Row, at_most, need
 from coldaisle_lab.bench.shared_halls import HALLS, load_with_history
 from coldaisle_lab.churn.advised import Advised
-from coldaisle_lab.churn.rivals import Stock
 from coldaisle_lab.churn.simulation import START, STEP_SECONDS, Simulation
 from coldaisle_lab.churn.thermostat import CooledAir, Thermostat, fixed_set_point
 from coldaisle_lab.churn.workload import daily_load
 from coldaisle_lab.halls import Hall
-from coldaisle_lab.halls.plants import PAPER
 from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.advice.records import Incident
@@ -57,9 +55,9 @@ class Life:
     """One value per minute."""
 
     server_watts: Floats
+    facility_watts: Floats
     supply_celsius: Floats
     hottest_celsius: Floats
-    further_gain_kelvin: Floats
     incident_minutes: list[int]
     """When each was noticed."""
     failed_racks: frozenset[str]
@@ -162,15 +160,19 @@ def live(
     *,
     faults: Mapping[int, Fault] | None = None,
     opted_in: bool = False,
+    plant: Plant | None = Plant.PAPER,
     has_supply_sensor: bool = True,
     scrape_seconds: float = _SCRAPE_SECONDS,
 ) -> Life:
-    """With a fault, `hours` is how long it lasts. `faults` come at minutes of their own."""
+    """With a fault, `hours` is how long it lasts. `faults` come at minutes of their own.
+
+    `plant` is what the zone states. The papers' takes the air as far as is safe.
+    """
     faults = {_FAULT_MINUTE: fault} if fault else faults or {}
     thermostat = Thermostat(fixed_set_point(hall, _POLICY))
     policy = ZonePolicy(
         fixed_supply_celsius=thermostat.fixed_celsius,
-        cooling=Cooling(plant=Plant.PAPER),
+        cooling=Cooling(plant=plant),
         advice=AdvicePolicy(count_on_placement=opted_in),
     )
     air = CooledAir(hall, thermostat, START, scrape_seconds)
@@ -180,16 +182,15 @@ def live(
     steps = Simulation(air, coldaisle).run(daily_load(hall.cpus.sum(), seconds), seconds)
     minutes = []
     for minute, _ in enumerate(steps, 1):
-        advice = coldaisle.standing.advice
-        watts, gain = hall.power_watts(air.utilization).sum(), advice and advice.further_gain_kelvin
-        minutes.append((watts, air.supply_celsius, air.inlet_celsius.max(), gain or 0.0))
+        watts, hottest = air.power_watts.sum(), air.inlet_celsius.max()
+        minutes.append((watts, watts + air.cooling_watts, air.supply_celsius, hottest))
         if minute in faults:
             faults[minute](air, coldaisle)
     incidents = coldaisle.standing.memory.incidents
     noticed = [round((each.started_at.timestamp() - START) / STEP_SECONDS) for each in incidents]
-    watts, supply, hottest, further_gain = np.array(minutes).T
+    watts, facility, supply, hottest = np.array(minutes).T
     racks = frozenset(rack for each in incidents for rack in each.racks)
-    return Life(watts, supply, hottest, further_gain, noticed, racks)
+    return Life(watts, facility, supply, hottest, noticed, racks)
 
 
 def replayed(history: History, model: ZoneModel | None) -> tuple[Incident, ...]:
@@ -223,7 +224,8 @@ def minutes_to_notice(life: Life) -> float:
 def _rows(hall: Hall, model: ZoneModel) -> Iterator[Row]:
     name, week = hall.name, live(hall, model, _WEEK_HOURS, opted_in=True)
     yield _minutes_over(f"{name}: a week, opted in", week)
-    yield _energy(hall, week)
+    yield _against_none("Paper stated", hall, week)
+    yield _against_none("nothing stated", hall, live(hall, model, _WEEK_HOURS, plant=None))
     troubled = live(hall, model, _WEEK_HOURS, faults=_WEEK_OF_FAULTS)
     yield _minutes_over(f"{name}: a week with all three faults", troubled)
     false_alarms = len(week.incident_minutes) + len(troubled.incident_minutes)
@@ -265,23 +267,10 @@ def _minutes_over(case: str, life: Life, beside: str = "") -> Row:
     )
 
 
-def _energy(hall: Hall, week: Life) -> Row:
-    """Advice alone is the stock scheduler's heat in the week's air, less the further gain."""
-    fixed, seconds = fixed_set_point(hall, _POLICY), _WEEK_HOURS * 3600
-    unread = CooledAir(hall, Thermostat(fixed), START, scrape_seconds=math.inf)
-    steps = Simulation(unread, Stock(hall.locations)).run(
-        daily_load(hall.cpus.sum(), seconds), seconds
-    )
-    stock_watts = np.array([hall.power_watts(air.utilization).sum() for air in steps])
-    stock = _kilowatt_hours(stock_watts, np.full(len(stock_watts), fixed))
-    advised = _kilowatt_hours(stock_watts, week.supply_celsius - week.further_gain_kelvin)
-    ours = _kilowatt_hours(week.server_watts, week.supply_celsius)
-    beside = (
-        f"stock at {fixed:.1f} °C: {stock:,.0f} kWh; advice saves {1 - advised / stock:z.1%}, "
-        f"placement {(advised - ours) / stock:z.1%}; mean air {week.supply_celsius.mean():.1f} °C"
-    )
-    return Row(f"{hall.name}: a week's cooling energy", f"{ours:,.0f} kWh", beside=beside)
-
-
-def _kilowatt_hours(server_watts: Floats, supply_celsius: Floats) -> float:
-    return float(PAPER.watts(server_watts, 0.0, supply_celsius).sum()) * STEP_SECONDS / 3.6e6
+def _against_none(case: str, hall: Hall, week: Life) -> Row:
+    """The same heat in the advised air and at the fixed set point, on the papers' physics."""
+    fixed_celsius = fixed_set_point(hall, _POLICY)
+    unadvised = week.server_watts + hall.cooling_watts(week.server_watts, fixed_celsius)
+    extra = week.facility_watts.sum() / unadvised.sum() - 1
+    beside = f"mean air {week.supply_celsius.mean():.2f} °C, for {fixed_celsius:.2f}"
+    return at_most(f"{hall.name}: advice against none, {case}", extra, 0.001, "{:+z.2%}", beside)

@@ -8,6 +8,7 @@ import numpy as np
 import polars as pl
 
 from coldaisle_lab import datasets
+from coldaisle_lab.bench.plants import STATED
 from coldaisle_lab.bench.row import Row, UnavailableError, at_most, need
 from coldaisle_lab.facility import energyplus
 from coldaisle_lab.facility.energyplus import SAN_FRANCISCO, EnergyPlusSite
@@ -31,8 +32,8 @@ from coldaisle_models.policy.cooling import Plant as Stated
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.training.zone import train_zone
 
-_POLICY = ZonePolicy(fixed_supply_celsius=18.0)
 _FIXED_CELSIUS = 18.0
+_POLICY = ZonePolicy(fixed_supply_celsius=_FIXED_CELSIUS)
 _VARIED_DAYS, _PROBE_DAYS, _ADVISED_DAYS = 12, 14, 4
 _SHAPE = Shape(racks=(4,), recirculation_kelvin=2.5)
 _WITHIN, _MOST_EXTRA = 0.003, 0.001
@@ -40,12 +41,6 @@ _UNTUNED_SEED, _UNTUNED_SITES = 4400, 6
 _QUANAH_WATTS_PER_KELVIN = (0.35, 0.56)
 """From spells in which a busy node's load and memory stood still."""
 
-_STATED = {
-    "fixed-water": Stated.FIXED_WATER,
-    "chiller": Stated.CHILLER,
-    "economiser": Stated.ECONOMISER,
-    "paper": Stated.PAPER,
-}
 _RANGES = {
     "fixed-water": ((0.05, 0.3), (2.4, 6), (0, 0.005), (0, 0.03)),
     "chiller": ((0.05, 0.2), (3, 6), (0.005, 0.04), (0, 0.04)),
@@ -69,7 +64,7 @@ def run(shared: Path) -> Iterator[Row]:
 def lab_cases() -> Iterator[Case]:
     for seed, (name, plant) in enumerate(PLANTS.items()):
         hall = replace(generate_hall(seed, _SHAPE), servers=SERVERS["typical"], plant=plant)
-        yield name, LabSite(hall, seed), _STATED[name]
+        yield name, LabSite(hall, seed), STATED[name]
 
 
 def untuned_cases(first_seed: int = _UNTUNED_SEED) -> Iterator[Case]:
@@ -82,7 +77,7 @@ def untuned_cases(first_seed: int = _UNTUNED_SEED) -> Iterator[Case]:
         )
         servers = Servers(uniform(0.001, 0.002), uniform(0.02, 0.06), uniform(20, 25))
         hall = replace(generate_hall(seed, _SHAPE), servers=servers, plant=plant)
-        yield f"random {name} {seed}", LabSite(hall, seed), _STATED[name]
+        yield f"random {name} {seed}", LabSite(hall, seed), STATED[name]
 
 
 def energyplus_cases() -> Iterator[Case]:
@@ -194,7 +189,7 @@ def _regret_row(measure: str, site: Site, days: int, chosen: float | None, limit
     truly, shown = (
         watts[round(chosen, 1)] / watts[least(each)] - 1 for each in (true_limit, limit)
     )
-    beside = f"{chosen:.1f} °C for {least(true_limit):.1f}; {shown:.2%} up to its own limit of {limit:.1f}"
+    beside = f"{chosen:.1f} °C for {least(true_limit):.1f}; {shown:.2%} within its {limit:.1f}"
     return at_most(measure, truly, _WITHIN, "{:.2%}", beside)
 
 

@@ -1,7 +1,9 @@
 """The next set point: down at once for safety, and otherwise by a step toward the goal."""
 
 import math
+from collections.abc import Sequence
 from dataclasses import replace
+from statistics import median_high
 
 import numpy as np
 
@@ -18,6 +20,8 @@ from coldaisle_models.support.draws import interval
 from coldaisle_models.support.schema import moment
 
 _LEAST_MOVE_KELVIN = 0.2
+_ONE_READING_KELVIN = 0.75
+"""What one reading of whole degrees that noise has tipped can take off the limit."""
 
 
 def safe_range(policy: ZonePolicy, limit: Limits, fixed_celsius: float) -> tuple[float, float]:
@@ -48,15 +52,19 @@ def move(
     if start + STEP_KELVIN < coldest or max(limit.supply_celsius, fixed) < coldest:
         return standing.withdrawn(Reason.BELOW_LIMITS)
 
+    since = now - settling_seconds(state)
+    recent = (*((at, value) for at, value in standing.safe_celsius if at > since), (now, safe))
+    safe, lasting = (
+        fixed if _is_noise(policy, recent, fixed, since, celsius) else celsius
+        for celsius in (safe, min(value for _, value in recent))
+    )
+
     goal = find_goal(state, memory, (coldest, safe), fixed, start, now)
     if bar or policy.paused:
         goal = Goal(math.inf, Reason.AT_LIMIT, goal.best_celsius)
     elif goal.reason is Reason.PROBING and starts_a_probe(memory, now):
         standing = standing.remembering(probed_at=moment(now))
 
-    since = now - settling_seconds(state)
-    recent = (*((at, value) for at, value in standing.safe_celsius if at > since), (now, safe))
-    lasting = min(value for _, value in recent)
     lead = LEAD_KELVIN + (actuation.step_kelvin if actuation else 0.0)
     step = _set_point(min(lasting, goal.celsius, start + STEP_KELVIN, shown + lead), fixed)
     silent = {
@@ -98,6 +106,24 @@ def move(
         **_saving(state, memory, fixed, set_point),
     )
     return replace(standing, advice=advice, safe_celsius=recent, reason=reason or Reason.SETTLING)
+
+
+def _is_noise(
+    policy: ZonePolicy,
+    recent: Sequence[tuple[float, float]],
+    fixed: float,
+    since: float,
+    limit_celsius: float,
+) -> bool:
+    """Whether a limit is under the fixed set point only by what the `recent` ones show to be noise.
+
+    A hall that is set right at its margin would otherwise be cooled for every tipped reading.
+    """
+    (first_at, _), (now, _) = recent[0], recent[-1]
+    is_slight = 0 < fixed - limit_celsius <= min(_ONE_READING_KELVIN, policy.margin_kelvin / 2)
+    if not is_slight or fixed > policy.max_supply_celsius or first_at > (since + now) / 2:
+        return False
+    return median_high(value for _, value in recent) >= fixed - _ONE_READING_KELVIN / 2
 
 
 def _is_a_move(colder: float, warmer: float, fixed: float) -> bool:

@@ -51,7 +51,7 @@ class Zone:
         self.fixed = self.supply = at
         self.rise, self.use, self.offset = IDLE_RISE, np.zeros(len(NAMES)), 0.0
         self.silent, self.pending, self.is_placing = "", {}, True
-        self.down = ""
+        self.down, self.also = "", {}
         self.now, self.standing = NOW, AdviceState()
         self.advised, self.sent, self.hottest = [], [], 0.0
 
@@ -61,7 +61,9 @@ class Zone:
         supply = self.supply if self.sensor else None
         nodes = [
             NodeSnapshot(
-                Reading(self.now, None if name in self.silent else inlet, supply, None, use),
+                Reading(
+                    self.now, None if name in self.silent else inlet, supply, None, use, **self.also
+                ),
                 changes=[Change(Demand.requesting(self.pending[name]))]
                 if self.pending.get(name)
                 else (),
