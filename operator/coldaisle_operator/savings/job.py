@@ -25,6 +25,8 @@ class Account(Schema):
     format_version: Literal[1] = 1
     hours: bytes
     """`Hours` in NumPy's compressed format, an array for each field."""
+    cooling_meters: int = 0
+    """How many the zone has had in Prometheus."""
     status: SavingsStatus
 
 

@@ -19,6 +19,7 @@ from coldaisle_models.verification.totals import (
     Totals,
     hourly_totals,
 )
+from coldaisle_operator.savings.cooling_meters import CoolingMeterCheck
 from coldaisle_operator.savings.job import Account, Job
 from coldaisle_operator.telemetry.zone_history import load_history
 
@@ -43,13 +44,14 @@ def _count(job: Job) -> Account:
     hours = _unpack(account.hours) if account else np.zeros(0, HOUR)
     since = job.changed_at - timedelta(seconds=BASELINE_SECONDS)
     hours = hours[hours["start"] >= since.timestamp()]
+    meters = CoolingMeterCheck(job.settings.source, job.locations[0].zone)
     if account and account.status.changed_at == job.changed_at:
-        since = account.status.counted_until
+        since, meters.fitted = account.status.counted_until, account.cooling_meters
     until = min(job.until, since + _MOST_WINDOWS * _WINDOW)
     nodes: Mapping[str, tuple[str, ...]] = {}
     while since < until:
         end = min(since + _WINDOW, until)
-        if totals := _read(job, since.timestamp(), end.timestamp()):
+        if totals := _read(job, meters, since.timestamp(), end.timestamp()):
             hours, nodes = _merged(hours, totals.hours), totals.nodes
         since = end
 
@@ -70,10 +72,10 @@ def _count(job: Job) -> Account:
         caveats=tuple(each.message for each in saving.caveats),
         **{name: round(value, 3) for name, value in kwh.items() if value is not None},
     )
-    return Account(hours=_pack(hours), status=status)
+    return Account(hours=_pack(hours), cooling_meters=meters.fitted, status=status)
 
 
-def _read(job: Job, start: float, end: float) -> Totals | None:
+def _read(job: Job, meters: CoolingMeterCheck, start: float, end: float) -> Totals | None:
     settings = replace(
         job.settings,
         history_hours=(end - start + _LEAD_SECONDS) / HOUR_SECONDS,
@@ -86,6 +88,7 @@ def _read(job: Job, start: float, end: float) -> Totals | None:
     history = history.during(history.times < end)
     if not (history.times >= start).any():
         return None
+    history = meters.without_partial_sums(history)
     stopped = [node for node, at in job.stopped_at.items() if at <= end]
     totals = hourly_totals(history, job.changed_at.timestamp(), is_whole=False, stopped=stopped)
     return replace(totals, hours=totals.hours[totals.hours["start"] >= start])

@@ -54,7 +54,7 @@ class CoolingMeters:
 
     def total(self, zone: Hashable, meters: Sequence[Series]) -> Floats:
         """[time]. A meter that several Prometheus replicas report counts once."""
-        reports = grouped(meters, lambda series: _without_replica(series.labels)).values()
+        reports = grouped(meters, lambda series: without_replica(series.labels)).values()
         once = [own[0]._replace(values=np.fmax.reduce([s.values for s in own])) for own in reports]
         totals = working_total(once).values
         counts = np.sum([~np.isnan(each.values) for each in once], axis=0)
@@ -69,7 +69,7 @@ class CoolingMeters:
         return agreed("cooling_watts", totals[None])
 
 
-def _without_replica(labels: Mapping[str, str]) -> frozenset[tuple[str, str]]:
+def without_replica(labels: Mapping[str, str]) -> frozenset[tuple[str, str]]:
     return frozenset(pair for pair in labels.items() if not pair[0].strip("_").endswith("replica"))
 
 

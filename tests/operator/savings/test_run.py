@@ -1,11 +1,16 @@
+import time
+
 import pytest
 
 from coldaisle_models.support.schema import moment
 from coldaisle_operator.savings.job import Account, Job
 from coldaisle_operator.savings.run import count
+from coldaisle_operator.sources.matching.names import Machine
 from coldaisle_operator.sources.queries.source import Source
+from coldaisle_operator.telemetry.history_store import HistoryStore
 from coldaisle_operator.telemetry.settings import TelemetrySettings
 from tests.operator.savings.support import HOUR, PLACES, SAVED_KWH_PER_HOUR, record
+from tests.operator.sources.support import prometheus_with, sample
 
 CHANGED_AT = 1_700_000_400
 
@@ -65,3 +70,24 @@ def test_no_hour_is_passed_over_while_prometheus_is_down(tmp_path, unused_tcp_po
     record(tmp_path, CHANGED_AT, -24, 1)
     result = counted(tmp_path, 1, source=Source(f"http://127.0.0.1:{unused_tcp_port}"))
     assert f"127.0.0.1:{unused_tcp_port}" in result
+
+
+def test_a_cooling_meter_that_stays_silent_for_many_counts_saves_nothing(tmp_path, programs):
+    changed_at = time.time() // HOUR * HOUR - 25 * HOUR
+    page = ""
+    for step in range(-12 * 24, 12 * 24):
+        at, load = changed_at + 300 * step, 0.3 + 0.01 * (step % 23)
+        page += sample("watts", 100 + 300 * load, at, node="a") + sample("cpu", load, at, node="a")
+        for unit in ("chiller", "pumps") if step < 0 else ("chiller",):
+            page += sample("plant", 20 + 50 * load, at, unit=unit)
+    queries = {"power_watts": "watts", "cpu_utilization": "cpu", "cooling_watts": "plant"}
+    HistoryStore(tmp_path, HOUR).prepare()
+    account = None
+    with prometheus_with(programs, [page]) as url:
+        settings = TelemetrySettings(history_dir=tmp_path, source=Source(url, queries=queries))
+        for hour in (8, 24):
+            times = moment(changed_at), moment(changed_at + hour * HOUR)
+            account = count(Job(settings, PLACES[:1], (Machine("a", "hall"),), {}, *times, account))
+
+    assert (account.cooling_meters, account.status.scope) == (2, "servers")
+    assert account.status.verdict == "unclear"

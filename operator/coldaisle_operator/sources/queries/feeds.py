@@ -9,6 +9,7 @@ from string import Template
 from coldaisle_models.state.ledger import CPU_CATCH_UP_SECONDS
 from coldaisle_models.support.errors import InputError
 from coldaisle_operator.sources.matching.names import Machine, name_labels
+from coldaisle_operator.sources.queries.internal_presets import INTERNAL_PRESETS
 from coldaisle_operator.sources.queries.presets import PRESETS, Preset
 from coldaisle_operator.sources.queries.prometheus import Json
 from coldaisle_operator.sources.queries.sample_time import sample_time_query
@@ -140,7 +141,7 @@ def build_feeds(source: Source, machines: Iterable[Machine] = ()) -> list[Feed]:
             raise InputError(f"the query for {key} is not PromQL: {error}: {promql}") from None
     preferred = {"inlet_celsius": source.inlet_sensors, "power_watts": source.power_sensors}
     chosen = {pair for machine in machines for pair in machine.sensors.items()}
-    presets = (preset for preset in PRESETS if preset.field not in source.queries)
+    presets = (each for each in (*PRESETS, *INTERNAL_PRESETS) if each.field not in source.queries)
     return own + [_preset_feed(each, preferred, chosen, source.node_label) for each in presets]
 
 

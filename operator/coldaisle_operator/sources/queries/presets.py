@@ -1,18 +1,14 @@
 """What the common exporters offer. For each node and field, the first that has a value is used."""
 
-import json
 from dataclasses import dataclass
 from enum import Enum, auto
 
-from coldaisle_models.hall.readings import POSSIBLE
 from coldaisle_operator.sources.queries.sensors import (
     ANY_NAME,
     CLEAR_INLETS,
-    CPU_NAMES,
     INLETS,
     METERS,
     POWER_CONTROLS,
-    SUPPLY_FAN_NAMES,
     Rule,
 )
 
@@ -54,9 +50,9 @@ class Preset:
     """A matcher that keeps a listing of the series, or of their times, short."""
 
 
-_NOT_A_CARD = 'chip!~"nvme.*|.*[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}.*"'
+NOT_A_CARD = 'chip!~"nvme.*|.*[0-9a-f]{4}:[0-9a-f]{2}:[0-9a-f]{2}.*"'
 # The first name is from `metric_version = 2` of Telegraf's Prometheus outputs.
-_TELEGRAF_IPMI = "ipmi_sensor_value|ipmi_sensor"
+TELEGRAF_IPMI = "ipmi_sensor_value|ipmi_sensor"
 
 _SUPPLY_EFFICIENCY = 0.94
 """80 PLUS Platinum at half load."""
@@ -79,25 +75,6 @@ def _cpu_share(selector: str) -> str:
 
 _IDLE = _cpu_share("$selector")
 _BUSY = _cpu_share('node_cpu_seconds_total{mode=~"user|nice|system",$only}')
-
-_IS_CPU = f"=~{json.dumps(CPU_NAMES)}"
-_NOT_OF_A_SUPPLY = f"!~{json.dumps(SUPPLY_FAN_NAMES)}"
-# Intel's coretemp and AMD's k10temp, whose first sensor is that of the whole package.
-_CPU_CHIPS = 'chip=~"platform_coretemp_[0-9]+|pci0000:00_0000:00:1[89]_3"'
-
-
-def _internal(field: str, exporter: str, metric: str, *matchers: str) -> Preset:
-    """A node's hottest processor or its fans' mean, over the sensors that have a possible value.
-
-    Prometheus aggregates them, as a server has dozens, and an empty socket or fan bay is no fault.
-    """
-    low, high = POSSIBLE[field]
-    operation = "avg" if field == "fan_rpm" else "max"
-    # An exporter's pod tells whether it polls other machines. A GPU's pod is the one that uses it.
-    labels = "$names" if field == "gpu_celsius" else "$names, pod"
-    expression = f"{operation} by ({labels}) ($series >= {low:g} <= {high:g})"
-    return Preset(field, exporter, metric, expression, matchers)
-
 
 PRESETS = (
     Preset(
@@ -125,7 +102,7 @@ PRESETS = (
     Preset(
         "inlet_celsius",
         "telegraf",
-        _TELEGRAF_IPMI,
+        TELEGRAF_IPMI,
         matchers=('unit="degrees_c"',),
         sensors=INLETS,
         sensor_label="name",
@@ -142,7 +119,7 @@ PRESETS = (
         "node_exporter",
         "node_hwmon_temp_celsius",
         "$series * ignoring (label) group_left (label) node_hwmon_sensor_label{$sensors}",
-        matchers=(_NOT_A_CARD,),
+        matchers=(NOT_A_CARD,),
         sensors=CLEAR_INLETS,
         sensor_label="label",
     ),
@@ -166,7 +143,7 @@ PRESETS = (
     Preset(
         "power_watts",
         "telegraf",
-        _TELEGRAF_IPMI,
+        TELEGRAF_IPMI,
         matchers=('unit="watts"',),
         sensors=METERS,
         sensor_label="name",
@@ -267,41 +244,4 @@ PRESETS = (
         stand_in="DCGM_FI_PROF_GR_ENGINE_ACTIVE",
         parts=Parts.GPUS,
     ),
-    _internal(
-        "cpu_celsius", "node_exporter", "node_hwmon_temp_celsius", _CPU_CHIPS, 'sensor="temp1"'
-    ),
-    _internal("cpu_celsius", "ipmi_exporter", "ipmi_temperature_celsius", f"name{_IS_CPU}"),
-    _internal(
-        "cpu_celsius",
-        "idrac_exporter",
-        "idrac_sensors_temperature",
-        'units=~"celsius|"',
-        f"name{_IS_CPU}",
-    ),
-    _internal(
-        "cpu_celsius", "redfish_exporter", "redfish_chassis_temperature_celsius", f"sensor{_IS_CPU}"
-    ),
-    _internal("cpu_celsius", "telegraf", _TELEGRAF_IPMI, 'unit="degrees_c"', f"name{_IS_CPU}"),
-    _internal(
-        "cpu_celsius", "telegraf", "redfish_thermal_temperatures_reading_celsius", f"name{_IS_CPU}"
-    ),
-    _internal("gpu_celsius", "dcgm-exporter", "DCGM_FI_DEV_GPU_TEMP"),
-    _internal("fan_rpm", "ipmi_exporter", "ipmi_fan_speed_rpm", f"name{_NOT_OF_A_SUPPLY}"),
-    _internal(
-        "fan_rpm",
-        "idrac_exporter",
-        "idrac_sensors_fan_speed",
-        'units=~"(?i)rpm"',
-        f"name{_NOT_OF_A_SUPPLY}",
-    ),
-    _internal(
-        "fan_rpm",
-        "redfish_exporter",
-        "redfish_chassis_fan_rpm",
-        'fan_unit=~"(?i)rpm|"',
-        f"fan{_NOT_OF_A_SUPPLY}",
-    ),
-    _internal("fan_rpm", "telegraf", _TELEGRAF_IPMI, 'unit="rpm"', f"name{_NOT_OF_A_SUPPLY}"),
-    _internal("fan_rpm", "telegraf", "redfish_thermal_fans_reading_rpm", f"name{_NOT_OF_A_SUPPLY}"),
-    _internal("fan_rpm", "node_exporter", "node_hwmon_fan_rpm", _NOT_A_CARD),
 )
