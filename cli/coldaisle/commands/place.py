@@ -33,6 +33,7 @@ if TYPE_CHECKING:
     from coldaisle_models.placement.batch import Placed
     from coldaisle_models.policy.zone import ZonePolicy
     from coldaisle_models.rebalancing.moves import Plan
+    from coldaisle_models.state.fleet import Fleet
 
 
 def place(
@@ -46,6 +47,13 @@ def place(
     moves: Annotated[
         int, Option(min=0, metavar="N", help="Move at most this many of the pods that run.")
     ] = 0,
+    consolidate: Annotated[
+        bool,
+        Option(
+            "--consolidate",
+            help="Pack the pods. Nodes that get none count as switched off, and have no redline.",
+        ),
+    ] = False,
     redline: Redline = None,
     ceiling: Ceiling = None,
     plant: PlantOption = None,
@@ -58,12 +66,18 @@ def place(
     from coldaisle_models.files.pods import read_pods
     from coldaisle_models.files.telemetry.file import LAYOUT as TELEMETRY
     from coldaisle_models.files.telemetry.grid import latest_readings
+    from coldaisle_models.node_power.packing import pack
     from coldaisle_models.placement.batch import place_in_order, settled_fleet
+    from coldaisle_models.policy.rebalancing import RebalancingPolicy
     from coldaisle_models.rebalancing.moves import RunningPod
     from coldaisle_models.rebalancing.plan import plan_moves
     from coldaisle_models.state.demand import UNREQUESTED_CORES
 
     policy = zone_policy(redline=redline, ceiling=ceiling, plant=plant)
+    if consolidate:
+        # Files show one moment, with no later pod to keep a reserve for.
+        update = {"consolidate": True, "rebalancing": RebalancingPolicy(reserve_share=0)}
+        policy = policy.model_copy(update=update)
     options = read_options(column, timezone, TELEMETRY, PODS)
     models = load_models(model)
     locations = {each.node: each for zone in models for each in zone.manifest.locations}
@@ -102,13 +116,20 @@ def place(
     moved = {move.pod.uid: move.destination for move in plan.moves}
     pending = {pod.name: pod.demand for pod in listed if not pod.node}
     with stderr.status(f"Placing {len(pending):,} pods"):
-        placements = dict(zip(pending, place_in_order(plan.after, pending.values()), strict=True))
+        demands = list(pending.values())
+        if consolidate:
+            placed, fleet = pack(plan.after, demands)
+        else:
+            placed = list(place_in_order(plan.after, demands))
+    placements = dict(zip(pending, placed, strict=True))
     _print_csv(
         [(pod.name, moved.get(pod.name, pod.node) or placements[pod.name].node) for pod in listed]
     )
     if moves:
         _summarise_moves(plan, len(running))
     _summarise(placements, policy)
+    if consolidate:
+        _summarise_stopped(fleet)
 
 
 def _state_of(
@@ -172,6 +193,17 @@ def _summarise_moves(plan: Plan, running: int) -> None:
         else "no plan gains more than its uncertainty"
     )
     stderr.print(f"Moved {len(plan.moves):,} of {running:,} running pods: {outcome}")
+
+
+def _summarise_stopped(fleet: Fleet) -> None:
+    from coldaisle_models.node_power.cost import saved_watts
+
+    servers = sum(zone.physics.is_server.sum() for zone in fleet.zones)
+    stopped = servers - len(fleet.running_servers())
+    watts = sum(saved_watts(zone, zone.stopped) for zone in fleet.zones)
+    stderr.print(
+        f"{stopped:,} of {servers:,} nodes can be switched off: predicted to save {watts:,.0f} W"
+    )
 
 
 def _summarise(placements: Mapping[str, Placed], policy: ZonePolicy) -> None:

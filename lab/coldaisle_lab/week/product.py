@@ -109,7 +109,7 @@ class Coldaisle(Controller):
         ]
         zone = fleet.zones[0].zone
         snapshot = PowerSnapshot(cluster.now, fleet, nodes, waiting)
-        self.plan = plan = plan_power(snapshot, {zone: self._memory})[zone]
+        plan = plan_power(snapshot, {zone: self._memory})[zone]
         self._memory = plan.memory
 
         wanted = dict.fromkeys(compress(self._names, cluster.takes_pods), NodeState.RUNNING)

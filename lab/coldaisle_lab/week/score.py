@@ -53,7 +53,7 @@ def live(
     waited = log.waited & (arrived | {pod for at, pod in log.evictions if at > start})
     return Week(
         _kilowatt_hours(hall, watts),
-        len(waited) / len(arrived),
+        len(waited) / max(len(arrived), 1),
         _most_in_a_day(log.stops, start),
         _most_in_a_day(log.evictions, start),
         sum(at > start for at, _ in log.evictions),

@@ -91,8 +91,8 @@ class TotalPower:
         return (servers * (1 + self.plant.per_watt.clip(min=0))).mean(axis=0)
 
 
-def smooth_peak(kelvin: Floats) -> Floats:
+def smooth_peak(kelvin: Floats, width_kelvin: float = SMOOTHING_KELVIN) -> Floats:
     """The smooth maximum (log-sum-exp) of inlets along the last axis."""
     peak = kelvin.max(axis=-1, keepdims=True)
-    weights = np.exp((kelvin - peak) / SMOOTHING_KELVIN)
-    return peak[..., 0] + SMOOTHING_KELVIN * np.log(weights.sum(axis=-1))
+    weights = np.exp((kelvin - peak) / width_kelvin)
+    return peak[..., 0] + width_kelvin * np.log(weights.sum(axis=-1))

@@ -61,7 +61,7 @@ def settled_fleet(
 
 def place_in_order(fleet: Fleet, demands: Iterable[Demand]) -> Iterator[Placed]:
     """No kubelet stands behind this to refuse an overfull node, so the ceiling is never passed."""
-    nodes = [each.node for zone in fleet.zones for each in zone.physics.locations if each.cpus]
+    nodes = fleet.running_servers()
     for demand in demands:
         decision = decide(fleet, Pod(demand), nodes)
         best = decision.best(decision.passes & (decision.broken < Limit.CEILING))

@@ -80,12 +80,7 @@ class Rules:
     """The last plan found nothing to do, so it takes a surer one to start moving again."""
 
     def __init__(self, fleet: Fleet) -> None:
-        self.servers = [
-            each.node
-            for zone in fleet.zones
-            for each, is_stopped in zip(zone.physics.locations, zone.stopped.tolist(), strict=True)
-            if each.cpus and not is_stopped
-        ]
+        self.servers = fleet.running_servers()
 
     def offer(self, pod: RunningPod, earlier: Sequence[Move], *, lingering: bool) -> Offer:
         """With `lingering`, the evicted pods are still on their nodes, shutting down."""

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from itertools import accumulate, pairwise, repeat, starmap
+from itertools import accumulate, chain, compress, pairwise, repeat, starmap
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -79,6 +79,10 @@ class Fleet:
     def per_node(self, values: Callable[[ZoneState], Any]) -> NDArray[Any]:
         """Lay one array, or one value, from each zone end to end."""
         return np.concatenate([np.broadcast_to(values(z), len(z.fresh)) for z in self.zones])
+
+    def running_servers(self) -> list[str]:
+        running = (zone.physics.is_server & ~zone.stopped for zone in self.zones)
+        return list(compress(self.numbers, chain.from_iterable(running)))
 
     def numbers_of(self, nodes: Sequence[str]) -> Indexes:
         """Each node's number, or -1 for one that is not in the fleet."""

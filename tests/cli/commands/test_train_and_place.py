@@ -179,3 +179,16 @@ def test_place_names_an_inlet_that_the_states_earlier_rows_show_frozen(tmp_path,
     assert (
         f"frozen inlets, which are estimated instead: {hall.nodes[3]!r}" in capsys.readouterr().err
     )
+
+
+def test_consolidate_packs_the_leanest_node_and_says_what_can_be_switched_off(placed):
+    nodes, said = placed("a,3,\nb,3,\nc,3,\n", OLD_IDLE, consolidate=True)
+    assert set(nodes.values()) == {"lean"}
+    assert "1 of 4 nodes can be switched off" in said
+
+
+def test_consolidate_moves_running_pods_to_empty_a_node(placed):
+    state = OLD_IDLE | {"lean": (0.5, 19), "hungry": (0.2, 19)}
+    nodes, said = placed("a,2,hungry\nb,2,lean\nc,3,lean\n", state, consolidate=True, moves=5)
+    assert set(nodes.values()) == {"lean"}
+    assert "1 of 4 nodes can be switched off" in said
