@@ -158,7 +158,13 @@ class ClusterStore:
     def to_place(self, pod: PodInfo, nodes: Sequence[str]) -> Pod:
         """The pod as `decide` takes it, for those nodes. It must not be on a node itself."""
         cache, demand = self.scheduler_cache(), self.occupancy.expected(pod).demand
-        return Pod(demand, cache.siblings(pod), *preferences(cache, pod, nodes))
+        return Pod(
+            demand,
+            cache.siblings(pod),
+            *preferences(cache, pod, nodes),
+            is_pinned=pod.is_pinned,
+            will_finish=pod.will_finish,
+        )
 
     def put_node(self, item: Json) -> None:
         node = NodeInfo.of(item)

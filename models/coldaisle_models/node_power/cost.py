@@ -31,7 +31,7 @@ def watts_per_core(state: ZoneState, packed: Floats) -> Floats:
     weights = np.exp(np.minimum((excess - peak) / width, 30.0))
     weights /= weights[state.ranked].sum()
     counted = weights * state.ranked
-    own = np.where(state.stopped, np.log1p(weights), -np.log1p(-np.minimum(counted, 0.9)))
+    own = np.where(state.ranked, -np.log1p(-np.minimum(counted, 0.9)), np.log1p(weights))
     rise = width * own + watts * physics.heat.weighted(counted.astype(np.float32))
 
     servers, warmest = float(state.power_watts.sum()), state.supply_celsius - peak

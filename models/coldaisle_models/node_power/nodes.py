@@ -2,11 +2,13 @@
 
 from collections import Counter
 from collections.abc import Callable, Iterable
+from functools import cached_property
 
 import numpy as np
 
 from coldaisle_models.node_power.forecast import AMOUNTS
 from coldaisle_models.node_power.snapshot import PowerNode, PowerSnapshot
+from coldaisle_models.placement.judge import Limit, judge
 from coldaisle_models.policy.power import PowerPolicy
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.snapshot import NodeState
@@ -76,6 +78,16 @@ class ZoneNodes:
 
     def where(self, test: Callable[[PowerNode], bool]) -> Flags:
         return np.fromiter(map(test, self.nodes), bool, len(self.nodes))
+
+    @cached_property
+    def is_barred(self) -> Flags:
+        """A busy core more would break a redline or the rack's cap."""
+        broken = judge(self.state, Demand(busy_cores=1.0)).broken
+        return broken & (Limit.REDLINE | Limit.RACK_CAP) > 0
+
+    @property
+    def refuses_pods(self) -> Flags:
+        return self.is_barred & self.state.policy.strict
 
     @property
     def limit(self) -> Floats:

@@ -130,7 +130,8 @@ def _swapped(zone: ZoneState, in_use: Flags, is_new: Flags, busy_cores: Floats) 
     packed = watts_at(zone.curves, np.full(len(taker), share))
     watts = packed - zone.standby_watts
     base = zone.with_stopped(~in_use)
-    counts = zone.ranked | zone.stopped
+    # An inlet that placement cannot help is helped by switching its node off.
+    counts = zone.ranked | ~in_use
     for width in _SMOOTHING_KELVIN:
         for _ in range(_MOST_SWAPS):
             on = in_use | is_new

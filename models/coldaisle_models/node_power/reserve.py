@@ -22,9 +22,7 @@ from coldaisle_models.node_power.cost import payback_seconds
 from coldaisle_models.node_power.forecast import AMOUNTS, RequestHistory
 from coldaisle_models.node_power.nodes import ZoneNodes
 from coldaisle_models.node_power.snapshot import Spread
-from coldaisle_models.placement.judge import Limit, judge
 from coldaisle_models.placement.spreading import least_nodes
-from coldaisle_models.state.demand import Demand
 from coldaisle_models.support.arrays import Flags, Floats
 
 _SAMPLED_SHAPES = 24
@@ -94,7 +92,7 @@ def _fixed_needs(zone: ZoneNodes, members: Flags, room: Floats) -> _Needs:
     share = zone.state.policy.rebalancing.reserve_share
     count = math.ceil(round(share * members.sum(), 6)) if is_in_use else 0
     # The pods of a node that is emptied must fit elsewhere than in the reserve.
-    of_empty = room[members & zone.is_empty]
+    of_empty = room[members & zone.is_empty & ~zone.is_barred]
     spare = count * of_empty.min(axis=0) if len(of_empty) else np.zeros(len(AMOUNTS))
     needed = _columns(spare, 0 * spare, empty=count)
     return _Needs(needed, needed, 0 * needed)
@@ -108,6 +106,8 @@ def _columns(soft: Floats, hard: Floats, largest: int = 0, empty: int = 0) -> Fl
 def _room(zone: ZoneNodes, shapes: Floats) -> tuple[Floats, Floats, Floats]:
     """Under the ceiling and under the limit, [node, amount], and the count of the largest pod."""
     soft, hard = (np.maximum(each - zone.taken, 0.0) for each in (zone.ceiling, zone.limit))
+    soft[zone.is_barred] = 0.0
+    hard[zone.refuses_pods] = 0.0
     if not len(shapes):
         return soft, hard, np.zeros(len(soft))
     size = (shapes / np.maximum(zone.capacity.max(axis=0), 1e-9))[:, zone.capacity.any(axis=0)]
@@ -124,11 +124,8 @@ def _room(zone: ZoneNodes, shapes: Floats) -> tuple[Floats, Floats, Floats]:
         whole = np.floor(fits + _TOLERANCE)
         return free * (whole / fits).mean(axis=1, keepdims=True), whole[:, -1]
 
-    typical = Demand(busy_cores=float(shapes[:, 0].mean()) / 2)
-    is_barred = judge(zone.state, typical).broken & (Limit.REDLINE | Limit.RACK_CAP) > 0
     hard, largest = usable(hard)
-    is_open = ~is_barred[:, None]
-    return usable(soft)[0] * is_open, hard * (is_open | (not zone.state.policy.strict)), largest
+    return usable(soft)[0], hard, largest
 
 
 def _nodes_to_spread(zone: ZoneNodes, members: Flags) -> Iterator[int]:

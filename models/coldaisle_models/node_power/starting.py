@@ -77,6 +77,7 @@ def start_for_pods(snapshot: PowerSnapshot, starters: Sequence[Starter]) -> None
     available = np.concatenate([each.available for each in starters])
     startable = np.concatenate([each.startable(is_urgent=True) for each in starters])
     off = np.concatenate([zone.may_start | zone.stopping for zone in zones])
+    accepts = np.concatenate([~zone.refuses_pods for zone in zones])
     apart: dict[str | None, list[int]] = {}
     numbers: dict[int, Indexes] = {}
 
@@ -88,7 +89,7 @@ def start_for_pods(snapshot: PowerSnapshot, starters: Sequence[Starter]) -> None
             nodes = np.sort(fleet.numbers_of(list(pod.nodes)))
             nodes = numbers[id(pod.nodes)] = nodes[nodes >= 0]
         has_room = ((free[nodes] >= shape - 1e-9) | (capacity[nodes] == 0)).all(axis=1)
-        nodes = nodes[has_room | unused[nodes]]
+        nodes = nodes[(has_room | unused[nodes]) & accepts[nodes]]
         if pod.spread is Spread.ONE_PER_NODE:
             nodes = np.setdiff1d(nodes, apart.setdefault(pod.owner, []))
         found = next((nodes[f[nodes]] for f in (available, startable, off) if f[nodes].any()), None)

@@ -123,3 +123,8 @@ def test_nodes_start_so_that_a_workload_that_has_grown_can_spread():
 def test_a_much_cheaper_node_starts_to_take_the_place_of_a_dear_one(busy_watts, starts):
     hall = Hall({"a": on(3, 3), "b": on(), "c": off()}, busy_watts={"a": busy_watts})
     assert started(hall.learn(lambda _: 6).plan()) == starts
+
+
+def test_a_pod_that_a_strict_zone_refuses_on_its_hot_nodes_starts_a_cool_one():
+    hall = Hall({"a": on(1), "b": off()}, policy(strict=True), heats={}).read(a=30)
+    assert started(hall.plan(waiting=waiting(1, ["a", "b"]))) == {"b": "PendingPod"}

@@ -225,3 +225,14 @@ def test_silent_stopped_nodes_a_long_dead_one_and_a_pod_that_fits_nowhere_hold_n
     hall.readings |= Hall(BUSY_AND_EMPTY).read().readings
     plan = hall.plan(waiting=waiting(99, []))
     assert (plan.hold, plan.stops, plan.starts) == (None, ("b",), ())
+
+
+def test_no_node_is_emptied_onto_one_that_is_over_its_redline():
+    nodes = {"a": on(pod(1, may_move=False)), "b": on(1)}
+    assert unneeded(Hall(nodes).read().plan()) == {"b"}
+    assert not unneeded(Hall(nodes).read(a=30).plan())
+
+
+def test_a_node_whose_inlet_is_too_hot_whatever_runs_is_stopped_first():
+    hall = Hall({"a": on(8), "b": on(), "c": on(), "d": on()}, policy(0.5), idle_rise={"c": 14})
+    assert unneeded(hall.read(c=32).plan()) == {"c"}

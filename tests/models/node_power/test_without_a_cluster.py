@@ -35,7 +35,7 @@ def test_the_nodes_that_stay_on_are_thrifty_and_do_not_heat_each_other():
 
 def test_the_inlet_of_a_node_that_is_off_bars_nothing():
     heats = {("a", "d"): 9, ("b", "d"): 9}
-    physics = {"heats": heats, "idle_rise": {"d": 12}, "busy_watts": {"c": 900}}
+    physics = {"heats": heats, "idle_rise": {"d": 12}, "busy_watts": {"c": 500}}
     assert set(packed([8, 8], inlets={"d": 30}, **physics)) == {"a", "b"}
 
 
