@@ -52,6 +52,14 @@ rebalancing:
   # Give the operator the right to evict pods. It uses it only in zones whose mode is Evict.
   allowEviction: false
 
+power:
+  # Give the operator the rights to switch nodes: to patch Nodes, NodePowers and BareMetalHosts, and
+  # to read Secrets in its namespace. It uses them only in zones whose power mode is Switch. Before
+  # you take them away, run `kubectl coldaisle power start --all`.
+  allowSwitching: false
+  # The only Secrets that it may read. With none, any in its namespace.
+  secretNames: []
+
 advice:
   # A Secret in the release's namespace with the cooling controller's `url` and `token`, and for a
   # private authority `ca.crt`. Without it, advice is published but sent nowhere.
@@ -170,6 +178,8 @@ networkPolicy:
   # Closed until you give ports: 502 over TCP for Modbus, and over UDP 47808 for BACnet and 161 for
   # SNMP.
   coolingUnits: {to: [], ports: [], udpPorts: []}
+  # With power.allowSwitching: Redfish over TCP, and IPMI over UDP.
+  bmcs: {to: [], ports: [443], udpPorts: [623]}
 
 # A PriorityClass of yours for all pods. By default the chart makes one above every workload's.
 priorityClassName: ""

@@ -18,6 +18,7 @@ from coldaisle_operator.advice import handlers as advice
 from coldaisle_operator.context import Operator
 from coldaisle_operator.cooling_units import handlers as cooling_units
 from coldaisle_operator.extenders import handlers as extenders
+from coldaisle_operator.node_power import handlers as node_power
 from coldaisle_operator.rebalancing import handlers as rebalancing
 from coldaisle_operator.savings import handlers as savings
 from coldaisle_operator.settings import Settings
@@ -40,6 +41,7 @@ CONCERNS = (
     training,
     savings,
     rebalancing,
+    node_power,
 )
 """They clean up in this order. Of Kopf's handlers for objects they use only `on.event`: the others
 put finalizers or annotations on every object."""

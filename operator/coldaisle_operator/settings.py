@@ -8,6 +8,7 @@ from coldaisle_models.support.errors import InputError
 from coldaisle_operator.advice.settings import AdviceSettings
 from coldaisle_operator.cooling_units.settings import UnitSettings
 from coldaisle_operator.extenders.settings import ExtenderSettings
+from coldaisle_operator.node_power.settings import NodePowerSettings
 from coldaisle_operator.rebalancing.settings import RebalancingSettings
 from coldaisle_operator.telemetry.settings import TelemetrySettings
 from coldaisle_operator.training.settings import TrainingSettings
@@ -29,6 +30,7 @@ class Settings:
     advice: AdviceSettings = field(default_factory=AdviceSettings)
     units: UnitSettings = field(default_factory=UnitSettings)
     rebalancing: RebalancingSettings = field(default_factory=RebalancingSettings)
+    node_power: NodePowerSettings = field(default_factory=NodePowerSettings)
     extenders: ExtenderSettings = field(default_factory=ExtenderSettings)
 
     def __post_init__(self) -> None:

@@ -11,10 +11,12 @@ from tests.builders import locations
 MODES = {
     "default": {},
     "evicting": {"rebalancing": {"allowEviction": True}},
+    "switching": {"power": {"allowSwitching": True}},
     "shadow": {"shadow": True},
     "attached": {
         "shadow": False,
         "rebalancing": {"allowEviction": False},
+        "power": {"allowSwitching": False},
         "attach": {"enabled": True, "clusterIP": "10.96.0.80", "tlsSecret": "tls"},
     },
 }
@@ -25,14 +27,20 @@ WITH_A_SCHEDULER = ALWAYS - {"attached"}
 
 # The account, the verb, the resource and its group, the namespace, and the modes that allow it.
 ACCESS = [
-    ("operator", "create", "pods/eviction", "default", {"evicting"}),
+    ("operator", "create", "pods/eviction", "default", {"evicting", "switching"}),
     ("operator", "create", "configmaps", NAMESPACE, ALWAYS),
     ("operator", "patch", "configmaps", NAMESPACE, NEVER),
     ("operator", "create", "configmaps", "default", NEVER),
     ("operator", "get", "configmaps", "kube-system", NEVER),
     ("operator", "list", "configmaps", "", NEVER),
-    ("operator", "get", "secrets", NAMESPACE, NEVER),
-    ("operator", "patch", "nodes", "", NEVER),
+    ("operator", "get", "secrets", NAMESPACE, {"switching"}),
+    ("operator", "list", "secrets", NAMESPACE, NEVER),
+    ("operator", "get", "secrets", "default", NEVER),
+    ("operator", "patch", "nodes", "", {"switching"}),
+    ("operator", "delete", "nodes", "", NEVER),
+    ("operator", "patch", "nodepowers/status coldaisle.dev", "", {"switching"}),
+    ("operator", "create", "nodepowers coldaisle.dev", "", NEVER),
+    ("operator", "patch", "baremetalhosts metal3.io", "default", {"switching"}),
     ("operator", "patch", "pods", "default", NEVER),
     ("operator", "delete", "pods", "default", NEVER),
     ("operator", "patch", "coolingzones/status coldaisle.dev", "", ALWAYS),

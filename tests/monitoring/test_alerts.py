@@ -8,7 +8,13 @@ import aiohttp
 from aiohttp import web
 
 from coldaisle_cluster.bundles.store import store_bundle
-from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
+from coldaisle_cluster.resources import (
+    CoolingZone,
+    Metadata,
+    NodePower,
+    ThermalModel,
+    ThermalModelStatus,
+)
 from coldaisle_dev.reference.metrics import registries
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
@@ -148,6 +154,14 @@ async def bind_without_asking(lab, node):
     await lab.api.create(f"{objects.PODS}/unasked/binding", binding)
 
 
+async def strand(lab, node):
+    """As if it had been stopped, by an operator that has since lost its rights."""
+    spec = {"bare_metal_host": {"namespace": "metal3", "name": node}}
+    await lab.create(NodePower(metadata={"name": node}, spec=spec).to_object())
+    stopped = {"state": "Stopped", "reason": "ShutDown"}
+    await lab.api.patch(f"{NodePower.path(node)}/status", {"status": stopped})
+
+
 async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_path):
     site = Site(lab)
     lately = datetime.now(UTC) - timedelta(hours=2)
@@ -158,6 +172,7 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
         site.add_zone(
             "untrained", spec={"rack_power_caps_watts": {"untrained-0": 150}}, has_model=False
         ),
+        site.add_zone("packed", spec={"consolidate": True, "power": {}}, has_model=False),
         site.add_zone("hot", has_model=False),
         site.add_virtual_machine(),
     )
@@ -210,7 +225,12 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
 
         await bind_without_asking(lab, "steady-1")
         receiver.refusal = lambda: web.Response(status=503)
-        of_the_rest = {bypassed, ("ColdaisleWebhookFailing", None)}
+        await strand(lab, "packed-0")
+        of_the_rest = {
+            bypassed,
+            ("ColdaisleWebhookFailing", None),
+            ("ColdaisleNodePowerFailed", None),
+        }
         await site.until_firing(of_the_rest)
         assert await site.firing() == of_the_air | of_the_rest
         assert await site.prometheus.query("coldaisle_extenders_ready == 1")

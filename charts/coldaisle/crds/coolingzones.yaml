@@ -58,6 +58,14 @@ spec:
       type: string
       jsonPath: .spec.rebalancing.mode
       priority: 1
+    - name: Power
+      type: string
+      jsonPath: .spec.power.mode
+      priority: 1
+    - name: Stopped
+      type: integer
+      jsonPath: .status.power.stoppedNodes
+      priority: 1
     - name: Strict
       type: boolean
       jsonPath: .spec.strict
@@ -753,6 +761,81 @@ spec:
                     items:
                       type: string
                     type: array
+                type: object
+              power:
+                description: Which nodes are switched, or would be. Absent without `spec.power`.
+                properties:
+                  stops:
+                    description: The empty nodes that Switch stops now.
+                    items:
+                      type: string
+                    type: array
+                  draining:
+                    description: The other nodes that are not needed. Switch empties them, and then stops
+                      them.
+                    items:
+                      type: string
+                    type: array
+                  starts:
+                    description: The nodes that are started now.
+                    items:
+                      description: A node that is started.
+                      properties:
+                        node:
+                          description: Its name.
+                          type: string
+                        reason:
+                          description: Why, as one CamelCase word.
+                          type: string
+                        pod:
+                          type: string
+                          description: The first pod that waits for it.
+                      required:
+                      - node
+                      - reason
+                      type: object
+                    type: array
+                  staying:
+                    description: Why each node that is on, and not among `stops`, is not stopped now.
+                    items:
+                      description: A reason why nodes are not stopped now.
+                      properties:
+                        reason:
+                          description: As one CamelCase word.
+                          type: string
+                        count:
+                          description: How many nodes it applies to.
+                          type: integer
+                        nodes:
+                          description: The first 200 of them.
+                          items:
+                            type: string
+                          type: array
+                      required:
+                      - reason
+                      - count
+                      type: object
+                    type: array
+                  stoppedNodes:
+                    default: 0
+                    description: How many nodes are off.
+                    type: integer
+                  savedWatts:
+                    default: 0.0
+                    description: What they save now.
+                    type: number
+                  furtherWatts:
+                    default: 0.0
+                    description: What `stops` and `draining` will save besides.
+                    type: number
+                  savedKwh:
+                    default: 0.0
+                    description: What stopped nodes have saved so far, while the operator ran.
+                    type: number
+                  hasForecast:
+                    default: false
+                    description: The reserve follows a forecast. Until then it is `reserveShare`.
+                    type: boolean
                 type: object
               advice:
                 description: The advised supply air. The SupplyAdvised condition says why there is none,

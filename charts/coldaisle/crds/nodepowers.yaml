@@ -128,7 +128,7 @@ spec:
               resumes it.
             properties:
               state:
-                description: Absent until the operator has seen the resource.
+                description: Absent until an operator that may switch has seen the resource.
                 enum:
                 - Running
                 - Draining

@@ -130,6 +130,18 @@ groups:
             an alert.
           runbook_url: docs/operating.md#coldaislewebhookfailing
 
+      - alert: ColdaisleNodePowerFailed
+        expr: max without (instance, pod, reason) (coldaisle_node_power_failure_info) == 1
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node cannot be stopped or started.
+          description: >-
+            Node {{ $labels.node }} did not stop or start when it was asked to, or its BMC cannot
+            be used. `kubectl coldaisle power` says why.
+          runbook_url: docs/operating.md#coldaislenodepowerfailed
+
       - alert: ColdaisleOperatorDown
         expr: absent(coldaisle_operator_build_info)
         for: 5m
@@ -138,6 +150,6 @@ groups:
         annotations:
           summary: Coldaisle's operator is gone, or is not scraped.
           description: >-
-            Nothing collects readings, renews advice or watches for failed cooling, and the alerts
-            about inlets cannot fire.
+            Nothing collects readings, renews advice, starts stopped nodes or watches for failed
+            cooling, and the alerts about inlets cannot fire.
           runbook_url: docs/operating.md#coldaisleoperatordown

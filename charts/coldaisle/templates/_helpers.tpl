@@ -88,14 +88,24 @@ imagePullSecrets:
 {{ include "coldaisle.name" . }}-extender.{{ .Release.Namespace }}.svc
 {{- end }}
 
-{{/* What the operator's and the extender's containers share. */}}
-{{- define "coldaisle.container" -}}
+{{/* Not empty if the operator may switch nodes. */}}
+{{- define "coldaisle.switches" -}}
+{{- if and .Values.power.allowSwitching (not .Values.shadow) }}true{{ end -}}
+{{- end }}
+
+{{/* What all containers of Coldaisle's image share. */}}
+{{- define "coldaisle.image" -}}
 image: "{{ .Values.image.repository }}:{{ .Values.image.tag | default .Chart.AppVersion }}"
 imagePullPolicy: {{ .Values.image.pullPolicy }}
-command: [coldaisle]
 securityContext:
   {{- toYaml .Values.securityContext | nindent 2 }}
 terminationMessagePolicy: FallbackToLogsOnError
+{{- end }}
+
+{{/* What the operator's and the extender's containers share. */}}
+{{- define "coldaisle.container" -}}
+{{ include "coldaisle.image" . }}
+command: [coldaisle]
 startupProbe:
   httpGet: {path: /healthz, port: metrics}
   periodSeconds: 2

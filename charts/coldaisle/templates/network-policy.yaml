@@ -10,10 +10,35 @@
   {{- end }}
 {{- end }}
 
+{{/* The rule for BMCs or cooling units. Takes their `to`, `ports` and `udpPorts`. */}}
+{{- define "coldaisle.equipmentRule" -}}
+- ports:
+    {{- range .ports }}
+    - {protocol: TCP, port: {{ . }}}
+    {{- end }}
+    {{- range .udpPorts }}
+    - {protocol: UDP, port: {{ . }}}
+    {{- end }}
+  {{- with .to }}
+  to:
+    {{- toYaml . | nindent 4 }}
+  {{- end }}
+{{- end }}
+
+{{/* To resolve names. */}}
+{{- define "coldaisle.dnsRule" -}}
+- ports:
+    - {protocol: UDP, port: 53}
+    - {protocol: TCP, port: 53}
+{{- end }}
+
 {{- $policy := .Values.networkPolicy }}
 {{- if $policy.enabled }}
 {{- $health := include "coldaisle.healthPort" . }}
 {{- $apiServer := include "coldaisle.networkRule" (list "to" $policy.apiServer.to $policy.apiServer.ports) }}
+{{- /* A rule without ports would open them all. */}}
+{{- $hasUnits := or $policy.coolingUnits.ports $policy.coolingUnits.udpPorts }}
+{{- $hasBMCs := and (include "coldaisle.switches" .) (or $policy.bmcs.ports $policy.bmcs.udpPorts) }}
 {{- $hasWebhook := and .Values.advice.webhookSecret (not .Values.shadow) }}
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
@@ -59,24 +84,32 @@ spec:
     {{- if $hasWebhook }}
     {{- include "coldaisle.networkRule" (list "to" $policy.webhook.to $policy.webhook.ports) | nindent 4 }}
     {{- end }}
-    {{- $units := $policy.coolingUnits }}
-    {{- if or $units.ports $units.udpPorts }}
-    - ports:
-        {{- range $units.ports }}
-        - {protocol: TCP, port: {{ . }}}
-        {{- end }}
-        {{- range $units.udpPorts }}
-        - {protocol: UDP, port: {{ . }}}
-        {{- end }}
-      {{- with $units.to }}
-      to:
-        {{- toYaml . | nindent 8 }}
-      {{- end }}
+    {{- if $hasUnits }}
+    {{- include "coldaisle.equipmentRule" $policy.coolingUnits | nindent 4 }}
     {{- end }}
-    {{- if or .Values.prometheus.url $hasWebhook $units.ports $units.udpPorts }}
-    # To resolve their names.
-    - ports:
-        - {protocol: UDP, port: 53}
-        - {protocol: TCP, port: 53}
+    {{- if $hasBMCs }}
+    {{- include "coldaisle.equipmentRule" $policy.bmcs | nindent 4 }}
     {{- end }}
+    {{- if or .Values.prometheus.url $hasWebhook $hasUnits $hasBMCs }}
+    {{- include "coldaisle.dnsRule" . | nindent 4 }}
+    {{- end }}
+{{- if include "coldaisle.switches" . }}
+---
+apiVersion: networking.k8s.io/v1
+kind: NetworkPolicy
+metadata:
+  {{- include "coldaisle.metadata" (list . "start-nodes") | nindent 2 }}
+spec:
+  podSelector:
+    matchLabels:
+      {{- include "coldaisle.selector" . | nindent 6 }}
+      app.kubernetes.io/component: start-nodes
+  policyTypes: [Ingress, Egress]
+  egress:
+    {{- $apiServer | nindent 4 }}
+    {{- if $hasBMCs }}
+    {{- include "coldaisle.equipmentRule" $policy.bmcs | nindent 4 }}
+    {{- include "coldaisle.dnsRule" . | nindent 4 }}
+    {{- end }}
+{{- end }}
 {{- end }}

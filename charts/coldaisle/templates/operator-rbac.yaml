@@ -14,7 +14,7 @@ rules:
     resources: [nodes, pods]
     verbs: [list, watch]
   - apiGroups: [coldaisle.dev]
-    resources: [coolingzones, nodetelemetries, thermalmodels]
+    resources: [coolingzones, nodepowers, nodetelemetries, thermalmodels]
     verbs: [list, watch]
   - apiGroups: [coldaisle.dev]
     resources: [nodetelemetries]
@@ -75,6 +75,24 @@ rules:
     resources: [pods/eviction]
     verbs: [create]
   {{- end }}
+  # No node is stopped during a DaemonSet's rollout.
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
+  {{- if include "coldaisle.switches" . }}
+  - apiGroups: [""]
+    resources: [nodes]
+    verbs: [get, patch]
+  - apiGroups: [coldaisle.dev]
+    resources: [nodepowers]
+    verbs: [get, patch]
+  - apiGroups: [coldaisle.dev]
+    resources: [nodepowers/status]
+    verbs: [patch]
+  - apiGroups: [metal3.io]
+    resources: [baremetalhosts]
+    verbs: [get, patch]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -93,10 +111,11 @@ rules:
   - apiGroups: [""]
     resources: [configmaps]
     verbs: [get, create, deletecollection]
-  # What the operator finds in Prometheus, and what the advice keeps past a CoolingZone's end.
+  # What the operator finds in Prometheus, what the advice keeps past a CoolingZone's end, and the
+  # forecast of requests.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [coldaisle-sources, coldaisle-advice]
+    resourceNames: [coldaisle-sources, coldaisle-advice, coldaisle-power]
     verbs: [patch]
   # What each workload's pods use.
   - apiGroups: [""]
@@ -118,6 +137,15 @@ rules:
     resources: [leases]
     resourceNames: [coldaisle-operator]
     verbs: [create, patch]
+  {{- if include "coldaisle.switches" . }}
+  # The BMCs' passwords.
+  - apiGroups: [""]
+    resources: [secrets]
+    {{- with .Values.power.secretNames }}
+    resourceNames: {{ toJson . }}
+    {{- end }}
+    verbs: [get]
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

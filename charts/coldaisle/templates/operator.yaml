@@ -49,7 +49,7 @@ spec:
             {{- else if .Values.attach.enabled }}
             - --scheduler-name=default-scheduler
             {{- end }}
-            {{- if .Values.rebalancing.allowEviction }}
+            {{- if or .Values.rebalancing.allowEviction .Values.power.allowSwitching }}
             - --chart-zones={{ keys .Values.zones | sortAlpha | join "," }}
             {{- end }}
             {{- with .Values.prometheus.url }}

@@ -12,6 +12,7 @@ from coldaisle_cluster.api.timing import Timing
 from coldaisle_operator.advice.settings import AdviceSettings
 from coldaisle_operator.cooling_units.settings import UnitSettings
 from coldaisle_operator.extenders.settings import ExtenderSettings
+from coldaisle_operator.node_power.settings import NodePowerSettings
 from coldaisle_operator.rebalancing.settings import RebalancingSettings
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.telemetry.settings import TelemetrySettings
@@ -73,6 +74,9 @@ def operator(
     topology_settle_seconds: Annotated[
         float, Option(help="How long a changed topology must stand still before training.")
     ] = _DEFAULTS.training.topology_settle_seconds,
+    bmc_timeout_seconds: Annotated[
+        float, Option(help="How long a BMC may take to answer.")
+    ] = _DEFAULTS.node_power.bmc_timeout_seconds,
     history_hours: Annotated[
         float, Option(help="How much history to keep and train on.")
     ] = _DEFAULTS.telemetry.history_hours,
@@ -100,11 +104,11 @@ def operator(
     ] = _DEFAULTS.extenders.scheduler_name,
     chart_zones: Annotated[
         str | None,
-        Option(metavar="A,B", help="Of the zones that the chart has made, only these may evict."),
+        Option(metavar="A,B", help="Of the zones that the chart has made, only these may act."),
     ] = None,
     renew_seconds: RenewSeconds = _DEFAULTS.timing.renew_seconds,
 ) -> None:
-    """Collect readings, train models, advise and rebalance."""
+    """Collect readings, train models, advise, rebalance and switch nodes."""
     from coldaisle_cluster.api.client import current_namespace
 
     settings = Settings(
@@ -137,6 +141,7 @@ def operator(
         rebalancing=RebalancingSettings(
             chart_zones=None if chart_zones is None else frozenset(chart_zones.split(","))
         ),
+        node_power=NodePowerSettings(bmc_timeout_seconds=bmc_timeout_seconds),
         extenders=ExtenderSettings(scheduler_name=scheduler_name),
         timing=Timing(renew_seconds),
     )

@@ -10,6 +10,7 @@ from coldaisle.plugin.doctor.command import doctor
 from coldaisle.plugin.explain.command import explain
 from coldaisle.plugin.map.command import map_
 from coldaisle.plugin.output import Output
+from coldaisle.plugin.power import command as power
 from coldaisle.plugin.topology import command as topology
 
 _YOUNG_OBJECTS = 1_000_000
@@ -19,6 +20,7 @@ app = new_app()
 app.command("map")(map_)
 app.command()(explain)
 app.command()(doctor)
+app.add_typer(power.app, name="power", no_args_is_help=False)
 app.add_typer(topology.app, name="topology")
 
 

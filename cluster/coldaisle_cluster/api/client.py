@@ -72,6 +72,14 @@ class Api:
     async def delete(self, path: str, **query: str | int) -> Json:
         return await _json(self._request("DELETE", path, query=query))
 
+    async def is_allowed(self, **attributes: str) -> bool:
+        """Whether RBAC grants this client a request, given its verb, resource and so on."""
+        review = await self.create(
+            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
+            {"spec": {"resourceAttributes": attributes}},
+        )
+        return review["status"]["allowed"]
+
     async def pages(self, path: str, **query: str | int) -> AsyncIterator[Json]:
         """A collection, one list object at a time."""
         query["limit"] = PAGE_SIZE

@@ -33,3 +33,5 @@ class Timing(NamedTuple):
 
 
 DEFAULT_TIMING = Timing()
+
+BMC_TIMEOUT_SECONDS = 20.0

@@ -22,6 +22,8 @@ class Intent(NamedTuple):
     goal: Goal
     reason: str
     message: str
+    is_confirmed: bool = True
+    """False for a stop until a plan that was made after the cordon still agrees."""
 
 
 class Command(Enum):

@@ -26,8 +26,9 @@ BACK_OFF_SECONDS = 60.0
 """After a stop was called off."""
 
 FORGIVE_SECONDS = 86_400.0
-"""Before a node that ignored a shutdown is tried again."""
+"""Before a node that did not shut down, or did not boot, is stopped again."""
 
+SHUT_DOWN = "ShutDown"
 SHUTDOWN_TIMED_OUT = "ShutdownTimedOut"
 SHUTDOWN_REFUSED = "ShutdownRefused"
 BOOT_TIMED_OUT = "BootTimedOut"
@@ -38,6 +39,12 @@ def is_kept_on(power: NodePower, now: float) -> bool:
     status = power.status
     is_deleted = power.metadata.deletion_timestamp is not None
     return is_deleted or bool(status.kept_on) or _age(status.stays_on_until, now) < 0
+
+
+def has_failed(power: NodePower) -> bool:
+    """It has Failed, or it is stopped and its BMC could not start it now."""
+    is_cut_off = power.state is NodeState.STOPPED and power.status.reason != SHUT_DOWN
+    return is_cut_off or power.state is NodeState.FAILED
 
 
 def needs_bmc(power: NodePower, intent: Intent, *, is_ready: bool) -> bool:
@@ -85,7 +92,7 @@ def answered(power: NodePower, error: BmcError | None, now: float) -> NodePowerS
         return _fail(power, error, now).status
     if error.fault is Fault.UNREACHABLE:
         return power.status  # It may be shutting down all the same, so the cordon stays.
-    return _enter(power, NodeState.FAILED, now, SHUTDOWN_REFUSED, str(error)).status
+    return _give_up(power, now, SHUTDOWN_REFUSED, str(error)).status
 
 
 def _while_on(power: NodePower, intent: Intent, seen: Seen) -> Step:
@@ -112,12 +119,12 @@ def _while_stopping(power: NodePower, intent: Intent, seen: Seen) -> Step:
         return _before_shutdown(power, intent, seen)
     if seen.is_off:
         message = "The BMC reports that it is off."
-        return _enter(power, NodeState.STOPPED, now, "ShutDown", message, switched_at=moment(now))
+        return _enter(power, NodeState.STOPPED, now, SHUT_DOWN, message, switched_at=moment(now))
     is_on = not isinstance(seen.bmc, BmcReport) or seen.bmc.is_on
     limit = min(power.spec.shutdown_timeout_seconds, seen.grace_seconds if is_on else math.inf)
     if _age(status.since, now) > limit + SETTLE_SECONDS:
         message = f"It was not seen to be off within {limit:.0f} s. Its power was not cut."
-        failed = _enter(power, NodeState.FAILED, now, SHUTDOWN_TIMED_OUT, message)
+        failed = _give_up(power, now, SHUTDOWN_TIMED_OUT, message)
         # This withdraws Metal3's order, and wakes a machine that is off whatever its BMC says.
         return Step(failed.status, Command.POWER_ON if isinstance(seen.bmc, BmcReport) else None)
     is_lost = not status.accepted and _age(status.requested_at, now) >= REPEAT_SECONDS
@@ -137,7 +144,8 @@ def _before_shutdown(power: NodePower, intent: Intent, seen: Seen) -> Step:
     if why := _reason_to_call_off(seen):
         until = moment(now + BACK_OFF_SECONDS)
         return _enter(power, NodeState.RUNNING, now, *why, stays_on_until=until)
-    if seen.bmc is None or not seen.has_our_cordon or seen.cordon_seconds < SETTLE_SECONDS:
+    has_settled = seen.has_our_cordon and seen.cordon_seconds >= SETTLE_SECONDS
+    if seen.bmc is None or not (has_settled and intent.is_confirmed):
         return Step(power.status)
     asking = _changed(
         power,
@@ -175,7 +183,7 @@ def _while_stopped(power: NodePower, intent: Intent, seen: Seen) -> Step:
         return _start(power, intent, now)
     if isinstance(bmc, BmcError):
         return Step(_changed(power, reason=bmc.fault, message=f"It cannot be started. {bmc}"))
-    return Step(_changed(power, reason="ShutDown", message="The BMC reports that it is off."))
+    return Step(_changed(power, reason=SHUT_DOWN, message="The BMC reports that it is off."))
 
 
 def _while_starting(power: NodePower, intent: Intent, seen: Seen) -> Step:
@@ -186,7 +194,7 @@ def _while_starting(power: NodePower, intent: Intent, seen: Seen) -> Step:
     limit = power.spec.boot_timeout_seconds
     if status.accepted and _age(status.since, now) > limit:
         message = f"It was not Ready within {limit} s of being started, and is left alone."
-        return _enter(power, NodeState.FAILED, now, BOOT_TIMED_OUT, message, owes_start=None)
+        return _give_up(power, now, BOOT_TIMED_OUT, message, owes_start=None)
     if isinstance(bmc, BmcError) and not status.accepted:
         return _fail(power, bmc, now)
     if not isinstance(bmc, BmcReport):
@@ -208,14 +216,11 @@ def _while_failed(power: NodePower, intent: Intent, seen: Seen) -> Step:
         is_given_up = is_deleted and isinstance(seen.bmc, BmcReport)
         return Step(_changed(power, owes_start=None) if is_given_up else status)
     if status.reason in (SHUTDOWN_TIMED_OUT, SHUTDOWN_REFUSED):
+        if status.observed_generation != power.metadata.generation:
+            return _back(power, now, "Its NodePower has changed.", stays_on_until=None)
         # Until then the shutdown may still come, and the node must be started if it does.
-        is_over = (
-            is_deleted
-            or status.since is None
-            or seen.ready_changed_at > status.since.timestamp()
-            or status.observed_generation != power.metadata.generation
-            or _age(status.since, now) > FORGIVE_SECONDS
-        )
+        has_rebooted = now - seen.ready_changed_at <= _age(status.since, now)
+        is_over = is_deleted or has_rebooted or _age(status.since, now) > FORGIVE_SECONDS
         return _back(power, now, "It is Ready.") if is_over else Step(status)
     if status.owes_start or status.reason == BOOT_TIMED_OUT:
         return _back(power, now, "It is Ready again.")
@@ -258,6 +263,12 @@ def _back(power: NodePower, now: float, message: str, **fields: Any) -> Step:
 
 def _fail(power: NodePower, error: BmcError, now: float) -> Step:
     return _enter(power, NodeState.FAILED, now, error.fault, str(error))
+
+
+def _give_up(power: NodePower, now: float, reason: str, message: str, **fields: Any) -> Step:
+    """The machine itself has failed, so it is not tried again as soon as it is back."""
+    until = moment(now + FORGIVE_SECONDS)
+    return _enter(power, NodeState.FAILED, now, reason, message, stays_on_until=until, **fields)
 
 
 def _enter(

@@ -9,9 +9,10 @@ from collections.abc import Awaitable, Callable, Iterable
 from http import HTTPStatus
 
 from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.api.timing import BMC_TIMEOUT_SECONDS
 from coldaisle_cluster.node_power import steps
 from coldaisle_cluster.node_power.bmc.drivers import open_bmc
-from coldaisle_cluster.node_power.bmc.interface import TIMEOUT_SECONDS, Bmc, BmcError, BmcReport
+from coldaisle_cluster.node_power.bmc.interface import Bmc, BmcError, BmcReport
 from coldaisle_cluster.node_power.records import Command, Intent, Seen
 from coldaisle_cluster.objects import power_marks
 from coldaisle_cluster.objects.nodes import NodeInfo
@@ -36,7 +37,7 @@ class Switch:
         api: Api,
         namespace: str,
         report: Callable[[NodePower], Awaitable[None]],
-        timeout_seconds: float = TIMEOUT_SECONDS,
+        timeout_seconds: float = BMC_TIMEOUT_SECONDS,
     ) -> None:
         """`namespace` holds the Secrets. `report` hears of each change of a state or its reason."""
         self._api, self._namespace, self._report = api, namespace, report
@@ -47,9 +48,9 @@ class Switch:
     async def step(self, name: str, intent_of: Callable[[NodePower], Intent]) -> NodePower | None:
         """Take one step, and return the NodePower as it then is. Raises ApiError, with a conflict
         if somebody else was quicker. The intent is asked again after a BMC, which may be slow."""
-        power, node = await self._power(name), await self._node(name)
+        power, node = await self._power(name), await self.node(name)
         if power is None:
-            await self._mark(name)
+            await self.hand_back(name)
             return None
         if not self._has_its_turn(power, node):
             await self._mark(name)
@@ -63,7 +64,7 @@ class Switch:
                 answer = await bmc.read(node)
             except BmcError as error:
                 answer = error
-            node = await self._node(name)
+            node = await self.node(name)
         seen = await self._look(power, node, answer, bmc.grace_seconds if bmc else math.inf)
         status, command = steps.next_step(power, intent_of(power), seen)
 
@@ -77,6 +78,10 @@ class Switch:
             await self._set_finalizer(power, is_wanted=False)
         return power
 
+    async def hand_back(self, name: str) -> None:
+        """Lift the marks of a Node whose NodePower is gone."""
+        await self._mark(name)
+
     async def store(self, power: NodePower, status: NodePowerStatus) -> NodePower:
         before = power.status
         if status == before:
@@ -85,7 +90,8 @@ class Switch:
         change = {"metadata": unchanged, "status": status.model_dump(mode="json")}
         path = f"{NodePower.path(power.metadata.name)}/status"
         power = NodePower.model_validate(await self._api.patch(path, change))
-        if before.state and (before.state, before.reason) != (status.state, status.reason):
+        is_first_sight = before.state is None and status.state is NodeState.RUNNING
+        if (before.state, before.reason) != (status.state, status.reason) and not is_first_sight:
             await self._report(power)
         return power
 
@@ -136,7 +142,7 @@ class Switch:
 
     async def _mark(self, name: str, *, is_out_of_service: bool = False) -> None:
         """The Node is read before its state, so that the marks of an older state never win."""
-        node, power = await self._node(name), await self._power(name)
+        node, power = await self.node(name), await self._power(name)
         if node is None:
             return
         state, info = power.state if power else NodeState.RUNNING, NodeInfo.of(node)
@@ -183,7 +189,7 @@ class Switch:
         item = await self._find(NodePower.path(name))
         return NodePower.model_validate(item) if item else None
 
-    async def _node(self, name: str) -> Json | None:
+    async def node(self, name: str) -> Json | None:
         return await self._find(f"{_NODES}/{name}")
 
     async def _find(self, path: str) -> Json | None:

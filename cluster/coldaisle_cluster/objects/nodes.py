@@ -18,13 +18,19 @@ from coldaisle_cluster.objects.annotations import (
     user_annotations,
 )
 from coldaisle_cluster.objects.needs import Taint, taints_of
-from coldaisle_cluster.objects.power_marks import has_our_cordon, is_power_taint, marked_state
+from coldaisle_cluster.objects.power_marks import (
+    has_our_cordon,
+    is_marked,
+    is_power_taint,
+    marked_state,
+)
 from coldaisle_cluster.objects.quantities import parse_amount
 from coldaisle_cluster.objects.selectors import Labels
 from coldaisle_models.state.fleet import Traits
 from coldaisle_models.state.snapshot import NodeState
 
 AVAILABILITY_ZONE_LABEL = "topology.kubernetes.io/zone"
+HOSTNAME_LABEL = "kubernetes.io/hostname"
 
 _FEW = 1 / 3
 """Of the nodes. What more of them have is not scarce."""
@@ -66,6 +72,8 @@ class NodeInfo:
     power_state: NodeState = NodeState.RUNNING
     """As its taint shows."""
     has_our_cordon: bool = False
+    is_marked: bool = False
+    """It carries something that switching has put on it."""
 
     @classmethod
     def of(cls, node: Json) -> "NodeInfo":
@@ -97,11 +105,12 @@ class NodeInfo:
             else -math.inf,
             power_state=marked_state(node),
             has_our_cordon=has_our_cordon(node),
+            is_marked=is_marked(node),
         )
 
     def as_if_running(self) -> "NodeInfo":
         """The node without what being switched has put on it, by Coldaisle or by Kubernetes."""
-        if self.power_state is NodeState.RUNNING:
+        if not self.is_marked:
             return self
         passing = (*_TAINTS_OF_AN_ABSENT_NODE, *[_CORDON_TAINT] * self.has_our_cordon)
         taints = (each for each in self.taints if not is_power_taint(each.key, each.value))

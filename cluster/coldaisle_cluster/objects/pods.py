@@ -9,7 +9,7 @@ from datetime import datetime
 from functools import lru_cache
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.evictable import may_ever_move
+from coldaisle_cluster.objects.evictable import may_ever_move, opts_in
 from coldaisle_cluster.objects.fields import controller, is_critical, is_ready
 from coldaisle_cluster.objects.needs import Needs
 from coldaisle_cluster.objects.quantities import requested_gpus
@@ -72,6 +72,7 @@ class PodInfo:
     waives_spreading: bool = False
     may_move: bool = False
     """Nothing in its own object rules out an eviction, once it is ready."""
+    opts_into_eviction: bool = False
     will_finish: bool = False
     """It runs to completion, as a Job's pod does."""
 
@@ -115,6 +116,7 @@ class PodInfo:
             is_replica=owner.get("kind") in _SPREAD_KINDS,
             waives_spreading=(metadata.get("annotations") or {}).get(SPREAD_ANNOTATION) == "false",
             may_move=may_ever_move(pod),
+            opts_into_eviction=opts_in(pod),
             will_finish=pod["spec"].get("restartPolicy") in ("Never", "OnFailure")
             and owner.get("kind") != "VirtualMachineInstance",
         )

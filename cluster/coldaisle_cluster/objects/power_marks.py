@@ -46,6 +46,12 @@ def marked_state(node: Json) -> NodeState:
     return next((state for state in _EFFECTS if state in values), NodeState.RUNNING)
 
 
+def is_marked(node: Json) -> bool:
+    label = (node["metadata"].get("labels") or {}).get(EXCLUDE_DISRUPTION_LABEL)
+    has_taint = any(is_power_taint(each["key"], each.get("value")) for each in _taints(node))
+    return has_taint or label == _OURS or _notes_cordon(node)
+
+
 def has_our_cordon(node: Json) -> bool:
     """False too once somebody has lifted it and put their own in its place."""
     metadata = node["metadata"]

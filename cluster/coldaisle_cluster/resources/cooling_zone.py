@@ -3,6 +3,7 @@
 from coldaisle_cluster.resources.base import Column, Condition, Resource, condition_status
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
 from coldaisle_cluster.resources.savings import SavingsStatus
+from coldaisle_cluster.resources.zone_power import PowerStatus
 from coldaisle_models.advice.records import Advice, Memory
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.schema import Schema
@@ -41,6 +42,8 @@ class CoolingZoneStatus(Schema):
     """What each rack with a power cap draws: its meters, and the power model for nodes without."""
     rebalancing: RebalancingStatus | None = None
     """What is moved, and what was."""
+    power: PowerStatus | None = None
+    """Which nodes are switched, or would be. Absent without `spec.power`."""
     advice: Advice | None = None
     """The advised supply air. The SupplyAdvised condition says why there is none, or no raise."""
     advice_memory: Memory | None = None
@@ -74,6 +77,8 @@ class CoolingZone(Resource):
         Column("Reporting", "integer", ".status.reportingInlets", is_wide=True),
         Column("Cooling", "number", ".status.coolingWatts", is_wide=True),
         Column("Rebalancing", "string", ".spec.rebalancing.mode", is_wide=True),
+        Column("Power", "string", ".spec.power.mode", is_wide=True),
+        Column("Stopped", "integer", ".status.power.stoppedNodes", is_wide=True),
         Column("Strict", "boolean", ".spec.strict", is_wide=True),
         Column("Paused", "boolean", ".spec.paused", is_wide=True),
         Column("Age", "date", ".metadata.creationTimestamp"),

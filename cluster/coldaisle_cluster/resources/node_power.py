@@ -87,7 +87,7 @@ class NodePowerStatus(Schema):
     """The step that the node is at. Each is stored before it is taken, so a restart resumes it."""
 
     state: NodeState | None = None
-    """Absent until the operator has seen the resource."""
+    """Absent until an operator that may switch has seen the resource."""
     reason: str | None = None
     """Why it came to that state, as one CamelCase word."""
     message: str | None = None

@@ -1,7 +1,7 @@
 """Why a whole zone moves nothing just now."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -57,6 +57,18 @@ class Snapshot:
         readings = (self.readings.get(where.node) for where in state.physics.locations)
         fresh = (each if each and each.is_fresh(self.now) else None for each in readings)
         return np.array([each and each.inlet_celsius for each in fresh], float)
+
+
+def removed_from_values(zone: CoolingZone, chart_zones: Collection[str] | None) -> Hold | None:
+    """Helm keeps a zone that has left its values, with the modes that it last had."""
+    is_unlisted = chart_zones is not None and zone.metadata.name not in chart_zones
+    if not (is_unlisted and FROM_VALUES_ANNOTATION in zone.metadata.annotations):
+        return None
+    return Hold(
+        "RemovedFromValues",
+        "The zone is no longer in the chart's values, so it only recommends. "
+        f"Put it back, delete it, or remove its annotation {FROM_VALUES_ANNOTATION}.",
+    )
 
 
 def hold_on_leaving(snapshot: Snapshot, zone: CoolingZone) -> Hold | None:

@@ -16,10 +16,10 @@ from coldaisle_operator.rebalancing.eviction import progress
 from coldaisle_operator.rebalancing.eviction.gateway import Gateway
 from coldaisle_operator.rebalancing.eviction.outcomes import follow, list_replicas
 from coldaisle_operator.rebalancing.holds import (
-    FROM_VALUES_ANNOTATION,
     Hold,
     Snapshot,
     hold_on_leaving,
+    removed_from_values,
 )
 from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 from coldaisle_operator.rebalancing.recommend import (
@@ -41,11 +41,6 @@ _NOT_PERMITTED = Hold(
     "EvictionNotPermitted",
     "The operator has no right to evict, so it only recommends. "
     "Set the chart's value rebalancing.allowEviction to true.",
-)
-_REMOVED = Hold(
-    "RemovedFromValues",
-    "The zone is no longer in the chart's values, so it only recommends. "
-    f"Put it back, delete it, or remove its annotation {FROM_VALUES_ANNOTATION}.",
 )
 _WRITE_ATTEMPTS = 5
 
@@ -139,11 +134,8 @@ class Rebalancer:
         return zone is not as_found
 
     async def _ban_on_evicting(self, zone: CoolingZone) -> Hold | None:
-        """Helm keeps a zone that has left its values, with the mode that it last had."""
-        metadata, listed = zone.metadata, self._chart_zones
-        is_unlisted = listed is not None and metadata.name not in listed
-        if is_unlisted and FROM_VALUES_ANNOTATION in metadata.annotations:
-            return _REMOVED
+        if removed := removed_from_values(zone, self._chart_zones):
+            return removed
         return None if await self._gateway.is_permitted() else _NOT_PERMITTED
 
     async def _follow(

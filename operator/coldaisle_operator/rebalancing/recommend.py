@@ -176,7 +176,12 @@ def _describe(
 def publishable_idle_nodes(
     snapshot: Snapshot, zone: CoolingZone, *, is_held: bool
 ) -> tuple[str, ...]:
-    """While the zone is held no node joins the list, and in an incident all are wanted back."""
+    """While the zone is held no node joins the list, and in an incident all are wanted back.
+
+    It is empty where Coldaisle switches the nodes itself.
+    """
+    if zone.spec.power and zone.spec.power.mode == "Switch":
+        return ()
     state = snapshot.state(zone.metadata.name)
     if state is None or not zone.spec.consolidate or zone.status.in_incident:
         return ()

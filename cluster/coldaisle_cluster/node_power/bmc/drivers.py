@@ -5,8 +5,8 @@ import importlib
 
 from coldaisle_cluster.api.client import Api
 from coldaisle_cluster.api.secrets import SecretError, read_secret
+from coldaisle_cluster.api.timing import BMC_TIMEOUT_SECONDS
 from coldaisle_cluster.node_power.bmc.interface import (
-    TIMEOUT_SECONDS,
     Bmc,
     BmcError,
     Credentials,
@@ -18,7 +18,7 @@ from coldaisle_cluster.resources import NodePowerSpec
 
 
 async def open_bmc(
-    api: Api, namespace: str, spec: NodePowerSpec, timeout_seconds: float = TIMEOUT_SECONDS
+    api: Api, namespace: str, spec: NodePowerSpec, timeout_seconds: float = BMC_TIMEOUT_SECONDS
 ) -> Bmc:
     """`namespace` is Coldaisle's. The Secret is read each time, so a new password needs no
     restart. Raises BmcError if it is missing or incomplete."""

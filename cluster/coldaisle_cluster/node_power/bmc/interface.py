@@ -8,8 +8,6 @@ from uuid import UUID
 
 from coldaisle_cluster.api.client import Json
 
-TIMEOUT_SECONDS = 20.0
-
 _PLACEHOLDERS = (UUID(int=0), UUID(int=2**128 - 1), UUID("03000200-0400-0500-0006-000700080009"))
 """What boards report when their maker gave them no UUID, so that many machines share it."""
 

@@ -1,4 +1,4 @@
-"""The bound PersistentVolumes: where each can be used, and how many a node can attach."""
+"""The PersistentVolumes: where each can be used, and how many a node can attach."""
 
 import math
 from collections import Counter
@@ -45,6 +45,7 @@ class Volumes:
     """By the claim's namespace/name."""
     limits: Mapping[str, Mapping[str, float]] = field(default_factory=dict)
     """By CSI driver, how many volumes each node that runs it can attach."""
+    unbound: tuple[Volume, ...] = ()
 
     def of(self, pod: PodInfo) -> list[Volume]:
         return [self.by_claim[claim] for claim in pod.claims if claim in self.by_claim]
@@ -59,23 +60,25 @@ class Volumes:
 
 
 async def list_volumes(api: Api) -> Volumes:
-    """A claim that is being deleted goes with its last pod, so it is left out."""
+    """A claim that is being deleted goes with its last pod, so its volume counts as unbound."""
     leaving = {
         _claim_name(item["metadata"])
         async for item in api.each("/api/v1/persistentvolumeclaims")
         if "deletionTimestamp" in item["metadata"]
     }
-    bound = {
-        _claim_name(claim): Volume.of(item)
-        async for item in api.each("/api/v1/persistentvolumes")
-        if (claim := item["spec"].get("claimRef")) and item["status"].get("phase") == "Bound"
-    }
+    bound, unbound = {}, []
+    async for item in api.each("/api/v1/persistentvolumes"):
+        claim = item["spec"].get("claimRef")
+        if claim and item["status"].get("phase") == "Bound" and _claim_name(claim) not in leaving:
+            bound[_claim_name(claim)] = Volume.of(item)
+        else:
+            unbound.append(Volume.of(item))
     limits: dict[str, dict[str, float]] = {}
     async for item in api.each("/apis/storage.k8s.io/v1/csinodes"):
         for driver in item["spec"].get("drivers") or ():
             count = (driver.get("allocatable") or {}).get("count", math.inf)
             limits.setdefault(driver["name"], {})[item["metadata"]["name"]] = count
-    return Volumes({claim: each for claim, each in bound.items() if claim not in leaving}, limits)
+    return Volumes(bound, limits, tuple(unbound))
 
 
 def _claim_name(reference: Json) -> str:

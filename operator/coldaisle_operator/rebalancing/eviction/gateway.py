@@ -46,12 +46,7 @@ class Gateway:
         self._api, self._look, self._expected, self._reports = api, look, expected, reports
 
     async def is_permitted(self) -> bool:
-        attributes = {"verb": "create", "resource": "pods", "subresource": "eviction"}
-        review = await self._api.create(
-            "/apis/authorization.k8s.io/v1/selfsubjectaccessreviews",
-            {"spec": {"resourceAttributes": attributes}},
-        )
-        return review["status"]["allowed"]
+        return await self._api.is_allowed(verb="create", resource="pods", subresource="eviction")
 
     async def evict(
         self, zone: CoolingZone, batch: Sequence[MoveStatus], workloads: Workloads

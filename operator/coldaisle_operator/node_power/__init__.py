@@ -1,0 +1,1 @@
+"""Feeds the planner of node power, and carries out its plans."""
