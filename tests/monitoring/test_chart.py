@@ -97,3 +97,15 @@ def test_every_alert_links_to_a_whole_runbook_entry_and_no_entry_lacks_its_alert
         assert parts == ["Meaning", "Impact", "Look", "Do"], name
         row = f"| [{name}](#{name.lower()}) | {alert['labels']['severity']} |"
         assert f"{row} {alert.get('for', 'at once')} |" in PAGE
+
+
+def test_no_two_panels_share_an_id_or_a_place():
+    panels = DASHBOARD["panels"]
+    cells = [
+        (at["x"] + x, at["y"] + y)
+        for at in (panel["gridPos"] for panel in panels)
+        for x in range(at["w"])
+        for y in range(at["h"])
+    ]
+    assert len({panel["id"] for panel in panels}) == len(panels)
+    assert len(set(cells)) == len(cells)
