@@ -149,9 +149,13 @@ def _placement(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
 
 def _savings(zone: ZoneAssessment) -> Iterator[str]:
     savings = zone.estimated_savings
-    sure = zone.placement_verdict == "gain"
+    # Cooling that is saved is no saving where the servers would draw more than that.
+    pays = (zone.best_supply_celsius or 0.0) >= (zone.supply_celsius or 0.0) + min(
+        zone.supply_headroom_kelvin or 0.0, LITTLE_KELVIN
+    )
+    sure = pays and zone.placement_verdict == "gain"
     for share, of_what in (
-        (savings.cooling_share_from_headroom, "cooling power, if today's headroom is used"),
+        (savings.cooling_share_from_headroom if pays else None, "cooling power, if today's headroom is used"),
         (
             savings.cooling_share_from_placement if sure else None,
             "cooling power against an even spread, if the supply air is raised by the gain",

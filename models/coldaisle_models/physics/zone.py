@@ -99,18 +99,20 @@ class ZonePhysics:
 
         self.server_fits = model.manifest.servers if model else ()
         self.plant_fit = model.manifest.plant if model else None
-        self._total_power: tuple[ZonePolicy, TotalPower] | None = None
+        self._total_power: tuple[object, TotalPower] | None = None
 
     def total_power(self, policy: ZonePolicy) -> TotalPower:
-        """The zone's objective. It is made once for as long as the policy stands."""
+        """The zone's objective. It is made once for as long as its settings stand."""
+        settings = policy.cooling, policy.max_supply_celsius, policy.redline_celsius
         known = self._total_power
-        if known is None or (known[0] is not policy and known[0] != policy):
+        if known is None or known[0] != settings:
             half_load = self._usual_curves[:, len(KNOTS) // 2] + self.gpu_span_watts / 2
             heat_watts = float(half_load @ self.is_server)
             total = TotalPower(self.locations, policy, heat_watts, self.server_fits, self.plant_fit)
         else:
             total = known[1]
-        self._total_power = policy, total
+        # Holding the latest settings lets the next comparison succeed on identity.
+        self._total_power = settings, total
         return total
 
     def power_curves(self, usage: Mapping[str, Floats]) -> Floats:

@@ -124,6 +124,12 @@ def test_without_a_supply_sensor_there_is_no_slope_and_without_a_meter_no_plant(
     assert plant_of(without(history_of(), "cooling_watts")) is None
 
 
+@pytest.mark.parametrize("spoil", [lambda w: 0 * w + 1500, lambda w: w / 1000], ids=["stuck", "kW"])
+def test_a_meter_that_cannot_be_right_is_no_evidence(spoil):
+    cooling = spoil(history_of().zone_series("cooling_watts"))
+    assert plant_of(with_series(history_of(), cooling_watts=cooling)) is None
+
+
 def test_holes_and_a_meters_glitch_hardly_change_the_slope():
     history = history_of("economiser")
     cooling = history.zone_series("cooling_watts").copy()

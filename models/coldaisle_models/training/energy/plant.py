@@ -5,8 +5,8 @@ import numpy as np
 from coldaisle_models.bundle.energy import PLANT_PARAMETERS, NoSlope, PlantFit, PlantSummary
 from coldaisle_models.hall.history import History
 from coldaisle_models.physics.plant import exponent_terms
-from coldaisle_models.support.arrays import Floats
-from coldaisle_models.support.series import lagged
+from coldaisle_models.support.arrays import Flags, Floats
+from coldaisle_models.support.series import equal_runs, lagged
 from coldaisle_models.training.energy.regression import (
     HOUR_SECONDS,
     daily_cycle,
@@ -19,6 +19,9 @@ from coldaisle_models.training.energy.set_points import why_not_set_freely
 
 _KEPT_HOURS = 45 * 24
 _RECENT_HOURS = 14 * 24
+_FROZEN_HOURS = 6
+_LEAST_COOLING_SHARE = 0.003
+"""Of the heat. Less is a meter in kilowatts, or a plant that has stopped."""
 _LEAST_HOURS = 12
 _LEAST_HOURS_FOR_A_SLOPE = 36
 
@@ -83,10 +86,19 @@ def _hours(history: History, watts: Floats, earlier: PlantFit | None) -> Floats:
     times, series = hourly(history.times, np.column_stack([*map(history.zone_series, fields)]))
     by_node = hourly(history.times, watts)[1]
     heat, counts = np.nansum(by_node, axis=1), (~np.isnan(by_node)).sum(axis=1)
-    is_usable = (counts >= np.median(counts) / 2) & (heat > 0) & (series[:, 2] > 0)
+    cooling = series[:, 2]
+    is_usable = (counts >= np.median(counts) / 2) & (heat > 0) & ~_is_frozen(cooling)
+    is_usable &= cooling > _LEAST_COOLING_SHARE * heat
     return np.vstack(
         [rows[rows[:, 0] < times[0]], np.column_stack([times, heat, series])[is_usable]]
     )
+
+
+def _is_frozen(cooling_watts: Floats) -> Flags:
+    """A meter that stands still would pass for a plant in which cold air is free."""
+    frozen, lengths = np.zeros(len(cooling_watts), bool), equal_runs(cooling_watts.round(3))[2]
+    frozen[~np.isnan(cooling_watts)] = np.repeat(lengths >= _FROZEN_HOURS, lengths)
+    return frozen
 
 
 def _why_no_slope(rows: Floats) -> NoSlope | None:
