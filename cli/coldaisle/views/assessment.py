@@ -155,7 +155,10 @@ def _savings(zone: ZoneAssessment) -> Iterator[str]:
     )
     sure = pays and zone.placement_verdict == "gain"
     for share, of_what in (
-        (savings.cooling_share_from_headroom if pays else None, "cooling power, if today's headroom is used"),
+        (
+            savings.cooling_share_from_headroom if pays else None,
+            "cooling power, if today's headroom is used",
+        ),
         (
             savings.cooling_share_from_placement if sure else None,
             "cooling power against an even spread, if the supply air is raised by the gain",

@@ -70,13 +70,15 @@ def move(
     silent = {
         each.node for each, has_none in zip(air.locations, air.is_silent, strict=True) if has_none
     }
+    is_hot_silent = not silent.isdisjoint(memory.hottest_inlets)
     is_limited = goal.celsius >= safe and goal.reason is not Reason.PROBING
+    has_arrived = not _is_a_move(start, goal.celsius, fixed)
     holds = {
         Reason.COOLING_INCIDENT: bar is Reason.COOLING_INCIDENT,
         Reason.TOO_FEW_INLETS: bar is Reason.TOO_FEW_INLETS,
-        goal.reason: not is_limited and not _is_a_move(start, goal.celsius, fixed),
+        goal.reason: has_arrived and not (is_limited or is_hot_silent),
         Reason.AT_LIMIT: not _is_a_move(start, lasting, fixed),
-        Reason.HOT_INLET_SILENT: not silent.isdisjoint(memory.hottest_inlets),
+        Reason.HOT_INLET_SILENT: is_hot_silent,
         Reason.UNIT_NOT_READY: actuation and not actuation.may_raise,
         Reason.SETTLING: memory.raised_at and memory.raised_at.timestamp() > since,
         Reason.NOT_FOLLOWED: not _is_a_move(start, step, fixed),

@@ -42,6 +42,12 @@ def test_a_plant_that_gains_nothing_is_lowered_in_steps_for_the_servers_sake():
     assert zone.standing.advice.estimated_saving_watts > 0
 
 
+def test_a_silent_hot_inlet_is_reported_also_without_evidence():
+    zone = Zone(cooling={}).run(20)
+    zone.silent = "d"
+    assert zone.run(2).standing.reason is Reason.HOT_INLET_SILENT
+
+
 def test_a_raise_ends_with_its_evidence():
     assert Zone().run(180).change(cooling=Cooling()).run(1).celsius == 16
 

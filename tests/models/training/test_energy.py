@@ -67,6 +67,17 @@ def test_each_types_watts_per_kelvin_are_learned(servers):
         assert fits[hardware].busy_watts_per_kelvin.value == pytest.approx(truth, rel=0.15)
 
 
+def test_nodes_that_are_off_in_cold_air_do_not_make_it_look_frugal():
+    history = history_of()
+    is_cold = history.columns["supply_celsius"] < 17
+    resting = history.with_column(
+        "power_watts", np.where(is_cold, 9, history.columns["power_watts"])
+    )
+    resting = resting.with_column("cpu_utilization", ~is_cold * history.columns["cpu_utilization"])
+    on, off = (fit_servers(each, METERED)[0].summary for each in (history, resting))
+    assert off.busy_watts_per_kelvin.value == pytest.approx(on.busy_watts_per_kelvin.value, rel=0.1)
+
+
 def test_inlets_that_only_follow_load_cannot_tell():
     fits = fit_servers(history_of(servers="steep", varied=False), METERED)
     assert [fit.summary.busy_watts_per_kelvin for fit in fits] == [None, None]

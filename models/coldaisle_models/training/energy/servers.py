@@ -36,6 +36,8 @@ _FORGOTTEN = 0.003
 """The share of the prior's variance that returns with each history's worth of new hours."""
 _TELLING = 0.5
 """The readings can tell once they have cut the prior's deviation to this share."""
+_STANDBY_SHARE = 0.1
+"""A node that draws less than this share of its peak is switched off."""
 _BUSY_QUANTILE = 0.9
 
 
@@ -97,7 +99,8 @@ def _comparisons(history: History, nodes: list[int]) -> Iterator[Floats]:
         others = (history.columns[f][:, node] for f in USAGE_FIELDS[1:] if f in history.columns)
         usage = [each for each in others if np.isnan(each).mean() < 0.5]
         steps = np.column_stack([watts, inlet, cpu, cpu**2, np.sqrt(cpu), *usage])
-        steps[np.isnan(steps).any(axis=1)] = np.nan
+        is_off = watts <= _STANDBY_SHARE * np.nan_to_num(watts).max()
+        steps[np.isnan(steps).any(axis=1) | is_off] = np.nan
         hours = hourly(history.times, steps)[1]
         known = ~np.isnan(hours[:, 0])
         if known.sum() < _LEAST_HOURS:

@@ -20,6 +20,7 @@ from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.support.text import counted, utc_minute
 from coldaisle_operator.reporting.conditions import find
 
+_AS_INTENDED = (Reason.AT_LIMIT, Reason.SETTLING, Reason.LEAST_POWER, Reason.PROBING)
 _SETTINGS = {
     Reason.SUPPLY_UNKNOWN: (
         "fixedSupplyCelsius",
@@ -76,7 +77,7 @@ def advice(snapshot: Snapshot) -> Findings:
             fix = "See whether the cooling controller gets the set points, and obeys them."
             message = f"Zone {name}: {why.message}"
             yield Finding(WARNING, why.reason, message, fix, snapshot.logs("operator"))
-        elif given and (why is None or why.reason in (Reason.AT_LIMIT, Reason.SETTLING)):
+        elif given and (why is None or why.reason in _AS_INTENDED):
             advised += 1
         else:
             cause = why.message if why else "The operator has given no advice yet."
