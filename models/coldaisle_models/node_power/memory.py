@@ -28,7 +28,7 @@ _MOST_STORED_KINDS = 16
 @dataclass(frozen=True)
 class Memory:
     histories: Mapping[str, RequestHistory] = field(default_factory=dict)
-    """By kind of node, the commonest first."""
+    """By kind of node, the commonest first, and last those that are gone."""
     empty_since: Mapping[str, float] = field(default_factory=dict)
     stopped_at: Mapping[str, Sequence[float]] = field(default_factory=dict)
     """Each node's stops of the last day."""
@@ -56,6 +56,9 @@ class Memory:
             )
             for kind, members in zone.kinds.items()
         }
+        # A kind may come back, as when a workload that selects on a label is deployed anew.
+        gone = [kind for kind in self.histories if kind not in histories]
+        histories |= {kind: self.histories[kind] for kind in gone[:_MOST_STORED_KINDS]}
         return Memory(histories, empty_since, stopped_at, {}, left_at)
 
     def emptying(self, zone: ZoneNodes, indexes: Iterable[int]) -> "Memory":

@@ -68,3 +68,10 @@ def test_the_memory_of_many_restless_kinds_fits_in_a_config_map():
 def test_a_damaged_or_later_memory_is_refused(damage):
     with pytest.raises(ValueError, match=r"version|damaged"):
         Memory.loads(json.dumps(json.loads(Memory().dumps()) | damage))
+
+
+def test_a_kind_of_node_that_is_gone_for_a_while_keeps_its_forecast():
+    hall = Hall({"a": on(1, kind="other")}).learn(lambda _: 1)
+    assert not hall.plan().has_forecast
+    hall.nodes["a"] = on(1)
+    assert hall.plan(NOW + 60).has_forecast
