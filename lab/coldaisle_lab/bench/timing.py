@@ -63,11 +63,17 @@ Costs = dict[str, Cost]
 
 def run(_: Path) -> Iterator[Row]:
     need_control_plane()
-    yield from rows({nodes: asyncio.run(measure(shape)) for nodes, shape in SHAPES.items()})
+    costs = {}
+    for nodes, shape in SHAPES.items():
+        costs[nodes] = asyncio.run(measure(shape))
+        yield from (
+            Row(f"{name}: {nodes:,} nodes", str(each)) for name, each in costs[nodes].items()
+        )
+    yield from rows(costs)
 
 
 def rows(costs: Mapping[int, Costs]) -> Iterator[Row]:
-    """`costs` is by number of nodes, smallest first."""
+    """The targets. `costs` is by number of nodes, smallest first."""
     small, *_, large = costs
     for feature, least in costs[small].items():
         if feature.startswith(_PLUGIN):
@@ -77,7 +83,6 @@ def rows(costs: Mapping[int, Costs]) -> Iterator[Row]:
             costs[large][feature].cpu_seconds / least.cpu_seconds,
             large / small,
             "{:.1f}",
-            ", ".join(f"{nodes:,}: {each[feature]}" for nodes, each in costs.items()),
         )
 
 
