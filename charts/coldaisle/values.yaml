@@ -67,7 +67,10 @@ advice:
 
 coolingUnits:
   # The Secrets in the release's namespace that CoolingUnits name. The operator may read only these.
-  secrets: []
+  secretNames: []
+  # Run `kubectl coldaisle restore-cooling --all` as a hook before an uninstall. An operator that is
+  # running restores the set points anyway, but can no longer say so in the CoolingUnits.
+  restoreOnUninstall: false
 
 operator:
   # Options of `coldaisle operator`.

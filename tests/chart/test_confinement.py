@@ -12,7 +12,12 @@ import pytest
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.steps import build_hall
+from coldaisle_lab.cooling.bacnet import BacnetEmulator
+from coldaisle_lab.cooling.modbus import ModbusEmulator
+from coldaisle_lab.cooling.snmp import SnmpEmulator
+from coldaisle_lab.cooling.unit import SimulatedUnit
 from coldaisle_lab.halls import Air, Shape, generate_hall, simulate_history
+from tests.e2e.cooling_support import grant_secret, unit_object
 from tests.e2e.operator_support import QUICK
 from tests.receiver import receiving
 
@@ -47,7 +52,24 @@ def addresses(trace, *, listening):
     return {(host, int(port)) for _, port, host in found if port != "0"}
 
 
-async def test_the_processes_keep_to_their_peers_ports_and_volume(lab, traces, tmp_path):
+@pytest.fixture
+async def units(lab):
+    """The addresses of a cooling unit of each protocol."""
+    emulators = (
+        ModbusEmulator(SimulatedUnit(), 0.1),
+        BacnetEmulator(SimulatedUnit()),
+        SnmpEmulator(SimulatedUnit(), "v3"),
+    )
+    await grant_secret(lab)
+    for number, emulator in enumerate(emulators):
+        await emulator.start()
+        await lab.create(unit_object(f"unit-{number}", emulator.spec("elsewhere")))
+    yield [f"//127.0.0.1:{each.port}" for each in emulators]
+    for emulator in emulators:
+        await emulator.close()
+
+
+async def test_the_processes_keep_to_their_peers_ports_and_volume(lab, traces, units, tmp_path):
     hall = generate_hall(shape=Shape(racks=(2,), slots=2))
     await build_hall(lab, Air(hall), simulate_history(hall, hours=6))
     await lab.create(CoolingZone(metadata=Metadata(name="hall")).to_object())
@@ -81,7 +103,7 @@ async def test_the_processes_keep_to_their_peers_ports_and_volume(lab, traces, t
 
     api = lab.plane.url
     expected = {
-        "operator": ([api, prometheus, webhook.url], [operator.health_url]),
+        "operator": ([api, prometheus, webhook.url, *units], [operator.health_url]),
         "extender": ([api], [extender.health_url, lab.extender_url]),
         "kube-scheduler": ([api, lab.extender_url], [scheduler.health_url]),
     }

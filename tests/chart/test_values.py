@@ -85,6 +85,10 @@ EGRESS = {
     "its pods' port": ([PROMETHEUS, BEHIND_A_SERVICE], API | DNS | {10902}),
     "a webhook": ([WEBHOOK], API | DNS | {7000}),
     "a webhook in shadow mode": ([WEBHOOK, {"shadow": True}], API),
+    "cooling units": (
+        [{"networkPolicy": {"coolingUnits": {"ports": [502], "udpPorts": [161]}}}],
+        API | DNS | {502, 161},
+    ),
     "attached": ([{"attach": ATTACH}], API),
 }
 

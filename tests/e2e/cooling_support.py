@@ -110,7 +110,7 @@ def unit_object(name, spec):
 
 
 async def grant_secret(lab):
-    await lab.configure({"coolingUnits": {"secrets": [SECRET_NAME]}})
+    await lab.configure({"coolingUnits": {"secretNames": [SECRET_NAME]}})
     metadata = {"name": SECRET_NAME, "namespace": NAMESPACE}
     secret = {"apiVersion": "v1", "kind": "Secret", "metadata": metadata, "stringData": SECRET}
     await lab.api.apply(f"/api/v1/namespaces/{NAMESPACE}/secrets/{SECRET_NAME}", secret, "test")

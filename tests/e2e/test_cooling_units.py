@@ -3,19 +3,32 @@
 import asyncio
 import time
 
+import numpy as np
 import pytest
 
 from coldaisle_cluster.api.client import ApiError, connect
-from coldaisle_cluster.resources import CoolingUnit
+from coldaisle_cluster.resources import CoolingUnit, NodeTelemetry
 from coldaisle_cluster.resources.cooling_unit import RESTORE_FINALIZER, RESUME_ANNOTATION
 from coldaisle_lab.cluster.chart import path_of
 from coldaisle_lab.cooling.bacnet import BacnetEmulator
 from coldaisle_lab.cooling.modbus import ModbusEmulator
 from coldaisle_lab.cooling.snmp import SECRET, SnmpEmulator
 from coldaisle_lab.cooling.unit import SimulatedUnit
+from coldaisle_operator.sources.matching.names import Machine
+from coldaisle_operator.sources.queries.source import Source
 from coldaisle_operator.telemetry.history_store import COLUMNS, HistoryStore
+from coldaisle_operator.telemetry.settings import TelemetrySettings
+from coldaisle_operator.telemetry.zone_history import load_history
+from tests.builders import locations
 from tests.e2e.cooling_support import QUICK, cooled_zones, unit_object
-from tests.e2e.operator_support import conditions, has_reason, metric, wait_for_metric
+from tests.e2e.operator_support import (
+    conditions,
+    has_reason,
+    metric,
+    wait_for_metric,
+    wait_for_object,
+)
+from tests.e2e.plugin_support import plugin
 
 
 def modbus(**traits):
@@ -217,6 +230,78 @@ async def test_an_operator_that_has_lost_its_rights_still_restores_as_it_stops(l
 
         assert [each.unit.set_point_celsius for each in units] == [18, 18, 18]
         assert units[1].commands == {}
+
+        # It could not say so, and has left its finalizers.
+        assert (await plugin(lab, "restore-cooling", "--all")).returncode == 0
+        for number in range(3):
+            assert not (await zones["hall"].until("Observing", 18, number)).is_held
+        assert [each.unit.writes for each in units] == [[18.5, 18]] * 3
+
+
+async def test_the_uninstall_hook_restores_what_a_killed_operator_left(lab):
+    policy = {"enabled": True, "coolingUnits": {"udpPorts": [161]}}
+    await lab.configure({"coolingUnits": {"restoreOnUninstall": True}, "networkPolicy": policy})
+    hook = lab.chart.find("Job", "restore-cooling")
+    pod, rules = (
+        hook["spec"]["template"],
+        lab.chart.find("NetworkPolicy", "restore-cooling")["spec"],
+    )
+    assert hook["metadata"]["annotations"]["helm.sh/hook"] == "pre-delete"
+    assert rules["podSelector"]["matchLabels"].items() <= pod["metadata"]["labels"].items()
+    assert {"ports": [{"protocol": "UDP", "port": 161}]} in rules["egress"]
+    assert (
+        pod["spec"]["serviceAccountName"]
+        == lab.chart.pod_of("operator")["spec"]["serviceAccountName"]
+    )
+
+    emulator = SnmpEmulator(SimulatedUnit())
+    async with cooled_zones(lab, {"hall": [emulator]}) as zones:
+        await zones["hall"].add_units()
+        operator = await lab.start_operator(*QUICK)
+        await zones["hall"].until("Controlling", 18.5)
+        operator.process.kill()
+
+        arguments = pod["spec"]["containers"][0]["args"]
+        done = await plugin(lab, *arguments, kubeconfig=await lab.kubeconfig_of("operator"))
+
+        assert (done.returncode, done.stdout) == (0, "hall-0 is released.\n"), done.stderr
+        assert emulator.unit.writes == [18.5, 18]
+        assert not (await zones["hall"].until("Observing", 18)).is_held
+
+
+async def test_in_shadow_mode_a_unit_is_only_read_and_fills_in_for_prometheus(lab):
+    await lab.configure({"shadow": True})
+    await lab.add_nodes(places := locations("ab"))
+    server = await lab.start_prometheus()
+    inlets = (f'ipmi_temperature_celsius{{node="{node}",name="Inlet Temp"}} 21' for node in "ab")
+    page = "\n".join((*inlets, "plant_watts 9000"))
+    await server.export(lambda: page)
+    emulator = modbus(watchdog_seconds=120)
+    await emulator.start()
+    try:
+        await lab.create(unit_object("cooler", emulator.spec("default", "Control")))
+        await lab.start_operator(*QUICK, "--query=cooling_watts=plant_watts")
+        written = await wait_for_object(lab, NodeTelemetry, "a", lambda t: t.status.supply_celsius)
+        await wait_for_object(lab, CoolingUnit, "cooler", has_reason("Ready", "Observing"))
+    finally:
+        await emulator.close()
+    assert (written.status.supply_celsius, written.status.cooling_watts) == (18, 9000)
+    assert emulator.unit.heartbeat == 0
+
+    settings = TelemetrySettings(
+        source=Source(server.url),
+        history_dir=lab.history_folder,
+        history_hours=0.1,
+        history_step_seconds=1,
+    )
+    machines = [Machine(each.node, each.zone) for each in places]
+
+    def latest_supply():
+        history = load_history(settings, places, machines, time.time())
+        is_queried = len(history.times) > 3
+        return is_queried and np.nan_to_num(history.zone_series("supply_celsius")[-1])
+
+    assert await lab.wait_for(latest_supply, "Prometheus' history to get the supply air") == 18
 
 
 @pytest.mark.parametrize(

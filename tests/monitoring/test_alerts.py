@@ -5,6 +5,7 @@ import time
 from datetime import UTC, datetime, timedelta
 
 import aiohttp
+import pytest
 from aiohttp import web
 
 from coldaisle_cluster.bundles.store import store_bundle
@@ -18,12 +19,15 @@ from coldaisle_cluster.resources import (
 from coldaisle_dev.reference.metrics import registries
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
+from coldaisle_lab.cooling.modbus import ModbusEmulator
+from coldaisle_lab.cooling.unit import SimulatedUnit
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location, fingerprint
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_operator.telemetry.history_store import HistoryStore
 from coldaisle_operator.training.schedule import inputs_of
 from tests import builders
+from tests.e2e.cooling_support import unit_object
 from tests.monitoring.support import ALERTS, dashboard_queries
 from tests.receiver import receiving
 
@@ -36,7 +40,12 @@ QUERIES = {
     "cpu_utilization": "test_cpu",
 }
 QUICK = "--renew-seconds=1"
-QUICK_OPERATOR = (QUICK, "--collect-interval-seconds=1", "--drift-interval-seconds=1")
+QUICK_OPERATOR = (
+    QUICK,
+    "--collect-interval-seconds=1",
+    "--drift-interval-seconds=1",
+    "--unit-interval-seconds=1",
+)
 SHADOW_PANEL = "Shadow mode"
 
 
@@ -162,7 +171,15 @@ async def strand(lab, node):
     await lab.api.patch(f"{NodePower.path(node)}/status", {"status": stopped})
 
 
-async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_path):
+@pytest.fixture
+async def cooler():
+    emulator = ModbusEmulator(SimulatedUnit(SUPPLY), 0.1)
+    await emulator.start()
+    yield emulator
+    await emulator.close()
+
+
+async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, cooler, tmp_path):
     site = Site(lab)
     lately = datetime.now(UTC) - timedelta(hours=2)
     advised = ("failing", "silent", "blind", "drifting", "steady")
@@ -178,6 +195,7 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
     )
     site.record("drifting")
     site.record("paused", minutes=range(0, 18 * 60, 5))
+    await lab.create(unit_object("cooler", cooler.spec("hot", "Control")))
     await site.start()
 
     async with receiving(tmp_path) as receiver:
@@ -226,10 +244,12 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, tmp_p
         await bind_without_asking(lab, "steady-1")
         receiver.refusal = lambda: web.Response(status=503)
         await strand(lab, "packed-0")
+        cooler.unit.set_point_celsius = 16
         of_the_rest = {
             bypassed,
             ("ColdaisleWebhookFailing", None),
             ("ColdaisleNodePowerFailed", None),
+            ("ColdaisleCoolingUnitNotReady", "hot"),
         }
         await site.until_firing(of_the_rest)
         assert await site.firing() == of_the_air | of_the_rest

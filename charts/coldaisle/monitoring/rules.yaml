@@ -142,6 +142,19 @@ groups:
             be used. `kubectl coldaisle power` says why.
           runbook_url: docs/operating.md#coldaislenodepowerfailed
 
+      - alert: ColdaisleCoolingUnitNotReady
+        expr: |-
+          max without (instance, pod, state) (coldaisle_cooling_unit_state_info{state!~"Observing|Controlling"})
+        for: 5m
+        labels:
+          severity: warning
+        annotations:
+          summary: A cooling unit cannot be read, or does not hold what Coldaisle wrote.
+          description: >-
+            CoolingUnit {{ $labels.unit }} is not Ready, so the air of zone {{ $labels.zone }} is
+            not raised, and that unit may not be lowered.
+          runbook_url: docs/operating.md#coldaislecoolingunitnotready
+
       - alert: ColdaisleOperatorDown
         expr: absent(coldaisle_operator_build_info)
         for: 5m

@@ -93,23 +93,31 @@ spec:
     {{- if or .Values.prometheus.url $hasWebhook $hasUnits $hasBMCs }}
     {{- include "coldaisle.dnsRule" . | nindent 4 }}
     {{- end }}
+{{- /* Each uninstall hook, with the equipment that it talks to. */}}
+{{- $hooks := dict }}
 {{- if include "coldaisle.switches" . }}
+{{- $_ := set $hooks "start-nodes" $policy.bmcs }}
+{{- end }}
+{{- if .Values.coolingUnits.restoreOnUninstall }}
+{{- $_ := set $hooks "restore-cooling" $policy.coolingUnits }}
+{{- end }}
+{{- range $component, $equipment := $hooks }}
 ---
 apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
-  {{- include "coldaisle.metadata" (list . "start-nodes") | nindent 2 }}
+  {{- include "coldaisle.metadata" (list $ $component) | nindent 2 }}
 spec:
   podSelector:
     matchLabels:
-      {{- include "coldaisle.selector" . | nindent 6 }}
-      app.kubernetes.io/component: start-nodes
+      {{- include "coldaisle.selector" $ | nindent 6 }}
+      app.kubernetes.io/component: {{ $component }}
   policyTypes: [Ingress, Egress]
   egress:
     {{- $apiServer | nindent 4 }}
-    {{- if $hasBMCs }}
-    {{- include "coldaisle.equipmentRule" $policy.bmcs | nindent 4 }}
-    {{- include "coldaisle.dnsRule" . | nindent 4 }}
+    {{- if or $equipment.ports $equipment.udpPorts }}
+    {{- include "coldaisle.equipmentRule" $equipment | nindent 4 }}
+    {{- include "coldaisle.dnsRule" $ | nindent 4 }}
     {{- end }}
 {{- end }}
 {{- end }}

@@ -122,7 +122,7 @@ rules:
     resources: [configmaps]
     resourceNames: [coldaisle-usage]
     verbs: [list, watch, patch]
-  {{- with .Values.coolingUnits.secrets }}
+  {{- with .Values.coolingUnits.secretNames }}
   - apiGroups: [""]
     resources: [secrets]
     resourceNames: {{ toJson . }}

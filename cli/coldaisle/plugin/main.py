@@ -6,6 +6,7 @@ import sys
 
 from coldaisle.app import new_app, run
 from coldaisle.plugin.cluster import Context, Kubeconfig, Namespace
+from coldaisle.plugin.cooling.command import restore_cooling
 from coldaisle.plugin.doctor.command import doctor
 from coldaisle.plugin.explain.command import explain
 from coldaisle.plugin.map.command import map_
@@ -21,6 +22,7 @@ app.command("map")(map_)
 app.command()(explain)
 app.command()(doctor)
 app.add_typer(power.app, name="power", no_args_is_help=False)
+app.command()(restore_cooling)
 app.add_typer(topology.app, name="topology")
 
 

@@ -259,3 +259,9 @@ class CoolingUnit(Resource):
     metadata: FinalizedMetadata
     spec: CoolingUnitSpec
     status: CoolingUnitStatus = CoolingUnitStatus()
+
+    @property
+    def is_held(self) -> bool:
+        """Whether Coldaisle has something to undo, on the unit or on this resource."""
+        has_finalizer = RESTORE_FINALIZER in (self.metadata.finalizers or ())
+        return has_finalizer or self.status.memory.owes_restore

@@ -19,7 +19,8 @@ _INTRODUCTION = """\
 the usual `process_*` metrics.
 
 - A figure that is unknown has no series, or is NaN where it has no label. It is never 0.
-- There are no series for each node, rack or pod, so their number grows only with the zones.
+- There are no series for each node, rack or pod, so their number grows only with the zones and
+  the cooling units.
 - A zone's series end when it has neither nodes nor a CoolingZone.
 - Every extender exports its own store. Take `max` of their gauges, and `sum` of their requests."""
 

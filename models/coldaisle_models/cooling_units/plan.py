@@ -134,7 +134,7 @@ def _command(
         celsius = read  # The last write could still take effect.
     elif kelvin is None and memory.owes_restore:
         celsius = first
-    if not is_last_chance and _is_backing_off(unit, now):
+    if celsius is not None and not is_last_chance and _is_backing_off(unit, celsius, now):
         celsius = None
     return Command(celsius, is_restore=is_same(celsius, first), feeds_watchdog=feeds)
 
@@ -158,7 +158,8 @@ def _coldest_celsius(unit: Unit, first: float, policy: ZonePolicy) -> float:
 
 def _lowered_celsius(unit: Unit, goal: float, first: float, policy: ZonePolicy) -> float:
     """A lowering never waits. Once writes are scarce or unreliable, it is made to last."""
-    strain = max(len(unit.memory.writes) + 1 - _BUDGET_WRITES, 0) + unit.memory.failed_writes
+    strain = max(len(unit.memory.writes) + 1 - _BUDGET_WRITES, 0)
+    strain += min(unit.memory.failed_writes, 2)
     floor = first if goal >= first else _coldest_celsius(unit, first, policy)
     return max(unit.degrees.at_most(goal - STEP_KELVIN * strain), floor)
 
@@ -180,11 +181,16 @@ def _raised_celsius(
     return celsius if has_settled or is_repeat else None
 
 
-def _is_backing_off(unit: Unit, now: float) -> bool:
-    if not (failures := unit.memory.failed_writes):
+def _is_backing_off(unit: Unit, celsius: float, now: float) -> bool:
+    """A lowering does not wait because a raise failed, nor a restore because anything else did."""
+    memory = unit.memory
+    failed, held = memory.pending_celsius, memory.held_celsius
+    if not memory.failed_writes or failed is None or held is None:
         return False
-    pause_seconds = min(_FIRST_RETRY_SECONDS * 4 ** min(failures - 1, 10), _LAST_RETRY_SECONDS)
-    return _since_write(unit, now) < pause_seconds
+    if celsius <= held < failed or not (unit.wants_control or is_same(celsius, failed)):
+        return False
+    pause_seconds = _FIRST_RETRY_SECONDS * 2 ** min(memory.failed_writes - 1, 20)
+    return _since_write(unit, now) < min(pause_seconds, _LAST_RETRY_SECONDS)
 
 
 def _since_write(unit: Unit, now: float) -> float:

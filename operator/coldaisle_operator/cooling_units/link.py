@@ -60,6 +60,10 @@ class Link:
     def zone(self) -> str:
         return self._resource.spec.zone
 
+    @property
+    def explanation(self) -> str:
+        return explain(self.unit, self._reading, self._write_problem)
+
     def update(self, resource: CoolingUnit) -> bool:
         """Returns whether anyone but the operator has changed it."""
         before = self._resource
@@ -103,12 +107,10 @@ class Link:
         await self._store()
         if self.status.state != self._told_state:
             self._told_state = self.status.state
-            await self._tell(
-                self.unit.state, explain(self.unit, self._reading, self._write_problem)
-            )
+            await self._tell(self.unit.state, self.explanation)
 
     async def restore(self) -> None:
-        """For an operator that is stopping. The caller sets the time limit."""
+        """For an operator that is stopping, or has gone. The caller sets the time limit."""
         self._is_stopping = True
         self.close()  # A request may have been cancelled halfway.
         while True:

@@ -93,6 +93,14 @@ async def test_errors_and_silence_are_told_apart_and_outlived(connect, impatient
     assert (await client.read()).values["set_point"] == pytest.approx(16, abs=0.001)
 
 
+@pytest.mark.parametrize("protocol", ["modbus", "bacnet", "snmp v2c"])
+async def test_a_request_to_a_silent_unit_can_be_cancelled(connect, protocol):
+    client = await connect(EMULATORS[protocol](SimulatedUnit(is_silent=True)))
+
+    with pytest.raises(TimeoutError):
+        await asyncio.wait_for(client.read(), 0.3)
+
+
 @pytest.mark.parametrize(
     ("protocol", "place", "problem"),
     [

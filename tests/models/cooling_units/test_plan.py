@@ -242,10 +242,21 @@ def test_failed_writes_are_reported_and_repeated_ever_more_rarely(fault):
 
     room.run(DAY, 22)
     assert (room.state, room.set_points) == (UnitState.WRITE_FAILED, [18, 18.5])
-    assert len(room.a.writes) < 20
+    assert len(room.a.writes) < 25
 
     setattr(room.a, fault, False)
     assert room.run(12 * HOUR, 22).set_points == [22, 22]
+
+
+@pytest.mark.parametrize("wants_control", [True, False])
+def test_raises_that_failed_for_hours_delay_no_lowering_and_no_restore(wants_control):
+    room = Room().run(HOUR, 20)
+    room.a.refuses_writes = True
+    room.run(6 * HOUR, 22)
+    room.a.refuses_writes = False
+    room.change("a", wants_control=wants_control)
+
+    assert room.run(1, 19).a.set_point_celsius <= 19
 
 
 def test_the_watchdog_is_starved_when_a_lowering_does_not_get_through():

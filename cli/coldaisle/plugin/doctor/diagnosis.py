@@ -3,7 +3,7 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from coldaisle.plugin.doctor.checks.hall import models, prometheus, readings, topology, zones
+from coldaisle.plugin.doctor.checks.hall import models, prometheus, readings, topology, units, zones
 from coldaisle.plugin.doctor.checks.setup import (
     access,
     adoption,
@@ -38,6 +38,7 @@ CHECKS: Mapping[str, Check] = {
     "drift": models.drift,
     "zones": zones.zones,
     "advice": zones.advice,
+    "units": units.units,
     "eviction": access.eviction,
     "uninstall": uninstall.uninstall,
 }

@@ -11,7 +11,8 @@ from coldaisle.plugin.doctor.checks.setup.uninstall import KYVERNO_RULE
 from coldaisle.plugin.doctor.collect.installation import read_installation
 from coldaisle.plugin.doctor.collect.reads import attempt, cached_pods, listed, unless_absent
 from coldaisle.plugin.doctor.collect.release import SELECTOR
-from coldaisle.plugin.doctor.collect.snapshot import Snapshot
+from coldaisle.plugin.doctor.collect.snapshot import Installation, Snapshot
+from coldaisle.plugin.doctor.collect.units import ReadUnit, read_units
 from coldaisle.plugin.doctor.collect.workloads import (
     OTHER_PODS,
     TEMPLATES,
@@ -22,12 +23,13 @@ from coldaisle.plugin.doctor.collect.workloads import (
 )
 from coldaisle.plugin.doctor.shell import Shell
 from coldaisle.plugin.doctor.unread import UnreadError
+from coldaisle.plugin.namespace import release_namespace
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.bundles.loader import ModelLoader, load_model
 from coldaisle_cluster.chart import SCHEDULER_NAME, chart_folder
 from coldaisle_cluster.objects.pods import UNFINISHED
-from coldaisle_cluster.resources import RESOURCES, ThermalModel
+from coldaisle_cluster.resources import RESOURCES, CoolingUnit, ThermalModel
 from coldaisle_cluster.resources.base import GROUP, VERSION
 from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.support.errors import BundleError
@@ -48,8 +50,14 @@ async def take_snapshot(api: Api, shell: Shell, namespaces: Sequence[str]) -> Sn
     store = ClusterStore(api.clock)
     loader = ModelLoader(store)
     watches = store.node_watch(), store.telemetry_watch(), store.zone_watch(), loader.watch
+    units: list[CoolingUnit] = []
+    unit_watch = Watch(
+        CoolingUnit.path(),
+        lambda item: units.append(CoolingUnit.model_validate(item)),
+        lambda _: None,
+    )
     (unread, malformed), pending, workloads = await asyncio.gather(
-        _list_all(api, watches),
+        _list_all(api, (*watches, unit_watch)),
         cached_pods(api, pending_pod, fieldSelector=_UNBOUND),
         _workloads(api),
     )
@@ -70,6 +78,7 @@ async def take_snapshot(api: Api, shell: Shell, namespaces: Sequence[str]) -> Sn
         load_problems=models
         if isinstance(models, UnreadError)
         else await attempt("get the models' configmaps", _load_problems(api, models)),
+        units=unread.get(CoolingUnit.plural) or await _read_units(api, installation, units),
         has_opted_in_pod=await _has_opted_in_pod(api, list(store.nodes)),
         pending_pods=pending,
         workloads=workloads,
@@ -122,6 +131,19 @@ async def _load_problems(api: Api, models: Mapping[str, ThermalModel]) -> dict[s
         except BundleError as error:
             problems[zone] = str(error)
     return problems
+
+
+async def _read_units(
+    api: Api, installation: Installation, units: Sequence[CoolingUnit]
+) -> list[ReadUnit]:
+    if not units:
+        return []
+    release = installation.release
+    return await read_units(
+        api,
+        await release_namespace(api) if isinstance(release, UnreadError) else release.namespace,
+        units,
+    )
 
 
 async def _has_opted_in_pod(api: Api, nodes: Sequence[str]) -> bool | UnreadError:

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from coldaisle.plugin.doctor.collect.release import CONTROL_PLANE_SELECTOR, Release
 from coldaisle.plugin.doctor.collect.rights import Right
+from coldaisle.plugin.doctor.collect.units import ReadUnit
 from coldaisle.plugin.doctor.collect.workloads import PendingPod, Workload
 from coldaisle.plugin.doctor.shell import Quoted, Shell, json_word
 from coldaisle.plugin.doctor.unread import UnreadError, known, known_or
@@ -67,6 +68,7 @@ class Snapshot:
     models: Mapping[str, ThermalModel] | UnreadError
     load_problems: Mapping[str, str] | UnreadError
     """By zone, why the version in use cannot be loaded."""
+    units: Sequence[ReadUnit] | UnreadError = ()
 
     has_opted_in_pod: bool | UnreadError
     pending_pods: Sequence[PendingPod] | UnreadError

@@ -4,7 +4,7 @@ from coldaisle.plugin.doctor.collect.snapshot import Snapshot
 from coldaisle.plugin.doctor.collect.workloads import Workload
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell
-from coldaisle.plugin.doctor.unread import known
+from coldaisle.plugin.doctor.unread import known, known_or
 from coldaisle_cluster.api.client import Json
 from coldaisle_models.support.text import counted
 
@@ -56,6 +56,11 @@ def before_uninstall(snapshot: Snapshot) -> Findings:
         message = "A Kyverno rule opts new pods in, and an uninstall leaves it behind."
         command = shell.kubectl("delete", "clusterpolicy.kyverno.io", KYVERNO_RULE)
         yield Finding(ERROR, "RuleNamesScheduler", message, "", [command])
+    units = (each.resource for each in known_or(snapshot.units, ()))
+    if set_by_us := [u.metadata.name for u in units if u.is_held or u.spec.mode == "Control"]:
+        message = "Coldaisle sets these cooling units, and only a running operator restores them."
+        command = shell.kubectl("coldaisle", "restore-cooling", "--all")
+        yield Finding(ERROR, "UnitsInControl", message, "", [command], set_by_us)
     if snapshot.is_attached:
         message = "The cluster's own scheduler would keep calling an extender that is gone."
         yield Finding(NOTE, "StillAttached", message, "Take it out of its configuration first.")

@@ -1,0 +1,1 @@
+"""`kubectl coldaisle restore-cooling`."""
