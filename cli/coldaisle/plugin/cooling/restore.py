@@ -16,7 +16,7 @@ from coldaisle_operator.cooling_units.link import Link
 from coldaisle_operator.cooling_units.metrics import UnitMetrics
 from coldaisle_operator.settings import Settings
 
-_OPERATOR_SECONDS = 5
+_OPERATOR_SECONDS = 3
 _OWN_SECONDS = 15
 
 
