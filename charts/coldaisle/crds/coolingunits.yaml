@@ -85,11 +85,11 @@ spec:
                     pattern: ^[A-Za-z0-9:][-.A-Za-z0-9_:]*$
                     type: string
                   scale:
-                    exclusiveMinimum: true
+                    maximum: 2
+                    minimum: 0.0001
                     type: number
                     description: The set point in degrees is its value times this. By default 1, or the
                       profile's.
-                    minimum: 0
                   port:
                     default: 502
                     description: Its TCP port.
@@ -120,11 +120,11 @@ spec:
                     pattern: ^[A-Za-z0-9:][-.A-Za-z0-9_:]*$
                     type: string
                   scale:
-                    exclusiveMinimum: true
+                    maximum: 2
+                    minimum: 0.0001
                     type: number
                     description: The set point in degrees is its value times this. By default 1, or the
                       profile's.
-                    minimum: 0
                   port:
                     default: 47808
                     description: Its UDP port.
@@ -155,11 +155,11 @@ spec:
                     pattern: ^[A-Za-z0-9:][-.A-Za-z0-9_:]*$
                     type: string
                   scale:
-                    exclusiveMinimum: true
+                    maximum: 2
+                    minimum: 0.0001
                     type: number
                     description: The set point in degrees is its value times this. By default 1, or the
                       profile's.
-                    minimum: 0
                   port:
                     default: 161
                     description: Its UDP port.
@@ -228,8 +228,8 @@ spec:
                 maximum: 2
                 minimum: 0.01
                 type: number
-                description: The smallest change of set point that the unit takes. By default the scale,
-                  or with BACnet 0.1.
+                description: The smallest change of set point that the unit takes. By default 0.1. With
+                  Modbus and SNMP it is rounded up to a multiple of the scale.
               points:
                 description: What else is read. It feeds the zone's telemetry wherever nothing else gives
                   that field.

@@ -4,6 +4,7 @@ The profiles follow Liebert's IntelliSlot Modbus/BACnet Reference Guide (table 8
 PowerNet-MIB. None has been tried on hardware.
 """
 
+import math
 from dataclasses import dataclass, field
 
 from coldaisle_cluster.resources.cooling_unit import CoolingUnitSpec, Point
@@ -56,7 +57,9 @@ def point_map(spec: CoolingUnitSpec) -> PointMap:
     place = {"address", "object_id", "oid", "scale"}
     given = spec.connection.model_dump(include=place, exclude_none=True, by_alias=False)
     set_point = profile.set_point.model_copy(update=given)
-    step = spec.step_degrees or (0.1 if spec.bacnet else set_point.scale)
+    step = spec.step_degrees or 0.1
+    if not spec.bacnet:  # A whole number between two steps could be the warmer one.
+        step = set_point.scale * max(math.ceil(round(step / set_point.scale, 6)), 1)
     watchdog = spec.watchdog and spec.watchdog.model_dump(include=place, by_alias=False)
     return PointMap(
         set_point=set_point,

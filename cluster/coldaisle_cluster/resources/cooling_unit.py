@@ -120,7 +120,7 @@ class Watchdog(Schema):
 class _Connection(Schema):
     host: str = Field(pattern=HOST_PATTERN, max_length=253)
     """The unit's name or address."""
-    scale: float | None = Field(default=None, gt=0)
+    scale: float | None = Field(default=None, ge=0.0001, le=2)
     """The set point in degrees is its value times this. By default 1, or the profile's."""
 
 
@@ -189,8 +189,8 @@ class CoolingUnitSpec(Schema):
     temperature_unit: Literal["Celsius", "Fahrenheit"] = "Celsius"
     """Of the set point and of the air's points."""
     step_degrees: float | None = Field(default=None, ge=0.01, le=2)
-    """The smallest change of set point that the unit takes. By default the scale, or with BACnet
-    0.1."""
+    """The smallest change of set point that the unit takes. By default 0.1. With Modbus and SNMP it
+    is rounded up to a multiple of the scale."""
     points: Points = Points()
     watchdog: Watchdog | None = None
 

@@ -1,5 +1,7 @@
 """A unit behind pymodbus's TCP server. The set point is where Liebert's iCOM has it."""
 
+from collections.abc import Callable
+
 from pymodbus.constants import ExcCodes
 from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
@@ -15,18 +17,26 @@ _WRITE_REGISTER = 6
 
 
 class ModbusEmulator(Emulator):
+    tamper: Callable[[bytes], bytes] = bytes
+    """What happens to each reply on its way."""
+
     async def start(self) -> None:
         registers = SimData(FIRST_ADDRESS, count=len(POINTS), datatype=DataType.REGISTERS)
         self._server = ModbusTcpServer(
             SimDevice(1, simdata=[registers], action=self._access),
             address=(LOOPBACK, self.port),
-            trace_packet=lambda _, packet: b"" if self.unit.is_silent else packet,
+            trace_packet=self._pass_on,
         )
         await self._server.serve_forever(background=True)
         self.port = self._server.transport.sockets[0].getsockname()[1]  # type: ignore[attr-defined]
 
     async def close(self) -> None:
         await self._server.shutdown()
+
+    def _pass_on(self, is_reply: bool, packet: bytes) -> bytes:
+        if self.unit.is_silent:
+            return b""
+        return self.tamper(packet) if is_reply else packet
 
     def _connection(self) -> tuple[str, Json]:
         return "modbus", {"host": LOOPBACK, "port": self.port, "deviceId": 1}

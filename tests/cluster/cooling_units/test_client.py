@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import random
 import shutil
 import sys
 from contextlib import AsyncExitStack
@@ -11,6 +12,7 @@ import pytest
 from coldaisle_cluster.cooling_units.client import open_unit
 from coldaisle_cluster.cooling_units.drivers import bacnet, modbus, snmp
 from coldaisle_cluster.cooling_units.drivers.interface import UnitError, is_one_host
+from coldaisle_cluster.cooling_units.profiles import point_map
 from coldaisle_cluster.resources import CoolingUnitSpec
 from coldaisle_lab.cooling.bacnet import BacnetEmulator
 from coldaisle_lab.cooling.modbus import FIRST_ADDRESS, ModbusEmulator
@@ -195,6 +197,60 @@ async def test_the_liebert_profile_reads_register_40023_in_tenths(connect):
     reading = await (await connect(ModbusEmulator(SimulatedUnit(23.5), 0.1), change)).read()
 
     assert reading.values == {"set_point": 23.5}
+
+
+@pytest.mark.parametrize(
+    ("scale", "given", "step"), [(1, None, 1), (1, 0.1, 1), (0.1, 0.25, 0.3), (0.1, 1, 1)]
+)
+def test_a_step_is_a_whole_number_of_what_a_register_counts(scale, given, step):
+    register = {"host": "unit", "address": 1, "scale": scale}
+    spec = CoolingUnitSpec(zone="hall", modbus=register, step_degrees=given)
+    assert point_map(spec).degrees.step == pytest.approx(step)
+
+
+class Garbler(asyncio.DatagramProtocol):
+    """Stands between a driver and an emulator, and damages one byte of each reply."""
+
+    def __init__(self, port):
+        self.unit, self.random = ("127.0.0.1", port), random.Random(0)
+
+    def connection_made(self, transport):
+        self.transport = transport
+
+    def datagram_received(self, data, sender):
+        if sender != self.unit:
+            self.driver = sender
+            self.transport.sendto(data, self.unit)
+        else:
+            self.transport.sendto(garbled(data, self.random), self.driver)
+
+
+def garbled(data, chance):
+    at = chance.randrange(len(data))
+    return data[:at] + chance.randbytes(1) + data[at + 1 :]
+
+
+@pytest.mark.parametrize("protocol", ["modbus", "bacnet", "snmp"])
+async def test_damaged_replies_are_problems_and_no_crash(connect, monkeypatch, protocol):
+    for driver in (bacnet, modbus, snmp):
+        monkeypatch.setattr(driver, "TIMEOUT_SECONDS", 0.02)
+    emulator = EMULATORS["snmp v2c" if protocol == "snmp" else protocol](SimulatedUnit())
+    client = await connect(emulator)
+    relay, garbler = await asyncio.get_running_loop().create_datagram_endpoint(
+        lambda: Garbler(emulator.port), ("127.0.0.1", 0)
+    )
+    if protocol == "modbus":
+        emulator.tamper = lambda reply: garbled(reply, garbler.random)
+    else:
+        spec = emulator.spec("hall")
+        spec[protocol]["port"] = relay.get_extra_info("sockname")[1]
+        client = await open_unit(CoolingUnitSpec.model_validate(spec), SECRET)
+
+    readings = [await client.read() for _ in range(5)]
+    client.close()
+    relay.close()
+
+    assert any(each.problems for each in readings)
 
 
 def test_only_an_address_of_one_host_counts_as_a_units():

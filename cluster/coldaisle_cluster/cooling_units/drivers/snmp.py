@@ -1,6 +1,7 @@
 """SNMP v2c and v3, through pysnmp."""
 
 import socket
+import time
 from collections.abc import Mapping
 from typing import Any
 
@@ -27,6 +28,8 @@ _AUTH = {
 }
 _PRIV = {"AES": snmp.USM_PRIV_CFB128_AES, "AES256": snmp.USM_PRIV_CFB256_AES_BLUMENTHAL}
 _SHORTEST_PASSWORD = 8
+_RENEW_SECONDS = 120.0
+"""A new engine takes tenths of a second of CPU, so a unit that stays away gets few."""
 _ABSENT = (rfc1905.NoSuchObject, rfc1905.NoSuchInstance, rfc1905.EndOfMibView)
 
 
@@ -34,6 +37,7 @@ class SnmpDriver(Driver):
     def __init__(self, spec: Snmp, secret: Mapping[str, str]) -> None:
         self._spec, self._secret = spec, secret
         self._session: tuple[Any, Any, Any] | None = None
+        self._opened_at, self._has_answered = 0.0, False
         self._types: dict[str | None, Any] = {}
         """Each OID's last value. An agent refuses a write of any other type."""
 
@@ -73,11 +77,14 @@ class SnmpDriver(Driver):
             self.close()  # Its own text can quote a key.
             raise NoAnswerError(f"the request cannot be made ({type(error).__name__})") from None
         if failure:
-            self.close()  # A unit that has restarted may have another engine ID or clock.
+            # A unit that has restarted may have another address, engine ID or clock.
+            if self._has_answered or time.monotonic() - self._opened_at > _RENEW_SECONDS:
+                self.close()
             if isinstance(failure, errind.RequestTimedOut):
                 where = f"{self._spec.host}:{self._spec.port}"
                 raise NoAnswerError(f"{where} does not answer, or ignores these credentials")
             raise NoAnswerError(f"SNMP error {type(failure).__name__}: check the credentials")
+        self._has_answered = True
         if status or len(bindings) != 1:
             raise UnitError(f"SNMP error {status.prettyPrint()}")
         return bindings[0][1]
@@ -97,4 +104,5 @@ class SnmpDriver(Driver):
         target = await kind.create(udp.getpeername()[:2], TIMEOUT_SECONDS, TRIES - 1)
         # pysnmp's own socket would take datagrams from anyone.
         target.open_client_mode = lambda: kind.PROTO_TRANSPORT().open_server_mode(sock=udp)
+        self._opened_at, self._has_answered = time.monotonic(), False
         return snmp.SnmpEngine(), user, target
