@@ -3,10 +3,11 @@
 import math
 import re
 import sys
-from collections.abc import Iterator
-from dataclasses import dataclass, field
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass, field, replace
 from datetime import datetime
 from functools import lru_cache
+from typing import TypeVar, cast
 
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.objects.evictable import may_ever_move, opts_in
@@ -16,6 +17,8 @@ from coldaisle_cluster.objects.quantities import requested_gpus
 from coldaisle_cluster.objects.selectors import Label
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_models.state.demand import RESOURCES, Demand
+
+T = TypeVar("T", bound=Hashable)
 
 SPREAD_ANNOTATION = f"{GROUP}/spread"
 
@@ -90,17 +93,17 @@ class PodInfo:
         """It has started no later than `now`, whatever its kubelet's clock says."""
         metadata, owner = pod["metadata"], controller(pod)
         name = f"{metadata.get('namespace')}/{metadata['name']}"
-        status, needs = pod.get("status") or {}, _shared(Needs.of(pod))
+        status, needs = pod.get("status") or {}, _shared_needs(Needs.of(pod))
         requested = dict(needs.requests)
         cores, memory, storage, _ = (requested.get(each, 0.0) for each in RESOURCES)
-        demand = Demand.requesting(cores, requested_gpus(pod), memory, storage)
+        demand = _shared(Demand.requesting(cores, requested_gpus(pod), memory, storage))
         created_at = metadata.get("creationTimestamp")
         return cls(
             uid=str(metadata.get("uid") or name),
             name=name,
             node=pod["spec"].get("nodeName") or None,
             demand=demand,
-            owner=str(owner["uid"]) if owner else None,
+            owner=sys.intern(str(owner["uid"])) if owner else None,
             workload=_workload(metadata, owner, demand),
             is_workload=owner.get("kind") not in ("DaemonSet", "Node"),
             is_terminating="deletionTimestamp" in metadata,
@@ -129,8 +132,19 @@ def _shared_labels(labels: tuple[Label, ...]) -> tuple[Label, ...]:
 
 
 @lru_cache(maxsize=1024)
-def _shared(needs: Needs) -> Needs:
-    return needs
+def _shared_needs(needs: Needs) -> Needs:
+    """The same for needs. A DaemonSet's pods each name their node, and can share only the rest."""
+    return replace(needs, requests=_shared(needs.requests), tolerations=_shared(needs.tolerations))
+
+
+def _shared(value: T) -> T:
+    """An equal value that is in memory already, if one was seen lately."""
+    return cast(T, _first_seen(value))
+
+
+@lru_cache(maxsize=1024)
+def _first_seen(value: Hashable) -> Hashable:
+    return value
 
 
 def _claims(pod: Json) -> Iterator[str]:

@@ -20,7 +20,7 @@ _NAME_LABEL = "kubernetes.io/metadata.name"
 
 @dataclass(frozen=True)
 class SchedulerCache:
-    """Every array has one value for each node of `nodes`."""
+    """All that the fit check reads. Every array has one value for each node of `nodes`."""
 
     nodes: NodeTable
     pods: PodIndex
@@ -66,18 +66,24 @@ class SchedulerCache:
         def is_covered(namespace: str) -> bool:
             return all(self.covers(term, namespace) for term in terms)
 
-        return self.count(lambda index: index.selected(selector, is_covered, live=False))
+        named = [term.namespaces for term in terms if term.namespace_selector is None]
+        namespaces = set(filter(is_covered, named[0])) if named else is_covered
+        return self.count(lambda index: index.selected(selector, namespaces, live=False))
 
     def spread_among(self, pod: PodInfo, spread: Spread) -> Indexes:
         """The pods that count for one of its topology spread constraints."""
         # An empty selector counts no pod here, unlike anywhere else.
-        selector, is_own = spread.selector or None, pod.namespace.__eq__
-        return self.count(lambda index: index.selected(selector, is_own, live=True))
+        selector = spread.selector or None
+        return self.count(lambda index: index.selected(selector, {pod.namespace}, live=True))
 
-    def terms_about(self, pod: PodInfo) -> list[tuple[PodTerm, Indexes]]:
-        """The other pods' terms of affinity that select it, each with the pods that hold it."""
+    def terms_about(self, pod: PodInfo) -> list[PodTerm]:
+        """The other pods' terms of affinity that select it."""
         terms = {term: None for _, index in self._indexes() for term in index.terms_about(pod)}
-        return [(term, self._holders(term)) for term in terms if self.covers(term, pod.namespace)]
+        return [term for term in terms if self.covers(term, pod.namespace)]
+
+    def holders(self, term: PodTerm) -> Indexes:
+        """The pods that have that term of affinity."""
+        return self.count(lambda index: [index.holders(term)])
 
     def covers(self, term: PodTerm, namespace: str) -> bool:
         return term.covers(namespace, self.namespaces.get(namespace) or {_NAME_LABEL: namespace})
@@ -91,13 +97,10 @@ class SchedulerCache:
             return self.pods.replicas(owner)
         selector, siblings = None if owner else self.services.selector_of(pod), Counter[str]()
         for sign, index in self._indexes() if owner or selector else ():
-            behind_services = index.selected(selector, pod.namespace.__eq__, live=True)
+            behind_services = index.selected(selector, {pod.namespace}, live=True)
             for part in [index.replicas(owner)] if owner else behind_services:
                 (siblings.update if sign > 0 else siblings.subtract)(part)
         return +siblings
-
-    def _holders(self, term: PodTerm) -> Indexes:
-        return self.count(lambda index: [index.holders(term)])
 
     def _indexes(self) -> Iterator[tuple[int, PodIndex]]:
         yield 1, self.pods

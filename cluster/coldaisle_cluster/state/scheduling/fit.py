@@ -67,10 +67,11 @@ def _by_other_pods(cache: SchedulerCache, pod: PodInfo) -> Iterator[_Filter]:
     needs = pod.needs
     if ports := needs.host_ports:
         yield "host port in use", cache.count(lambda index: index.using(ports)) == 0
+    # Required anti-affinity, the one kind of term that is not scored, binds both ways.
     own = [(term, cache.selected_by(term)) for term in needs.pod_terms if not term.is_scored]
-    for term, pods in (*own, *cache.terms_about(pod)):
-        if term.is_required and term.weight < 0:
-            yield "pod anti-affinity", cache.nodes.in_domain(term.topology_key, pods) == 0
+    held = [(term, cache.holders(term)) for term in cache.terms_about(pod) if not term.is_scored]
+    for term, pods in (*own, *held):
+        yield "pod anti-affinity", cache.nodes.in_domain(term.topology_key, pods) == 0
     yield from (("pod affinity", nodes) for nodes in _near_enough(cache, pod))
     for spread in needs.spreads:
         if spread.is_required:

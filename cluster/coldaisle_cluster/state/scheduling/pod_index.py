@@ -1,7 +1,8 @@
 """The pods on each node by label, owner, affinity, port and request, without a scan."""
 
 from collections import Counter, defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence, Set
+from itertools import chain
 from typing import NamedTuple, TypeVar
 
 from coldaisle_cluster.objects.needs import HostPort, PodTerm
@@ -15,6 +16,9 @@ _ROUNDING = 1e-9
 K = TypeVar("K", bound=Hashable)
 L = TypeVar("L", bound=Hashable)
 
+Namespaces = Set[str] | Callable[[str], bool]
+"""Their names or, where labels select them, a test of a name."""
+
 
 class _Group(NamedTuple):
     """Pods that no selector tells apart."""
@@ -25,11 +29,12 @@ class _Group(NamedTuple):
 
 
 class PodIndex:
-    """Of the pods that are on a node. Every answer counts them by node, and must not be changed."""
+    """An index of the pods on nodes. Every answer counts them by node, and must not be changed."""
 
     def __init__(self, pods: Iterable[PodInfo] = ()) -> None:
         self._groups: dict[_Group, Counter[str]] = {}
         self._groups_by_label: dict[Label, set[_Group]] = defaultdict(set)
+        self._groups_by_namespace: dict[str, set[_Group]] = defaultdict(set)
         self._holders: dict[PodTerm, Counter[str]] = {}
         self._terms_by_label: dict[Label | None, set[PodTerm]] = defaultdict(set)
         """Under None are those that no label of the pod would lead to."""
@@ -43,15 +48,17 @@ class PodIndex:
             self.count(pod, 1)
 
     def count(self, pod: PodInfo, change: int) -> None:
-        """The pod has come to its node (1) or left it (-1). Preemption's promise of one counts."""
+        """Add a pod (1) or remove it (-1). One that waits counts on its nominated node."""
         if not (node := pod.node or pod.nominated_node):
             return
         group = _Group(pod.namespace, pod.labels, pod.is_terminating)
         if _count_on_node(self._groups, group, node, change):
             _file(self._groups_by_label, pod.labels, group, change)
+            _file(self._groups_by_namespace, [group.namespace], group, change)
         for term in pod.needs.pod_terms:
             if _count_on_node(self._holders, term, node, change):
-                _file(self._terms_by_label, _one_of(term.selector) or [None], term, change)
+                named = _named_labels(term.selector)
+                _file(self._terms_by_label, named[-1] if named else [None], term, change)
         if pod.owner and not pod.is_terminating:
             _count_on_node(self._replicas, pod.owner, node, change)
         for port in pod.needs.host_ports:
@@ -65,14 +72,14 @@ class PodIndex:
                 del self._requested[resource]
 
     def selected(
-        self, selector: Selector, is_covered: Callable[[str], bool], *, live: bool
+        self, selector: Selector, namespaces: Namespaces, *, live: bool
     ) -> Iterator[Counter[str]]:
-        """In the covered namespaces, in parts that add up. `live` leaves out the pods that are
-        shutting down."""
-        groups: Iterable[_Group] = self._groups
-        if labels := _one_of(selector):
-            groups = (each for label in labels for each in self._groups_by_label.get(label, ()))
-        for group in groups:
+        """The selected pods of those namespaces, in parts that add up. `live` leaves out the pods
+        that are shutting down."""
+        if selector is None:
+            return
+        is_covered = namespaces if callable(namespaces) else namespaces.__contains__
+        for group in self._shortlist(selector, namespaces):
             is_counted = is_covered(group.namespace) and not (live and group.is_terminating)
             if is_counted and selects(selector, dict(group.labels)):
                 yield self._groups[group]
@@ -101,11 +108,23 @@ class PodIndex:
             self._arrays[resource] = table, table.values(self._requested.get(resource, {}))
         return self._arrays[resource][1]
 
+    def _shortlist(self, selector: Selector, namespaces: Namespaces) -> Iterable[_Group]:
+        """The fewest groups that one label, or the namespaces, show to hold every selected pod."""
+        choices = [
+            [self._groups_by_label.get(label, ()) for label in labels]
+            for labels in _named_labels(selector)
+        ]
+        if not callable(namespaces):
+            choices.append([self._groups_by_namespace.get(name, ()) for name in namespaces])
+        if not choices:
+            return self._groups
+        return chain.from_iterable(min(choices, key=lambda parts: sum(map(len, parts))))
 
-def _one_of(selector: Selector) -> list[Label]:
-    """Labels of which every selected pod has exactly one, if the selector names any."""
-    named = [each for each in selector or () if each.operator == "In"]
-    return [(named[-1].key, value) for value in named[-1].values] if named else []
+
+def _named_labels(selector: Selector) -> list[list[Label]]:
+    """For each requirement that names values, the labels of which a selected pod has one."""
+    named = (each for each in selector or () if each.operator == "In")
+    return [[(each.key, value) for value in each.values] for each in named]
 
 
 def _count_on_node(counts: dict[K, Counter[str]], key: K, node: str, change: int) -> bool:

@@ -31,8 +31,8 @@ class Preferences(NamedTuple):
 
 
 def preferences(cache: SchedulerCache, pod: PodInfo, nodes: Sequence[str]) -> Preferences:
-    """A node that the cache does not have yet gets the fewest points."""
-    held = [each for each in cache.terms_about(pod) if each[0].is_scored]
+    """The pod's points on those nodes. One that the cache does not have yet gets the fewest."""
+    held = [(term, cache.holders(term)) for term in cache.terms_about(pod) if term.is_scored]
     drawing = [each for each in held if each[0].weight > 0]
     wishes = list(_wishes(cache, pod, [each for each in held if each[0].weight < 0]))
     if not (wishes or drawing):
