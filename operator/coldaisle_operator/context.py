@@ -22,6 +22,9 @@ from coldaisle_operator.watching import KopfWatch
 TICK_SECONDS = 1.0
 """The interval of a step that answers changes at once."""
 
+_CANCEL_SECONDS = 2.0
+"""A task that is slower to end must not keep the advice from being withdrawn."""
+
 
 class Operator:
     def __init__(self, api: Api, settings: Settings) -> None:
@@ -32,7 +35,7 @@ class Operator:
             "operator_errors", "Steps that failed, and are repeated.", "loop"
         )
         self.store = store = ClusterStore(api.clock)
-        """The same as an extender's, but for its answers that are not bound yet."""
+        """The same as an extender's, but for Services and for answers that are not bound yet."""
         self.models = ModelLoader(store)
         self.is_informed = False
         """The store has every pod, and each zone's model has been tried. It stays true."""
@@ -57,6 +60,8 @@ class Operator:
         self.node_watch, self.pod_watch = store.node_watch(), store.pod_watch()
         self.follow(self.node_watch)
         self.follow(self.pod_watch)
+        # A pod's affinity may select other namespaces by their labels.
+        self.follow(store.namespace_watch(), is_needed=False)
 
     def follow(self, watch: Watch, *, is_needed: bool = True) -> None:
         """Keep the watch running. The operator is not ready while a needed one has a problem."""
@@ -111,4 +116,4 @@ class Operator:
     async def _stop_tasks(self) -> None:
         for task in self._tasks:
             task.cancel()
-        await asyncio.wait(self._tasks)
+        await asyncio.wait(self._tasks, timeout=_CANCEL_SECONDS)

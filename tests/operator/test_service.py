@@ -55,7 +55,7 @@ ENDINGS = {
     "a signal": ("a_step(is_signalled)", 60, 0, ["cleaned up"]),
     "a loop dies": ("a_step(dies)", 60, 1, ["cleaned up", "RuntimeError: a bug"]),
     "a listener of Kopf's dies": ("a_listener_with_a_bug", 60, 1, ["cleaned up", "TypeError"]),
-    "a part hangs on its way out": ("a_step(never_stops)", 0.5, -9, []),
+    "a part hangs on its way out": ("a_step(never_stops)", 6, -9, ["cleaned up"]),
 }
 
 

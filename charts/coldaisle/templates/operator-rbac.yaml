@@ -11,7 +11,7 @@ metadata:
   {{- include "coldaisle.clusterMetadata" (list . "operator") | nindent 2 }}
 rules:
   - apiGroups: [""]
-    resources: [nodes, pods]
+    resources: [namespaces, nodes, pods]
     verbs: [list, watch]
   - apiGroups: [coldaisle.dev]
     resources: [coolingzones, nodepowers, nodetelemetries, thermalmodels]
@@ -40,7 +40,7 @@ rules:
     resources: [coolingzones]
     verbs: [get]
   - apiGroups: [""]
-    resources: [namespaces, persistentvolumes, persistentvolumeclaims, services]
+    resources: [persistentvolumes, persistentvolumeclaims, services]
     verbs: [list]
   - apiGroups: [policy]
     resources: [poddisruptionbudgets]
