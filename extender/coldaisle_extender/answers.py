@@ -42,7 +42,7 @@ class Answers:
         self._closed = asyncio.Event()
 
     def record(self, pod: PodInfo, node: str, *, is_open: bool) -> None:
-        """The pod was sent to that node or, if the answer is open, probably will be."""
+        """Note that the pod was sent to that node or, if the answer is open, probably will be."""
         uid = pod.uid
         self._given.setdefault(uid, Counter())[node] += 1
         if len(self._given) > _MAX_PODS:
@@ -56,7 +56,7 @@ class Answers:
         return self._given.get(uid, {})
 
     def unsettled(self) -> Demand:
-        """That of the pods which may be on any of several nodes."""
+        """The demand of the pods which may be on any of several nodes."""
         now = self._store.clock()
         for uid, each in list(self._open.items()):
             if not 0 <= now - each.at < ASSUMPTION_SECONDS:

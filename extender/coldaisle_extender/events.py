@@ -20,7 +20,7 @@ def pod_event(
     now: float,
     annotations: Mapping[str, str] | None = None,
 ) -> Json:
-    """Named after the pod's UID, so that a pod gets one however many replicas post it."""
+    """An Event about the pod. It is named after the UID, so that replicas post only one."""
     namespace, _, name = pod.name.partition("/")
     involved = {"namespace": namespace, "name": name, "uid": pod.uid}
     at = moment(now).isoformat(timespec="microseconds")
@@ -46,12 +46,12 @@ class Outbox:
         self._events: dict[str, Json] = {}
 
     def put(self, key: str, event: Json) -> None:
-        """Dropped if the queue is full, or if an Event with that key is waiting."""
+        """Queue the Event, unless the queue is full or one with that key is waiting."""
         if len(self._events) < MAX_WAITING:
             self._events.setdefault(key, event)
 
     async def post(self, api: Api, namespace: str | None = None) -> None:
-        """The one that has waited longest, by default to its pod's namespace. It gets one try."""
+        """Try once to post the oldest Event, by default to its pod's namespace."""
         if not self._events:
             return
         event = self._events.pop(next(iter(self._events)))

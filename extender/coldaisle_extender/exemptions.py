@@ -7,5 +7,5 @@ from coldaisle_cluster.objects.pods import PodInfo
 
 
 def keeps_the_cluster_up(pod: PodInfo, own_namespace: str) -> bool:
-    """A node's agents, the system's pods and Coldaisle's own."""
+    """Whether it is a node's agent, one of the system's pods or one of Coldaisle's own."""
     return not pod.is_workload or pod.is_critical or pod.namespace in ("kube-system", own_namespace)

@@ -61,7 +61,10 @@ class Journal:
         self._was_asked, self._turns_given = False, 0
 
     def filtered(self, pod: PodInfo, decision: Decision, favourite: str) -> None:
-        """The store's fleet must still be the one that the decision was made on."""
+        """Keep filter's decision until the pod is bound.
+
+        The store's fleet must still be the one that the decision was made on.
+        """
         store, self._was_asked = self._store, True
         fleet = store.fleet_as_refreshed()
         nodes = max(len(fleet.numbers), len(decision.nodes))
@@ -88,7 +91,7 @@ class Journal:
                 del self._held_by_owner[answer.pod.owner]
 
     async def write_unless_busy(self, api: Api, namespace: str) -> None:
-        """While pods keep coming, the time is theirs but for one turn in several."""
+        """Write at every turn or, while pods keep coming, at one turn in several."""
         is_busy, self._was_asked = self._was_asked, False
         self._turns_given += 1
         if not is_busy or self._turns_given >= _BUSY_TURNS:
@@ -96,7 +99,7 @@ class Journal:
             await self.write(api, namespace)
 
     async def write(self, api: Api, namespace: str) -> None:
-        """At most one summary and one Event."""
+        """Summarize at most one answer, and post at most one Event."""
         now = self._store.clock()
         for answer in self._answers.values():
             if answer.node or abs(now - answer.at) >= BINDING_SECONDS:

@@ -16,7 +16,7 @@ class Metrics:
         self._store = store
         self.registry = registry = Registry("extender")
         registry.zones = lambda: {state.zone for state in store.fleet().zones}
-        registry.on_scrape(self._show_view)
+        registry.on_scrape(self._show_store)
         gauge, counter = registry.gauge, registry.counter
 
         self.health = HealthMetrics(registry, "extender_")
@@ -88,7 +88,7 @@ class Metrics:
 
         self.registry.on_scrape(update)
 
-    def _show_view(self) -> None:
+    def _show_store(self) -> None:
         occupancy, zones = self._store.occupancy, self._store.fleet().zones
         self._ledger.set(sum(len(load.ledger()) for load in occupancy.nodes.values()))
         self._learned.set(len(occupancy.uses))

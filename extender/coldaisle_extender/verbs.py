@@ -58,7 +58,10 @@ class Verbs:
         """Of the latest pods. After two alike, a third is likely."""
 
     def filter(self, pod: PodInfo, nodes: Sequence[str], *, may_wait: bool = True) -> Filtered:
-        """Unless the pod `may_wait`, some node passes in a strict zone too."""
+        """The nodes that pass: usually just the best, on which the pod is then assumed.
+
+        Unless the pod `may_wait`, some node passes in a strict zone too.
+        """
         decision = self._decide(pod, nodes, self.answers.failures(pod.uid))
         self.journal.drop_pod(pod.uid)
         if self._refuses_nomination(pod, decision):
@@ -110,7 +113,7 @@ class Verbs:
         return kept
 
     def prepare(self) -> None:
-        """For the next pod, while the scheduler is still busy with the last."""
+        """Work ahead for the next pod, while the scheduler is still busy with the last."""
         is_replica = len(self._demands) == 2 and self._demands[0] == self._demands[1]
         for zone in self._store.fleet_as_refreshed().zones:
             prepare(zone)

@@ -22,8 +22,8 @@ from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import InputError
 from coldaisle_models.support.text import some_of
 from coldaisle_operator.sources.history import HistoryReader, spread, steps_between, survey
+from coldaisle_operator.sources.matching.by_correlation import paired_bmcs, with_bmcs
 from coldaisle_operator.sources.matching.names import Directory, Machine
-from coldaisle_operator.sources.matching.pairing import paired_bmcs, with_bmcs
 from coldaisle_operator.sources.matching.roster import LAYOUT as NAMES
 from coldaisle_operator.sources.matching.roster import read_names, with_addresses, with_strangers
 from coldaisle_operator.sources.queries.feeds import build_feeds, passed_over

@@ -13,7 +13,7 @@ from coldaisle_cluster.resources.base import GROUP
 EVICT_ANNOTATION = f"{GROUP}/evict"
 
 _VIRTUAL_MACHINE = "VirtualMachineInstance"
-_REPLICATORS = ("ReplicaSet", "ReplicationController", "StatefulSet")
+REPLICATORS = ("ReplicaSet", "ReplicationController", "StatefulSet")
 
 _LOCAL_VOLUMES = {"emptyDir", "hostPath"}
 _UNDERSTOOD_VOLUMES = _LOCAL_VOLUMES | {
@@ -44,7 +44,7 @@ def opts_in(pod: Json) -> bool:
 
 
 def opts_out(pod: Json, now: float) -> bool:
-    """A mistyped value counts as a no."""
+    """Whether an annotation forbids its eviction. A mistyped value counts as a no."""
     annotations = _annotations(pod)
     return (
         annotations.get(EVICT_ANNOTATION, "true") != "true"
@@ -64,7 +64,10 @@ def _is_protected(pod: Json, value: str, now: float) -> bool:
 
 
 def can_migrate(instance: Json) -> bool:
-    """With any other strategy, or none, KubeVirt answers an eviction by stopping the machine."""
+    """Whether a VirtualMachineInstance would be live-migrated.
+
+    With any other strategy, or none, KubeVirt answers an eviction by stopping the machine.
+    """
     migrates = instance["spec"].get("evictionStrategy") in ("LiveMigrate", "LiveMigrateIfPossible")
     return migrates and has_condition(instance, "LiveMigratable")
 
@@ -88,7 +91,7 @@ def _has_unknown_constraint(pod: Json) -> bool:
 
 
 def _has_unknown_controller(pod: Json) -> bool:
-    known = (*_REPLICATORS, _VIRTUAL_MACHINE, "DaemonSet", "Job", "Node", None)
+    known = (*REPLICATORS, _VIRTUAL_MACHINE, "DaemonSet", "Job", "Node", None)
     return controller(pod).get("kind") not in known
 
 
@@ -121,14 +124,16 @@ _UNLESS_OPTED_IN: dict[str, Callable[[Json], bool]] = {
 }
 
 
+def _predicates(pod: Json) -> Mapping[str, Callable[[Json], bool]]:
+    return _NEVER if opts_in(pod) else _NEVER | _UNLESS_OPTED_IN
+
+
 def objections(pod: Json, now: float) -> tuple[str, ...]:
-    predicates = _NEVER if opts_in(pod) else _NEVER | _UNLESS_OPTED_IN
-    reasons = tuple(reason for reason, applies in predicates.items() if applies(pod))
+    reasons = tuple(reason for reason, applies in _predicates(pod).items() if applies(pod))
     return ("OptedOut", *reasons) if opts_out(pod, now) else reasons
 
 
 def may_ever_move(pod: Json) -> bool:
     """Whether it has no objection but those that pass with time."""
-    predicates = _NEVER if opts_in(pod) else _NEVER | _UNLESS_OPTED_IN
-    lasting = (applies for reason, applies in predicates.items() if reason != "NotReady")
+    lasting = (applies for reason, applies in _predicates(pod).items() if reason != "NotReady")
     return not (any(applies(pod) for applies in lasting) or opts_out(pod, math.inf))

@@ -34,7 +34,7 @@ def taints_of(node: Json) -> tuple[Taint, ...]:
     return tuple(Taint(*(each.get(field, "") for field in Taint._fields)) for each in taints)
 
 
-_CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
+CORDON = Taint("node.kubernetes.io/unschedulable", "", "NoSchedule")
 
 
 class Toleration(NamedTuple):
@@ -106,7 +106,7 @@ class Needs:
 
     @property
     def tolerates_cordon(self) -> bool:
-        return any(each.tolerates(_CORDON) for each in self.tolerations)
+        return any(each.tolerates(CORDON) for each in self.tolerations)
 
     @classmethod
     def of(cls, pod: Json) -> "Needs":
@@ -142,7 +142,10 @@ def _host_ports(spec: Json) -> Iterator[HostPort]:
 
 
 def pod_terms(pod: Json) -> Iterator[PodTerm]:
-    """The API server has already merged a term's `matchLabelKeys` into its selector."""
+    """The pod's terms of affinity and anti-affinity.
+
+    The API server has already merged a term's `matchLabelKeys` into its selector.
+    """
     for kind, sign in (("podAffinity", 1), ("podAntiAffinity", -1)):
         if not (affinity := (pod["spec"].get("affinity") or {}).get(kind)):
             continue

@@ -17,7 +17,7 @@ from coldaisle_cluster.objects.annotations import (
     read_annotations,
     user_annotations,
 )
-from coldaisle_cluster.objects.needs import Taint, taints_of
+from coldaisle_cluster.objects.needs import CORDON, Taint, taints_of
 from coldaisle_cluster.objects.power_marks import (
     has_our_cordon,
     is_marked,
@@ -47,7 +47,6 @@ _KEEP_ANNOTATIONS = (
 _TAINTS_OF_AN_ABSENT_NODE = tuple(
     f"node.kubernetes.io/{each}" for each in ("not-ready", "unreachable", "network-unavailable")
 )
-_CORDON_TAINT = "node.kubernetes.io/unschedulable"
 
 
 @dataclass(frozen=True, slots=True)
@@ -112,7 +111,7 @@ class NodeInfo:
         """The node without what being switched has put on it, by Coldaisle or by Kubernetes."""
         if not self.is_marked:
             return self
-        passing = (*_TAINTS_OF_AN_ABSENT_NODE, *[_CORDON_TAINT] * self.has_our_cordon)
+        passing = (*_TAINTS_OF_AN_ABSENT_NODE, *[CORDON.key] * self.has_our_cordon)
         taints = (each for each in self.taints if not is_power_taint(each.key, each.value))
         return replace(
             self,
@@ -122,7 +121,7 @@ class NodeInfo:
 
     @property
     def is_cordoned(self) -> bool:
-        """By a person, by Coldaisle, or by another tool that drains it."""
+        """Whether a person, Coldaisle or another tool that drains nodes has cordoned it."""
         return self.is_unschedulable or any(taint.key in _DRAIN_TAINTS for taint in self.taints)
 
     @property

@@ -10,7 +10,12 @@ from functools import lru_cache
 from typing import TypeVar, cast
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_cluster.objects.evictable import may_ever_move, opts_in
+from coldaisle_cluster.objects.evictable import (
+    REPLICATORS,
+    is_virtual_machine,
+    may_ever_move,
+    opts_in,
+)
 from coldaisle_cluster.objects.fields import controller, is_critical, is_ready
 from coldaisle_cluster.objects.needs import Needs
 from coldaisle_cluster.objects.quantities import requested_gpus
@@ -27,8 +32,6 @@ UNFINISHED = "status.phase!=Succeeded,status.phase!=Failed"
 
 _SCHEDULED_JOB = re.compile(r"(.+)-[0-9]{8}")
 """A CronJob names each Job after its minute, counted from 1970."""
-
-_SPREAD_KINDS = ("ReplicaSet", "ReplicationController", "StatefulSet")
 
 _KINDS_WITH_ONE_TEMPLATE = {
     "CronJob",
@@ -81,7 +84,7 @@ class PodInfo:
 
     @property
     def is_pinned(self) -> bool:
-        """It keeps its node on for as long as its owner likes."""
+        """Whether it keeps its node on for as long as its owner likes."""
         return self.is_workload and not (self.may_move or self.will_finish)
 
     @property
@@ -90,7 +93,7 @@ class PodInfo:
 
     @classmethod
     def of(cls, pod: Json, now: float = math.inf) -> "PodInfo":
-        """It has started no later than `now`, whatever its kubelet's clock says."""
+        """Read a Pod. It has started no later than `now`, whatever its kubelet's clock says."""
         metadata, owner = pod["metadata"], controller(pod)
         name = f"{metadata.get('namespace')}/{metadata['name']}"
         status, needs = pod.get("status") or {}, _shared_needs(Needs.of(pod))
@@ -116,12 +119,12 @@ class PodInfo:
             nominated_node=status.get("nominatedNodeName"),
             created_at=datetime.fromisoformat(created_at).timestamp() if created_at else 0.0,
             is_ready=is_ready(pod),
-            is_replica=owner.get("kind") in _SPREAD_KINDS,
+            is_replica=owner.get("kind") in REPLICATORS,
             waives_spreading=(metadata.get("annotations") or {}).get(SPREAD_ANNOTATION) == "false",
             may_move=may_ever_move(pod),
             opts_into_eviction=opts_in(pod),
             will_finish=pod["spec"].get("restartPolicy") in ("Never", "OnFailure")
-            and owner.get("kind") != "VirtualMachineInstance",
+            and not is_virtual_machine(pod),
         )
 
 

@@ -42,7 +42,10 @@ def requested_cores(pod: Json) -> float:
 
 
 def requested_resources(pod: Json) -> Amounts:
-    """By name, with sidecars, init containers, pod-level resources, resizing and overhead."""
+    """The pod's requests.
+
+    By name, with sidecars, init containers, pod-level resources, resizing and overhead.
+    """
     spec, status = pod.get("spec") or {}, pod.get("status") or {}
     statuses = {
         each["name"]: each
@@ -65,7 +68,7 @@ def requested_resources(pod: Json) -> Amounts:
 
 
 def requested_gpus(pod: Json) -> float:
-    """A MIG instance counts as its part of a GPU."""
+    """The GPUs that the pod holds. A MIG instance counts as its part of a GPU."""
 
     def wanted(container: Json) -> Amounts:
         resources = container.get("resources") or {}

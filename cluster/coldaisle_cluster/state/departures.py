@@ -26,7 +26,10 @@ class Measured(NamedTuple):
 def really_used(
     neighbours: Iterable[PodInfo], changes: Sequence[Change], measured: Measured
 ) -> Callable[[PodInfo], Demand]:
-    """For any pod of a node. `neighbours` are all of its pods, and `changes` is its ledger."""
+    """A function that gives the real use of any pod of one node.
+
+    `neighbours` are all of the node's pods, and `changes` is its ledger.
+    """
 
     def seen(each: PodInfo) -> float:
         return 1 - Change(each.demand, each.started_at).unseen_by_use(measured.at)

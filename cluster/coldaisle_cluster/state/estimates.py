@@ -44,8 +44,11 @@ class _Zone:
 
 
 class Estimates:
-    """`snapshot` takes a node and its zone's lag. `terms` gives a zone's policy, and whether its
-    cooling has failed."""
+    """Each zone's estimated state, and which of its nodes have changed since.
+
+    `snapshot` takes a node and its zone's lag. `terms` gives a zone's policy, and whether its
+    cooling has failed.
+    """
 
     def __init__(
         self,
@@ -63,7 +66,10 @@ class Estimates:
     def lay_out(
         self, physics_by_zone: Mapping[str, ZonePhysics], traits: Mapping[str, Traits], now: float
     ) -> None:
-        """A zone whose physics is the same object as before keeps its state."""
+        """Arrange the fleet in those zones.
+
+        A zone whose physics is the same object as before keeps its state.
+        """
         states = {state.zone: state for state in self.fleet.zones}
         kept = {zone.physics: zone for zone in self._zones}
         self._zones = [kept.get(physics) or _Zone(physics) for physics in physics_by_zone.values()]
@@ -74,19 +80,19 @@ class Estimates:
         self.fleet = Fleet.of(laid_out, traits)
 
     def touch(self, node: str) -> None:
-        """Its snapshot has changed."""
+        """Note that the node's snapshot has changed."""
         if (number := self.fleet.numbers.get(node)) is not None:
             zone = self._zones[self.fleet.zone_of[number]]
             zone.touched.add(zone.physics.indexes[node])
             zone.has_changed = True
 
     def touch_zone(self, name: str) -> None:
-        """Its terms have changed."""
+        """Note that the zone's policy or incident has changed."""
         for state, zone in zip(self.fleet.zones, self._zones, strict=True):
             zone.has_changed |= state.zone == name
 
     def move(self, node: str, demand: Demand) -> None:
-        """Load that comes or goes shows at once, without waiting for an estimate."""
+        """Add load to a node or take it away at once, without waiting for an estimate."""
         if node in self.fleet.numbers:
             self.fleet = self.fleet.with_pod(node, demand)
 
@@ -96,7 +102,10 @@ class Estimates:
                 self._renew(number, now)
 
     def refresh_in_part(self, now: float) -> None:
-        """A few milliseconds' worth, longest waiting first. The larger a zone, the less often."""
+        """Estimate some of the zones that are due.
+
+        A few milliseconds' worth, longest waiting first. The larger a zone, the less often.
+        """
         zones, nodes = self._zones, 0
         due = [n for n, zone in enumerate(zones) if zone.is_due(now) and zone.has_rested(now)]
         for number in sorted(due, key=lambda number: -abs(now - zones[number].estimated_at)):

@@ -63,7 +63,10 @@ class Occupancy:
         return replace(pod, demand=expected_demand(pod.demand, use), is_learned=use is not None)
 
     def expect(self, uses: Mapping[str, Use]) -> None:
-        """Knowing more of a running pod moves no load, so the ledger gets no entry."""
+        """Take in each workload's learned use.
+
+        Knowing more of a running pod moves no load, so the ledger gets no entry.
+        """
         before, self.uses = self.uses, uses
         changed = before.keys() ^ uses.keys()
         changed.update(w for w in before.keys() & uses.keys() if before[w][:2] != uses[w][:2])
@@ -114,7 +117,7 @@ class Occupancy:
             self._moved(node, pod.demand - (before.demand if before else NO_DEMAND))
 
     def forget(self, uid: str, now: float) -> None:
-        """The pod is gone."""
+        """Remove a pod that is gone, and enter its load in the ledger as leaving."""
         self._assumed_until.pop(uid, None)
         if (pod := self._pods.get(uid)) and pod.node:
             leaving = -self.used(uid)
@@ -138,7 +141,7 @@ class Occupancy:
             self.forget(uid, now)
 
     def expire_assumptions(self, now: float) -> None:
-        """Drop those that no binding confirmed."""
+        """Drop the assumptions that no binding confirmed."""
         # The oldest come first. One from the future was made before the clock was set back.
         oldest = self._assumed_until.items()
         lapsed = takewhile(lambda each: not now < each[1] <= now + ASSUMPTION_SECONDS, oldest)

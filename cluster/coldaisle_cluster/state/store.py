@@ -43,7 +43,7 @@ _LAYOUT_PAUSE_SECONDS_PER_NODE = 0.002
 
 
 class ClusterStore:
-    """Its records may be read, and change only through `put_*` and `drop_*`.
+    """The nodes, pods, readings and zones. They change only through `put_*` and `drop_*`.
 
     `refresh` does the heavy work, between requests. Pods that move show in `fleet` at once.
     """
@@ -111,7 +111,7 @@ class ClusterStore:
         return self.occupancy.used(uid)
 
     def reading(self, name: str) -> Reading | None:
-        """The last one, however old."""
+        """The node's last reading, however old."""
         telemetry = self.telemetry.get(name)
         reading = telemetry.reading if telemetry else None
         return self.with_zone_air(name, reading) if reading and self._zone_air else reading
@@ -124,7 +124,7 @@ class ClusterStore:
         return replace(reading, **lacking) if lacking else reading
 
     def put_zone_air(self, zone: str, air: Mapping[str, float]) -> None:
-        """`air` has fields of a Reading."""
+        """Keep what the zone's CoolingUnits report, by the fields of a Reading."""
         if air != self._zone_air.get(zone, {}):
             self._zone_air[zone] = air
             for location in self.topology().get(zone, ()):
@@ -149,7 +149,7 @@ class ClusterStore:
         return self._topology
 
     def scheduler_cache(self) -> SchedulerCache:
-        """For the fit check. It follows the pods, but has the nodes as they are now."""
+        """What the fit check reads. It follows the pods, but has the nodes as they are now."""
         if self._scheduler_cache is None:
             nodes, pods = NodeTable(self.nodes), self.occupancy.index
             self._scheduler_cache = SchedulerCache(nodes, pods, self._namespaces, self.services)
@@ -212,7 +212,10 @@ class ClusterStore:
         self._locate(name)
 
     def put_zone(self, item: Json) -> None:
-        """A status that a later release wrote may be unreadable. The limits hold all the same."""
+        """Keep a CoolingZone and its policy.
+
+        A status that a later release wrote may be unreadable. The limits hold all the same.
+        """
         self.drop_zone(name := item["metadata"]["name"])
         policy = ZonePolicy.model_validate(item.get("spec", {}))
         status = CoolingZoneStatus(conditions=item.get("status", {}).get("conditions", ()))
@@ -230,7 +233,7 @@ class ClusterStore:
         return self._models[zone]
 
     def zones_without_nodes(self) -> list[str]:
-        """Those whose model is of no use."""
+        """The zones that have a model but no Node."""
         in_use = {each.annotated.location.zone for each in self.nodes.values()}
         return sorted(self._models.keys() - in_use)
 
@@ -242,13 +245,13 @@ class ClusterStore:
         self._rearranged.add(zone)
 
     def fleet(self) -> Fleet:
-        """With today's nodes and models, which can take a while after they have changed."""
+        """Every zone's state with today's nodes and models, which takes a while after a change."""
         if self._rearranged:
             self.refresh()
         return self.fleet_as_refreshed()
 
     def fleet_as_refreshed(self) -> Fleet:
-        """At no cost, for a caller that cannot wait."""
+        """The fleet as last estimated, at no cost, for a caller that cannot wait."""
         return self._estimates.fleet
 
     def states(self) -> dict[str, ZoneState]:

@@ -23,7 +23,7 @@ STALE_SECONDS = 2.5 * RENEW_SECONDS
 
 
 class Use(NamedTuple):
-    """Of one pod of a workload. None is unknown."""
+    """What one pod of a workload uses. None is unknown."""
 
     busy_cores: Annotated[float, Field(ge=0, le=MAX_CORES)] | None
     gpu_utilization: Annotated[float, Field(ge=0, le=1)] | None

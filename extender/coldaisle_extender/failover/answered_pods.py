@@ -10,7 +10,10 @@ _MAX_UNBOUND_PODS = 20_000
 
 
 class AnsweredPods:
-    """A scheduler that gives up on a call closes the connection, before it binds the pod."""
+    """The count of those pods, by second.
+
+    A scheduler that gives up on a call closes the connection, before it binds the pod.
+    """
 
     def __init__(self) -> None:
         self.pods = 0
@@ -38,7 +41,10 @@ class AnsweredPods:
         self._answers.pop(uid, None)
 
     def settle(self, forget_before: float) -> None:
-        """A pod can wait minutes for a volume, and an idle connection is closed meanwhile."""
+        """Note which answers have arrived, and forget the old counts.
+
+        A pod can wait minutes for a volume, and an idle connection is closed meanwhile.
+        """
         arrived = [uid for uid, each in self._answers.items() if _has_arrived(each)]
         self._answers = dict.fromkeys(arrived[-_MAX_UNBOUND_PODS:])
         for second in [each for each in self.by_second if each < forget_before]:

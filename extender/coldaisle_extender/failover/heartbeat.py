@@ -47,7 +47,10 @@ class HeartbeatWriter:
         await renew(self.api, self.namespace, heartbeat, self.pod_uid)
 
     async def stop(self) -> None:
-        """The last report has the last pods, so the Lease stays."""
+        """Report that the extender is down.
+
+        The last report has the last pods, so the Lease stays.
+        """
         with suppress(ApiError, TimeoutError):
             async with asyncio.timeout(_STOP_SECONDS):
                 await self.beat(Role.DOWN)

@@ -47,7 +47,10 @@ class Pause(Schema):
         return abs(now - self.since) < min(self.seconds, _LONGEST_PAUSE_SECONDS)
 
     def renewed(self, now: float, timing: Timing) -> "Pause":
-        """Twice as long, unless an hour has passed without a takeover since this one ended."""
+        """The pause after one more takeover.
+
+        Twice as long, unless an hour has passed without a takeover since this one ended.
+        """
         is_recent = now - self.since < self.seconds + _LONGEST_PAUSE_SECONDS
         seconds = max(_FIRST_PAUSE_LEASES * timing.lease_seconds, 2 * self.seconds * is_recent)
         return Pause(since=now, seconds=min(seconds, _LONGEST_PAUSE_SECONDS))

@@ -17,7 +17,7 @@ class Bodies:
         self._one_large_at_a_time = asyncio.Lock()
 
     async def read(self, request: web.Request) -> bytes:
-        """Raises an HTTP error for a body past a limit."""
+        """The whole body. Raises an HTTP error for a body past a limit."""
         if hdrs.CONTENT_ENCODING in request.headers:
             raise web.HTTPUnsupportedMediaType(text="the body must not be compressed")
         size = request.content_length

@@ -22,7 +22,10 @@ _LULL_SECONDS = 0.1
 
 
 class SchedulerRoutes:
-    """Until the cluster is known, and in shadow mode, every node passes and none is preferred."""
+    """The handlers of filter, prioritize and preempt.
+
+    Until the cluster is known, and in shadow mode, every node passes and none is preferred.
+    """
 
     def __init__(
         self,

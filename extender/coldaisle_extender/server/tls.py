@@ -29,7 +29,10 @@ class MutualTls:
         self.context.sni_callback = self._use_current
 
     async def reload(self) -> None:
-        """Files that do not fit, as halfway through a rotation, leave the last good ones in use."""
+        """Load the certificates again if their files have changed.
+
+        Files that do not fit, as halfway through a rotation, leave the last good ones in use.
+        """
         if (stamps := self._read_stamps()) != self._stamps:
             self._stamps = stamps
             try:

@@ -15,7 +15,10 @@ _BREACHES = {
 
 
 class Comparison(NamedTuple):
-    """Watts are what the pod is predicted to add in server and cooling power."""
+    """A pod's actual node and Coldaisle's choice.
+
+    Watts are what the pod is predicted to add in server and cooling power.
+    """
 
     actual: str
     actual_watts: float
@@ -39,7 +42,10 @@ class Comparison(NamedTuple):
 
 
 def compare(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Comparison:
-    """`fleet` does not have the pod yet. The actual node is first, and stands if none is better."""
+    """Decide where the pod would have gone, and compare that with its actual node.
+
+    `fleet` does not have the pod yet. The actual node is first, and stands if none is better.
+    """
     decision = decide(fleet, pod, nodes)
     best = decision.best(decision.passes)
     cost, handicap = decision.cost_watts, decision.handicap

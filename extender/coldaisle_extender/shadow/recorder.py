@@ -22,7 +22,10 @@ _EVENT_PREFIX = "coldaisle-shadow"
 
 
 class Shadow:
-    """It must hear of each pod before the store does, while the fleet is still without it."""
+    """A listener to the pod watch that compares each new binding.
+
+    It must hear of each pod before the store does, while the fleet is still without it.
+    """
 
     def __init__(
         self, store: ClusterStore, is_informed: Callable[[], bool], metrics: Metrics

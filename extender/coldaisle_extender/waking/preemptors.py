@@ -32,7 +32,10 @@ class _Vetoed(NamedTuple):
 
 
 class Preemptors:
-    """Waking one pod wakes all of its priority or less, so one stands for its owner's others."""
+    """The pods whose preemption was vetoed.
+
+    Waking one pod wakes all of its priority or less, so one stands for its owner's others.
+    """
 
     def __init__(self) -> None:
         self._vetoed: dict[str, _Vetoed] = {}

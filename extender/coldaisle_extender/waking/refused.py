@@ -49,7 +49,10 @@ class WaitingRoom:
         return None
 
     async def wake(self, api: Api, fleet: Fleet) -> None:
-        """One change to one Node wakes them all. Those that are refused again come back."""
+        """Have the refused pods tried again, if some node has room.
+
+        One change to one Node wakes them all. Those that are refused again come back.
+        """
         if node := self.node_with_room(fleet):
             woken, self._demands = self._demands, {}
             annotations = {ROOM_ANNOTATION: datetime.now(UTC).isoformat()}

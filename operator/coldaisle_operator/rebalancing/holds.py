@@ -26,6 +26,8 @@ _LEAST_SEEN_SHARE = 0.5
 
 
 class Hold(NamedTuple):
+    """Why a zone does not act, as the reason and the message of a condition."""
+
     reason: str
     message: str
 
@@ -53,14 +55,17 @@ class Snapshot:
         return next((state for state in self.fleet.zones if state.zone == zone), None)
 
     def measured_inlets(self, state: ZoneState) -> Floats:
-        """NaN where there is no fresh one."""
+        """Each node's measured inlet in °C, or NaN where there is no fresh reading."""
         readings = (self.readings.get(where.node) for where in state.physics.locations)
         fresh = (each if each and each.is_fresh(self.now) else None for each in readings)
         return np.array([each and each.inlet_celsius for each in fresh], float)
 
 
 def removed_from_values(zone: CoolingZone, chart_zones: Collection[str] | None) -> Hold | None:
-    """Helm keeps a zone that has left its values, with the modes that it last had."""
+    """A hold on a zone that is no longer in the chart's values.
+
+    Helm keeps a zone that has left its values, with the modes that it last had.
+    """
     is_unlisted = chart_zones is not None and zone.metadata.name not in chart_zones
     if not (is_unlisted and FROM_VALUES_ANNOTATION in zone.metadata.annotations):
         return None

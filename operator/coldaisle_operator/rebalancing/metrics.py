@@ -44,6 +44,9 @@ class RebalancingMetrics:
                     gauge.labels(zone, source).set(gain)
 
     def keep_only(self, zones: Container[str]) -> None:
-        """A zone outlives its CoolingZone, but its rebalancing does not."""
+        """Drop every other zone's series.
+
+        A zone outlives its CoolingZone, but its rebalancing does not.
+        """
         plan = (self._planned, self._planned_watts, self._idle)
         keep_zones((self.moves, *plan, self._batch_watts, self._batch_kelvin), zones)

@@ -30,6 +30,8 @@ _MOVES_AHEAD = 50
 
 
 class ClusterRules(Rules):
+    """Kubernetes' limits on a plan: where pods fit, budgets, quotas and cooldowns."""
+
     finishes_nodes = True
 
     def __init__(self, snapshot: Snapshot, workloads: Workloads, state: ZoneState) -> None:
@@ -62,7 +64,7 @@ class ClusterRules(Rules):
         self._backed_off = {each.owner_uid for each in self._cooldowns if each.misses}
 
     def objections(self, pod: Candidate) -> Iterator[str]:
-        """Those of the pod itself, and those that take the rest of the cluster to see."""
+        """Every reason why the pod may not be evicted: its own, and those from the cluster."""
         workloads = self._workloads
         yield from pod.objections
         started_at = pod.info.started_at
@@ -176,9 +178,9 @@ def _describe(
 def publishable_idle_nodes(
     snapshot: Snapshot, zone: CoolingZone, *, is_held: bool
 ) -> tuple[str, ...]:
-    """While the zone is held no node joins the list, and in an incident all are wanted back.
+    """The idle nodes for the zone's status, or none where Coldaisle switches them itself.
 
-    It is empty where Coldaisle switches the nodes itself.
+    While the zone is held no node joins the list, and in an incident all are wanted back.
     """
     if zone.spec.power and zone.spec.power.mode == "Switch":
         return ()

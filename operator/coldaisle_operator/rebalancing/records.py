@@ -39,6 +39,8 @@ class Candidate:
 
 
 class Budget(NamedTuple):
+    """A PodDisruptionBudget, with the disruptions that it allows now."""
+
     namespace: str
     name: str
     selector: Selector

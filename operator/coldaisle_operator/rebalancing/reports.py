@@ -15,7 +15,7 @@ class Reports:
         self._api, self._metrics = api, metrics
 
     async def move(self, zone: CoolingZone, move: MoveStatus, why: str = "") -> None:
-        """The move has just reached its phase."""
+        """Report the phase that the move has just reached."""
         self._metrics.moves.labels(zone.metadata.name, move.phase).inc()
         went_well = move.phase in (Phase.EVICTED, Phase.LANDED)
         type_: Literal["Normal", "Warning"] = "Normal" if went_well else "Warning"
@@ -28,7 +28,7 @@ class Reports:
             await post_event(self._api, pod, type_, "Rebalanced", _describe(move, why))
 
     async def batch(self, zone: CoolingZone, batch: BatchStatus) -> None:
-        """The batch has just settled."""
+        """Report the gain of a batch that has just settled."""
         gains = {
             "predicted": (batch.predicted_watts, batch.predicted_kelvin),
             "measured": (batch.measured_watts, batch.measured_kelvin),

@@ -3,11 +3,10 @@
 An eviction cannot be undone, so it goes by a fresh list rather than by a watch that may lag.
 """
 
-from collections import Counter, defaultdict
-from collections.abc import Callable, Collection, Hashable, Iterable, Iterator, Mapping, Sequence
+from collections import Counter
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
-from typing import Any
 
 import numpy as np
 
@@ -25,6 +24,7 @@ from coldaisle_cluster.state.scheduling.services import Services
 from coldaisle_cluster.state.scheduling.volumes import Volumes, list_volumes
 from coldaisle_models.rebalancing.moves import Move, Offer
 from coldaisle_models.support.arrays import Flags
+from coldaisle_models.support.groups import grouped
 from coldaisle_operator.rebalancing.records import Budget, Candidate
 from coldaisle_operator.rebalancing.replacement.templates import read_templates
 
@@ -46,22 +46,26 @@ class Workloads:
 
     def replicas(self, pod: Candidate) -> Sequence[Candidate]:
         """The pods of its owner, itself among them."""
-        return self._by_owner[pod.info.owner] if pod.info.owner else [pod]
+        return self._by_owner.get(pod.info.owner, ()) if pod.info.owner else [pod]
 
     def is_alone(self, pod: Candidate) -> bool:
-        """Nothing would serve while it is replaced, and it has not agreed to that."""
+        """Whether nothing would serve while it is replaced, and it has not agreed to that."""
         return len(self.replicas(pod)) == 1 and not (pod.opts_in or pod.is_virtual_machine)
 
     def is_short_of_a_pod(self, pod: Candidate) -> bool:
-        """Its workload has a pod that is not ready. In a rollout, that has another owner."""
+        """Whether its workload has a pod that is not ready, even under another owner."""
         return (pod.info.workload or pod.info.owner) in self._unsettled
 
     def budgets_of(self, pod: Candidate) -> list[Budget]:
-        """KubeVirt turns an eviction into a migration before any budget is asked."""
+        """The disruption budgets that bind the pod.
+
+        KubeVirt turns an eviction into a migration before any budget is asked.
+        """
         if pod.is_virtual_machine:
             return []
         if (key := (pod.info.namespace, pod.info.labels)) not in self._budgets:
-            budgets, labels = self._budgets_by_namespace[pod.info.namespace], dict(pod.info.labels)
+            budgets = self._budgets_by_namespace.get(pod.info.namespace, ())
+            labels = dict(pod.info.labels)
             self._budgets[key] = [each for each in budgets if selects(each.selector, labels)]
         return self._budgets[key]
 
@@ -117,19 +121,12 @@ class Workloads:
         return {pod.workload or pod.owner for pod in pods if not pod.is_ready}
 
     @cached_property
-    def _by_owner(self) -> Mapping[str, list[Candidate]]:
-        return _group((pod.info.owner, pod) for pod in self.pods.values())
+    def _by_owner(self) -> Mapping[str | None, list[Candidate]]:
+        return grouped(self.pods.values(), lambda pod: pod.info.owner)
 
     @cached_property
     def _budgets_by_namespace(self) -> Mapping[str, list[Budget]]:
-        return _group((budget.namespace, budget) for budget in self.budgets)
-
-
-def _group(pairs: Iterable[tuple[Any, Any]]) -> dict[Any, list[Any]]:
-    groups = defaultdict(list)
-    for key, value in pairs:
-        groups[key].append(value)
-    return groups
+        return grouped(self.budgets, lambda budget: budget.namespace)
 
 
 async def list_workloads(api: Api, nodes: Mapping[str, NodeInfo], now: float) -> Workloads:

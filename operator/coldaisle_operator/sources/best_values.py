@@ -21,6 +21,8 @@ _AGREEMENT = 0.1
 
 
 class Series(NamedTuple):
+    """One Prometheus series, with a value for each step."""
+
     labels: Mapping[str, str]
     values: Floats
     sampled_at: float = np.nan
@@ -99,6 +101,9 @@ def agreed_offer(field: str, values: Floats) -> Floats:
 
 
 def to_samples(texts: Iterable[str]) -> Floats:
-    """Exporters send NaN for a sensor that has no reading."""
+    """Prometheus' values as numbers, with `SET_ASIDE` for those that are not finite.
+
+    Exporters send NaN for a sensor that has no reading.
+    """
     values = np.fromiter(map(float, texts), float)
     return np.where(np.isfinite(values), values, SET_ASIDE)

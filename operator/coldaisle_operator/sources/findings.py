@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 @dataclass
 class Findings:
-    """Everything is by field."""
+    """The exporters, errors and unmatched series of one round, each by field."""
 
     exporters: dict[str, dict[str, str]] = field(default_factory=lambda: defaultdict(dict))
     """Where each node that has a value got its latest from."""

@@ -20,7 +20,7 @@ from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.matching.names import Directory, Matching, Origin
 from coldaisle_operator.sources.queries.feeds import Feed, OwnFeed, PresetFeed, one_of
 from coldaisle_operator.sources.queries.prometheus import Json, Labels, Prometheus
-from coldaisle_operator.sources.sorter import Sorter
+from coldaisle_operator.sources.sensor_choice import SensorChooser
 
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000.
 _MAX_VALUES = 40_000
@@ -37,7 +37,7 @@ Survey = Mapping[Feed, Sequence[Labels]]
 
 
 def steps_between(start: float, end: float, step_seconds: float) -> range:
-    """Whole multiples of the step, so that two runs read the same moments."""
+    """The whole multiples of the step in that span, so that two runs read the same moments."""
     step = math.ceil(step_seconds)
     return range(math.ceil(start / step) * step, math.floor(end) + 1, step)
 
@@ -75,7 +75,7 @@ class HistoryReader:
         self.findings = Findings()
         self._prometheus, self._directory = prometheus, directory
         self._nodes = sorted(nodes)
-        self._sorter = Sorter()
+        self._chooser = SensorChooser()
         self._plans: dict[Feed, tuple[Matching | None, str]] = {}
         self._series = len(nodes)
         for feed, listed in found.items():
@@ -144,7 +144,9 @@ class HistoryReader:
                 else feed.no_older_than(hold)
             )
             answer = [_on_steps(each, steps) for each in self._prometheus.range(promql, steps)]
-            candidates, unmatched = self._sorter.candidates(feed, answer, self._directory, matching)
+            candidates, unmatched = self._chooser.candidates(
+                feed, answer, self._directory, matching
+            )
             self.findings.unmatched[feed.field] |= unmatched
             yield feed, candidates
 

@@ -18,7 +18,7 @@ from coldaisle_operator.sources.queries.prometheus import (
     UnreachableError,
 )
 from coldaisle_operator.sources.queries.source import Source
-from coldaisle_operator.sources.sorter import Sorter
+from coldaisle_operator.sources.sensor_choice import SensorChooser
 
 
 @dataclass(frozen=True, slots=True)
@@ -36,7 +36,7 @@ class LatestReader:
     def __init__(self, source: Source) -> None:
         self.fields = list(dict.fromkeys(feed.field for feed in build_feeds(source)))
         self._source, self._prometheus = source, Prometheus(source)
-        self._sorter = Sorter()
+        self._chooser = SensorChooser()
         self._answers: dict[Feed | Preset, list[Series]] = {}
         self._counted: dict[tuple[str, str], float] = {}
         self._passed_over: dict[str, tuple[float, set[str]]] = {}
@@ -48,7 +48,7 @@ class LatestReader:
         candidates: dict[str, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
         for feed, answer in zip(feeds, self._ask(feeds, directory, findings, now), strict=True):
             fresh = [series for series in answer if abs(now - series.sampled_at) <= STALE_SECONDS]
-            by_node, unmatched = self._sorter.candidates(feed, fresh, directory)
+            by_node, unmatched = self._chooser.candidates(feed, fresh, directory)
             findings.unmatched[feed.field] |= unmatched
             for node, candidate in by_node.items():
                 candidates[node][feed.field].append(candidate)

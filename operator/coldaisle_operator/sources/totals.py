@@ -25,9 +25,10 @@ class Supplies:
         """How many supplies there were, and their sum."""
 
     def total(self, server: Hashable, supplies: Sequence[Series], least: int = 1) -> Series:
-        """A supply that stands by draws nothing, and one that says NaN leaves the sum unknown.
+        """The sum of a server's supplies at each step.
 
-        So does one whose series has vanished, unless the others have taken over its load.
+        A supply that stands by draws nothing, and one that says NaN leaves the sum unknown. So does
+        one whose series has vanished, unless the others have taken over its load.
         """
         values = np.array([each.values for each in supplies])
         counts, totals = (~np.isnan(values)).sum(axis=0), working_total(supplies).values
@@ -53,7 +54,7 @@ class CoolingMeters:
         """How many meters there are, and for how many steps more than that have answered."""
 
     def total(self, zone: Hashable, meters: Sequence[Series]) -> Floats:
-        """[time]. A meter that several Prometheus replicas report counts once."""
+        """The sum of a zone's meters, [time]. One that several replicas report counts once."""
         reports = grouped(meters, lambda series: without_replica(series.labels)).values()
         once = [own[0]._replace(values=np.fmax.reduce([s.values for s in own])) for own in reports]
         totals = working_total(once).values

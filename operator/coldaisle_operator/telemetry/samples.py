@@ -43,12 +43,17 @@ _TOLERANCES = {
 
 
 class Due(Enum):
+    """How soon a reading is to be written."""
+
     NOW = auto()
     IN_TURN = auto()
 
 
 def to_reading(samples: Mapping[str, Sample]) -> Reading:
-    """A reading is as old as its oldest part, among those that show load or its heat."""
+    """One node's samples as a Reading.
+
+    A reading is as old as its oldest part, among those that show load or its heat.
+    """
     own = [
         sample for field, sample in samples.items() if field not in (*ZONE_FIELDS, *INTERNAL_FIELDS)
     ] or samples.values()
@@ -66,7 +71,7 @@ class Changes:
     """The samples in a row that were above what is written or, if negative, below it."""
 
     def due(self, reading: Reading, written: Reading | None, redline_celsius: float) -> Due | None:
-        """Takes in every reading, also one that is not written."""
+        """How soon the reading is to be written, if at all. Call it with every reading."""
         if written is None:
             return Due.IN_TURN
         if written != self._written:

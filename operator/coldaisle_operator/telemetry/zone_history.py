@@ -31,7 +31,7 @@ def load_history(
     now: float,
     fields: Collection[str] = _LEARNED_FIELDS,
 ) -> History:
-    """Of these fields alone, since each takes up to 80 MB in a large zone."""
+    """The history of those nodes. Each of `fields` takes up to 80 MB in a large zone."""
     unwanted = [name for name in POSSIBLE if name not in fields]
     store = HistoryStore(settings.history_dir, settings.history_seconds)
     nodes = [location.node for location in locations]
@@ -52,7 +52,7 @@ def load_history(
 
 
 def query_steps(settings: TelemetrySettings, nodes: int, now: float) -> range:
-    """No more of them than the history of so many nodes would keep."""
+    """The times to ask Prometheus for: no more than the history of so many nodes would keep."""
     start, step = now - settings.history_seconds, settings.history_step_seconds
     factor = coarsening(len(steps_between(start, now, step)), nodes)
     return steps_between(start, now, step * factor)

@@ -19,6 +19,8 @@ TRAIN = "coldaisle_operator.training.run:train"
 
 @dataclass(frozen=True)
 class Job:
+    """All that one zone's training run is given."""
+
     settings: Settings
     locations: tuple[Location, ...]
     inputs: TrainingInputs
@@ -35,6 +37,8 @@ class Job:
 
 @dataclass(frozen=True)
 class Result:
+    """How a training run ended."""
+
     outcome: Outcome
     message: str
     bundle: Bundle | None = None

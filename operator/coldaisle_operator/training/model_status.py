@@ -82,8 +82,10 @@ def withdrawn(
     message: str,
     now: float,
 ) -> ThermalModelStatus:
-    """Without a version that cannot be loaded. The one before takes its place, which is the
-    `loaded` one if whoever published it left that out."""
+    """The status without a version that cannot be loaded.
+
+    The one before takes its place, which is the `loaded` one if its publisher left that out.
+    """
     status = model.status
     others = tuple(each for each in model.versions if each != version)
     if status.current == version:
@@ -105,7 +107,7 @@ def withdrawn(
 
 
 def checked(model: ThermalModel, version: str, fit: Fit, now: float) -> ThermalModelStatus:
-    """With the Drifted condition, unless `version` has gone out of use meanwhile."""
+    """The status with the Drifted condition, unless `version` has gone out of use meanwhile."""
     if model.in_use is None or model.in_use.version != version:
         return model.status
     conditions = merged(model.status.conditions, _drifted(fit, now))

@@ -59,7 +59,7 @@ def cause_to_train(
     settings: TrainingSettings,
     now: float,
 ) -> Cause | None:
-    """None if the zone is not due. No run of this zone may be under way."""
+    """Why the zone is due, or None if it is not. No run of this zone may be under way."""
     status, last = model.status, model.status.last_attempt_inputs
     if status.last_attempt_at is None or last is None:
         return Cause.FIRST_RUN

@@ -71,7 +71,10 @@ class Trainer:
                 self._failed(zone, error)
 
     async def describe_models(self) -> None:
-        """Answer a pin at once, also while some zone trains."""
+        """Keep each ThermalModel's status true to the version in use.
+
+        This answers a pin at once, also while some zone trains.
+        """
         models = {z: m for z, m in self._models.published.items() if z not in self._unreadable}
         self._metrics.trained_at.clear()
         for zone, model in models.items():

@@ -15,7 +15,10 @@ _MOST_ANSWERS = 256
 
 
 class NodeTable:
-    """Every array has one value for each node. Answers are kept, so callers must not change one."""
+    """The nodes, with cached answers about them.
+
+    Every array has one value for each node. Answers are kept, so callers must not change one.
+    """
 
     def __init__(self, nodes: Mapping[str, NodeInfo]) -> None:
         self.numbers = {name: number for number, name in enumerate(nodes)}

@@ -30,7 +30,7 @@ class Services:
                 del self._selectors[namespace]
 
     def selector_of(self, pod: PodInfo) -> Selector:
-        """That of all the Services which select the pod, together. None if there are none."""
+        """The joint selector of all the Services that select the pod. None if there are none."""
         labels, merged = dict(pod.labels).items(), dict[str, str]()
         for selector in self._selectors.get(pod.namespace, {}).values():
             if selector.items() <= labels:

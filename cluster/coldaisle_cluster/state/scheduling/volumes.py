@@ -60,7 +60,10 @@ class Volumes:
 
 
 async def list_volumes(api: Api) -> Volumes:
-    """A claim that is being deleted goes with its last pod, so its volume counts as unbound."""
+    """List the volumes, their claims and the nodes' limits on attachments.
+
+    A claim that is being deleted goes with its last pod, so its volume counts as unbound.
+    """
     leaving = {
         _claim_name(item["metadata"])
         async for item in api.each("/api/v1/persistentvolumeclaims")

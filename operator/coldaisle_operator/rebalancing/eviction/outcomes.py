@@ -25,7 +25,7 @@ async def list_replicas(api: Api, batch: BatchStatus, now: float) -> dict[str, l
 def follow(
     batch: BatchStatus, replicas: Mapping[str, Sequence[PodInfo]], snapshot: Snapshot
 ) -> list[MoveStatus]:
-    """Each move advances by one phase at most."""
+    """The moves with their new phases. Each move advances by one phase at most."""
     is_overdue = snapshot.now - batch.started_at.timestamp() > LANDING_SECONDS
     return [
         _follow(move, replicas.get(move.owner_uid, ()), snapshot, is_overdue)

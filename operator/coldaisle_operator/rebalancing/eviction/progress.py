@@ -47,7 +47,10 @@ def is_settling(status: RebalancingStatus) -> bool:
 def started(
     status: RebalancingStatus, moves: Sequence[MoveStatus], snapshot: Snapshot, state: ZoneState
 ) -> RebalancingStatus:
-    """This is stored before the first eviction, so the cooldowns hold whatever happens next."""
+    """The status with a new batch and its cooldowns.
+
+    This is stored before the first eviction, so the cooldowns hold whatever happens next.
+    """
     now = moment(snapshot.now)
     until = now + timedelta(seconds=state.policy.rebalancing.cooldown_seconds)
     cooldowns = {
@@ -76,7 +79,10 @@ def started(
 
 
 def landed(move: MoveStatus, node: str, demand: Demand, snapshot: Snapshot) -> MoveStatus:
-    """Any node that is better than the source will do, not only the one that was expected."""
+    """The move once its replacement is on that node.
+
+    Any node that is better than the source will do, not only the one that was expected.
+    """
     there, here = decide(snapshot.fleet, Pod(demand), [node, move.source]).cost_watts
     is_better = node == move.destination or move.purpose == Purpose.CONSOLIDATE or there < here
     phase = Phase.LANDED if is_better and node != move.source else Phase.LANDED_BACK

@@ -1,1 +1,1 @@
-"""The pod that would replace an evicted one, and the nodes that could take it."""
+"""The pod that would replace an evicted one, and whether it would be admitted."""

@@ -37,6 +37,8 @@ class Charge(NamedTuple):
 
 @dataclass(frozen=True)
 class Admission:
+    """The objects that built-in admission consults."""
+
     namespaces: Mapping[str, Json] = field(default_factory=dict)
     """The metadata of each."""
     limit_ranges: Mapping[str, Sequence[Json]] = field(default_factory=dict)
@@ -76,7 +78,10 @@ class Admission:
         }
 
     def refuses(self, pod: Json) -> bool:
-        """For any reason but a quota. `pod` has the creation time of the pod that it follows."""
+        """Whether the pod would be refused, for any reason but a quota.
+
+        `pod` has the creation time of the pod that it follows.
+        """
         namespace, spec = pod["metadata"]["namespace"], pod["spec"]
         account = spec.get("serviceAccountName")
         return bool(
@@ -88,7 +93,10 @@ class Admission:
         )
 
     def charges(self, pod: Json, freed: Json | None) -> Iterator[Charge]:
-        """`freed` is a pod that will have gone by the time that `pod` is created."""
+        """What the pod would take of each quota.
+
+        `freed` is a pod that will have gone by the time that `pod` is created.
+        """
         namespace = pod["metadata"]["namespace"]
         for quota in self.quotas.get(namespace, ()):
             if not _is_in_scope(quota["spec"], pod):

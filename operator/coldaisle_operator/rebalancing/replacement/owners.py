@@ -19,6 +19,8 @@ _CONTAINER_FIELDS = ("name", "image", "resources", "ports", "restartPolicy")
 
 @dataclass(frozen=True, slots=True)
 class Owner:
+    """A pod's controller, with the template of its next pod."""
+
     kind: str
     template: Json
     """Without its containers' commands and environments, which are most of its size."""
@@ -51,7 +53,10 @@ class Owner:
         )
 
     def objections_to(self, pod: Json) -> tuple[str, ...]:
-        """A pod of an older revision, or with an older image, would be upgraded by its eviction."""
+        """Why it would not replace that pod with its like.
+
+        A pod of an older revision, or with an older image, would be upgraded by its eviction.
+        """
         labels = pod["metadata"].get("labels") or {}
         is_old = self.revision not in (None, labels.get("controller-revision-hash"))
         if not self.is_as_made:
@@ -66,7 +71,7 @@ def is_readable(reference: Json) -> bool:
 
 
 async def list_owners(api: Api, namespace: str | None = None) -> dict[str, Owner]:
-    """Those that want pods, by UID."""
+    """The controllers that want pods, by UID."""
     scope = f"/namespaces/{namespace}" if namespace else ""
     return index_owners(
         [
@@ -79,7 +84,10 @@ async def list_owners(api: Api, namespace: str | None = None) -> dict[str, Owner
 
 
 def index_owners(owners: Iterable[tuple[str, Owner]]) -> dict[str, Owner]:
-    """While a Deployment has two ReplicaSets, paused or not, either may make the next pod."""
+    """The owners by UID, with an objection to those in a rollout.
+
+    While a Deployment has two ReplicaSets, paused or not, either may make the next pod.
+    """
     by_uid = dict(owners)
     sets = Counter(each.parent for each in by_uid.values() if each.kind == "ReplicaSet")
     return {

@@ -154,7 +154,7 @@ class Templates:
 
 
 async def read_templates(api: Api, namespace: str | None = None) -> Templates:
-    """Of one namespace, or of all."""
+    """List the owners and what admission consults, in one namespace or in all."""
     return Templates(await list_owners(api, namespace), await read_admission(api, namespace))
 
 

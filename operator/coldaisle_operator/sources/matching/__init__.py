@@ -1,1 +1,1 @@
-"""Which node a series is about."""
+"""Which node a series is about: by its `names`, or `by_correlation` for a BMC that fits none."""

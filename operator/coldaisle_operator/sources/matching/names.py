@@ -51,7 +51,7 @@ class Machine:
     """The sensor that the user chose, by field."""
 
 
-class Fit(IntEnum):
+class NameFit(IntEnum):
     """How a name fits a node, the surest first."""
 
     STATED = 0
@@ -63,7 +63,7 @@ class Fit(IntEnum):
 
 
 class Match(NamedTuple):
-    fit: Fit
+    fit: NameFit
     node: str
     host: str
 
@@ -75,12 +75,14 @@ class Matching(NamedTuple):
 
 
 class Directory:
+    """The nodes, indexed by every name that a series may give them."""
+
     def __init__(self, machines: Iterable[Machine], node_label: str | None = None) -> None:
         self.machines = {machine.node: machine for machine in machines}
         self.node_label = node_label
         self._labels = name_labels(node_label)
         self._found: dict[str, Match | None] = {}
-        self._index: dict[tuple[Fit, str], set[str]] = defaultdict(set)
+        self._index: dict[tuple[NameFit, str], set[str]] = defaultdict(set)
         for node, machine in self.machines.items():
             for key in _keys_of_machine(machine):
                 self._index[key].add(node)
@@ -96,13 +98,13 @@ class Directory:
     def _find(self, name: str) -> Match | None:
         host = host_of(name)
         keys = name.lower(), host, name, host, short(host), bare(host)
-        for key in zip(Fit, keys, strict=True):
+        for key in zip(NameFit, keys, strict=True):
             if nodes := self._index.get(key):
                 return Match(key[0], next(iter(nodes)), host) if len(nodes) == 1 else None
         return None
 
     def match(self, series: Collection[Mapping[str, str]]) -> Matching:
-        """All the series of one metric at once: whether a guess is safe depends on the others."""
+        """The node of each series of one metric. Whether a guess is safe depends on the others."""
         names = self._names(series)
         matches = {
             origin: match
@@ -115,7 +117,7 @@ class Directory:
         nodes = {
             origin: match.node
             for origin, match in matches.items()
-            if match.fit < Fit.SHORT or len(hosts[match.node]) == 1
+            if match.fit < NameFit.SHORT or len(hosts[match.node]) == 1
         }
         rest = {origin: own[0] for origin, own in names.items() if origin not in nodes}
         return Matching(nodes, rest)
@@ -204,7 +206,7 @@ def _varying_tags(series: Collection[Mapping[str, str]]) -> list[str]:
 
 
 def is_relayed(labels: Mapping[str, str]) -> bool:
-    """A pod gives the series, under an address that may be a device's rather than its own."""
+    """Whether a pod gives the series under an address that may be a device's, not its own."""
     scrape = _Scrape.of(labels)
     return bool(scrape.pod) and (scrape.is_target or not _POD_ADDRESS.fullmatch(scrape.address))
 
@@ -216,7 +218,7 @@ def name_labels(node_label: str | None) -> tuple[str, ...]:
 
 @lru_cache(maxsize=_CACHED_NAMES)
 def host_of(name: str) -> str:
-    """Without scheme, user, port and path, in lower case, and an IP address in its usual form."""
+    """The host without scheme, user, port and path, in lower case. An IP address is normalized."""
     host = name.strip().lower()
     if not is_ip(host):
         with suppress(ValueError):
@@ -233,14 +235,14 @@ def bare(host: str) -> str:
     return short(_BMC_AFFIX.sub("", host, count=1))
 
 
-def _keys_of_machine(machine: Machine) -> Iterator[tuple[Fit, str]]:
-    yield Fit.NAME, machine.node
+def _keys_of_machine(machine: Machine) -> Iterator[tuple[NameFit, str]]:
+    yield NameFit.NAME, machine.node
     for name in machine.bmc:
-        yield Fit.STATED, name.lower()
+        yield NameFit.STATED, name.lower()
         # With a port, it may be one of several BMCs behind one address.
         if not re.search(r":\d+$", name) or is_ip(name):
-            yield Fit.STATED_HOST, host_of(name)
+            yield NameFit.STATED_HOST, host_of(name)
     for host in map(host_of, (machine.node, *machine.aliases)):
-        yield Fit.HOST, host
-        yield Fit.SHORT, short(host)
-        yield Fit.BARE, short(host)
+        yield NameFit.HOST, host
+        yield NameFit.SHORT, short(host)
+        yield NameFit.BARE, short(host)

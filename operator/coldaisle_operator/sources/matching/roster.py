@@ -27,7 +27,7 @@ _HOST = re.compile(r"[a-z0-9:][a-z0-9._:-]*")
 
 
 def read_names(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Machine]:
-    """A CSV file that stands in for the annotations on Nodes."""
+    """The machines of a CSV file, which stands in for the annotations on Nodes."""
     table = Table(path, LAYOUT, options)
     found = []
     for batch in table.batches():
@@ -42,7 +42,10 @@ def read_names(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Machi
 def with_addresses(
     prometheus: Prometheus, machines: Sequence[Machine], steps: range, may_add: bool
 ) -> list[Machine]:
-    """Series often have only an IP address, which two metrics tie to the node's name."""
+    """The machines with their IP addresses.
+
+    Series often have only an IP address, which two metrics tie to the node's name.
+    """
     known = {machine.node: machine for machine in machines}
     for metric, name_label, address_label in _INFO_METRICS:
         listed = prometheus.series(metric, steps[0] - steps.step, steps[-1])

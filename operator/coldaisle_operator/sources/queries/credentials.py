@@ -23,7 +23,10 @@ class Credentials:
     secrets: tuple[str, ...]
 
     def redact(self, text: str) -> str:
-        """Some proxies repeat a request's headers when they refuse it."""
+        """The text without any secret.
+
+        Some proxies repeat a request's headers when they refuse it.
+        """
         for secret in sorted(self.secrets, key=len, reverse=True):
             text = text.replace(secret, "[redacted]")
         return text

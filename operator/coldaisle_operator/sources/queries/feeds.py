@@ -23,6 +23,8 @@ _WINDOW = f"{CPU_CATCH_UP_SECONDS:g}s"
 
 @dataclass(frozen=True)
 class OwnFeed:
+    """The user's own query for one field."""
+
     field: str
     promql: str
     zone: str | None
@@ -46,6 +48,8 @@ class OwnFeed:
 
 @dataclass(frozen=True)
 class PresetFeed:
+    """A preset's query for one field."""
+
     preset: Preset
     preferred: tuple[str, ...]
     """The user's sensors for all nodes."""
@@ -66,7 +70,10 @@ class PresetFeed:
 
     @property
     def is_listed_exactly(self) -> bool:
-        """Most hosts have hwmon series, and only the join tells whether any is the one wanted."""
+        """Whether a list of the metric's series shows which nodes have the field.
+
+        Most hosts have hwmon series, and only the join tells whether any is the one wanted.
+        """
         return not self.metric.startswith("node_hwmon")
 
     def rules(self, chosen: str | None) -> Iterator[tuple[int, Rule]]:
@@ -84,7 +91,10 @@ class PresetFeed:
         return self._promql("")
 
     def latest_times(self) -> str | None:
-        """A host's CPUs are scraped together, so one of them tells the time for all."""
+        """The query for when the newest values were sampled.
+
+        A host's CPUs are scraped together, so one of them tells the time for all.
+        """
         return sample_time_query(self._promql(self.preset.one_per_node or ""))
 
     def no_older_than(self, seconds: int, only: str = "") -> str:
@@ -129,7 +139,7 @@ Feed = OwnFeed | PresetFeed
 
 
 def build_feeds(source: Source, machines: Iterable[Machine] = ()) -> list[Feed]:
-    """Those of one field come best first."""
+    """The feeds of every field, the best of each field first."""
     own: list[Feed] = []
     for key, promql in source.queries.items():
         field, _, zone = key.partition("/")
@@ -155,7 +165,7 @@ def passed_over(
 
 
 def one_of(label: str, values: Iterable[str]) -> str:
-    """A matcher in which the values stay text."""
+    """A PromQL matcher for any of the values, which are escaped."""
     return _matcher(label, "|".join(map(re.escape, sorted(values))))
 
 

@@ -52,7 +52,10 @@ class Prometheus:
         """Without any username and password."""
 
     def instant(self, query: str, *, is_wide: bool = False) -> list[Json]:
-        """A wide query reads a series for each CPU or container of the cluster."""
+        """The result of an instant query.
+
+        A wide query reads a series for each CPU or container of the cluster.
+        """
         with self._client(_WIDE_TIMEOUT_SECONDS if is_wide else _INSTANT_TIMEOUT_SECONDS) as client:
             result = client.custom_query(query, _PARAMETERS)
             if not all(isinstance(series, dict) and "value" in series for series in result):
@@ -65,7 +68,7 @@ class Prometheus:
             return list(client.custom_query_range(query, *bounds, str(steps.step), _PARAMETERS))
 
     def series(self, selector: str, start: int, end: int) -> list[Labels]:
-        """From the index alone, which is cheap however long the range."""
+        """The labels of the selector's series. This is cheap however long the range."""
         with self._client(_RANGE_TIMEOUT_SECONDS) as client:
             parameters = {**_PARAMETERS, "match[]": selector}
             return list(client.get_series(moment(start), moment(end), parameters))

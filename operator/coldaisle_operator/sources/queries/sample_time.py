@@ -18,7 +18,10 @@ _SELECTING = ("topk", "bottomk", "limitk", "limit_ratio")
 
 @lru_cache(maxsize=256)
 def sample_time_query(query: str) -> str | None:
-    """None if the query reads no series. Raises ValueError if it is not PromQL."""
+    """The query for the times.
+
+    None if the query reads no series. Raises ValueError if it is not PromQL.
+    """
     strings: list[str] = []
 
     def set_aside(match: re.Match[str]) -> str:

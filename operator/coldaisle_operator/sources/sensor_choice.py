@@ -40,9 +40,11 @@ _SENSOR_LABELS = (*_ID_LABELS, "source_name", "chassis_id", "chip", "sensor")
 _Identity = tuple[str | None, ...]
 
 
-class Sorter:
-    """Hands each feed's series to their nodes. It remembers which of several namesakes it took,
-    and how many power supplies each node has."""
+class SensorChooser:
+    """Takes the right sensor among each node's series of a feed.
+
+    It remembers which of several namesakes it took, and how many power supplies each node has.
+    """
 
     def __init__(self) -> None:
         self._taken: dict[tuple[str, ...], tuple[_Identity, frozenset[_Identity]]] = {}
@@ -56,7 +58,10 @@ class Sorter:
         directory: Directory,
         matching: Matching | None = None,
     ) -> tuple[dict[str, Candidate], set[str]]:
-        """By node, and the names that fit no node. Without `matching`, it matches the answer."""
+        """Each node's candidate, and the names that fit no node.
+
+        Without `matching`, it matches the answer itself.
+        """
         if isinstance(feed, OwnFeed) and feed.field in ZONE_FIELDS:
             return _cooling_offers(feed, answer, directory, self._cooling_meters)
         nodes, unmatched = matching or directory.match([series.labels for series in answer])

@@ -1,6 +1,6 @@
 import numpy as np
 
-from coldaisle_operator.sources.matching.pairing import best_pairs
+from coldaisle_operator.sources.matching.by_correlation import best_pairs
 
 RANDOM = np.random.default_rng(0)
 DAY = 0.4 + 0.25 * np.sin(np.arange(720) / 115)[:, None]

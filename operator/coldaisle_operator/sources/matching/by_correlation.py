@@ -54,7 +54,7 @@ def paired_bmcs(
 
 
 def with_bmcs(machines: Sequence[Machine], bmcs: dict[str, Machine]) -> list[Machine]:
-    """The hosts take the names of their BMCs, which are then no nodes."""
+    """The machines, with each paired BMC as a name of its host and no longer a node."""
     gone = {each.node for each in bmcs.values()}
     return [
         replace(each, bmc=(*each.bmc, *bmcs[each.node].aliases)) if each.node in bmcs else each
