@@ -1,7 +1,15 @@
 """What the operator's end-to-end tests share."""
 
+from dataclasses import replace
+from datetime import UTC, datetime
+
 import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
+
+from coldaisle_cluster.bundles.store import store_bundle
+from coldaisle_cluster.resources import ThermalModel
+from coldaisle_lab.cluster.chart import NAMESPACE
+from tests.builders import bundle
 
 QUICK = ("--collect-interval-seconds=0.3", "--train-retry-seconds=1")
 
@@ -34,3 +42,14 @@ def conditions(resource):
 
 def has_reason(type_, reason):
     return lambda resource: getattr(conditions(resource).get(type_), "reason", None) == reason
+
+
+async def publish_model(lab, places, **physics):
+    """The model of the zone `default`, whose inlets lag by a second."""
+    made = bundle(places, **physics)
+    inlet = made.manifest.inlet.model_copy(update={"lag_seconds": 1})
+    made = replace(made, manifest=made.manifest.model_copy(update={"inlet": inlet}))
+    version = await store_bundle(lab.api, NAMESPACE, made, datetime.now(UTC))
+    model = ThermalModel(metadata={"name": "default"}, status={"current": version}).to_object()
+    await lab.create(model)
+    await lab.api.patch(f"{ThermalModel.path('default')}/status", {"status": model["status"]})

@@ -2,16 +2,14 @@
 
 import asyncio
 import time
-from dataclasses import replace
 from datetime import UTC, datetime
 
 import pytest
 import yaml
 
 from coldaisle_cluster.api.client import Api, ApiError, connect
-from coldaisle_cluster.bundles.store import store_bundle
 from coldaisle_cluster.objects.pods import PodInfo
-from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel, ThermalModelStatus
+from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_cluster.resources.rebalancing import Phase, RebalancingStatus
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
@@ -21,8 +19,8 @@ from coldaisle_operator.rebalancing.rebalancer import Rebalancer
 from coldaisle_operator.rebalancing.workloads import list_workloads
 from coldaisle_operator.service import assemble, fill_store
 from coldaisle_operator.settings import Settings
-from tests.builders import bundle, locations
-from tests.e2e.operator_support import QUICK, has_reason, metric, wait_for_object
+from tests.builders import locations
+from tests.e2e.operator_support import QUICK, has_reason, metric, publish_model, wait_for_object
 
 PLACES = locations(["old1", "old2", "new1", "new2"])
 OLD, NEW = PLACES[:2], PLACES[2:]
@@ -37,15 +35,9 @@ def template(**spec):
 
 async def open_hall(lab, *workloads, nodes=OLD, old_watts=800):
     """The workloads start on `nodes`, before the rest are added. The air settles in 3 s."""
-    physics = bundle(PLACES, busy_watts={"old1": old_watts, "old2": old_watts})
-    inlet = physics.manifest.inlet.model_copy(update={"lag_seconds": 1})
-    physics = replace(physics, manifest=physics.manifest.model_copy(update={"inlet": inlet}))
-    version = await store_bundle(lab.api, NAMESPACE, physics, datetime.now(UTC))
-    status = ThermalModelStatus(current=version)
-    model = ThermalModel(metadata=Metadata(name="default"), status=status).to_object()
+    await publish_model(lab, PLACES, busy_watts={"old1": old_watts, "old2": old_watts})
     zone = CoolingZone(metadata=Metadata(name="default")).to_object()
-    await lab.create(model, zone | {"spec": {"advice": {"coolingLagSeconds": 1}}})
-    await lab.api.patch(f"{ThermalModel.path('default')}/status", {"status": model["status"]})
+    await lab.create(zone | {"spec": {"advice": {"coolingLagSeconds": 1}}})
 
     lab.kubelets.backdate_seconds = 60
     await lab.create(*(objects.node(each, {"age": each.node[:3]}) for each in nodes))

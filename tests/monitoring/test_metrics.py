@@ -5,12 +5,14 @@ import re
 import pytest
 from prometheus_client import generate_latest
 
+from coldaisle_cluster.objects.power_marks import POWER_TAINT
 from coldaisle_cluster.resources import CoolingZone
 from coldaisle_cluster.resources.rebalancing import RebalancingStatus
 from coldaisle_dev.reference import metrics as reference
 from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
 from coldaisle_models.hall.readings import STALE_SECONDS
+from coldaisle_models.state.snapshot import NodeState
 from coldaisle_operator.advice.metrics import AdviceMetrics
 from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 from coldaisle_operator.training.metrics import TrainingMetrics
@@ -63,6 +65,20 @@ def test_each_inlet_is_judged_by_its_own_redline():
     rig.put("node", builders.node_object("b", redline_celsius="22"))
     rig.read(a=35, b=24, c=27)
     assert rig.figures(*AIR) == [35, -2, 1]
+
+
+@pytest.mark.parametrize("state", [NodeState.STOPPING, NodeState.STOPPED, NodeState.STARTING])
+def test_a_node_that_is_switched_off_is_neither_hot_nor_silent(state):
+    rig = Rig()
+    rig.read(a=20, b=35, c=20)
+    rig.figures("zone_nodes")
+    rig.read(c=None)
+    for name in "bc":
+        node = builders.node_object(name)
+        node["status"]["conditions"] = [{"type": "Ready", "status": "Unknown"}]
+        taint = {"key": POWER_TAINT, "value": state, "effect": "NoSchedule"}
+        rig.put("node", node | {"spec": {"taints": [taint]}})
+    assert rig.figures(*AIR, "zone_silent_inlets") == [20, 7, 0, 0]
 
 
 def test_what_is_unknown_has_no_series():

@@ -28,7 +28,6 @@ _RACK_STAGGER_SECONDS = 1.0
 """Between two starts in one rack, so that their inrush currents do not add up."""
 
 _UNMARKED = (NodeState.RUNNING, NodeState.FAILED)
-_LEAVING = (NodeState.STOPPING, NodeState.STOPPED)
 
 
 class Switch:
@@ -70,8 +69,9 @@ class Switch:
 
         if _holds_its_node(status):
             power = await self._set_finalizer(power, is_wanted=True)
-        power = await self.store(power, status)
-        await self._mark(name, is_out_of_service=seen.is_off and not seen.pods)
+        power, is_off = await self.store(power, status), seen.is_off and not seen.pods
+        if node and (command or _marks(node, power.state, is_off)):
+            await self._mark(name, is_off=is_off)
         if command and bmc:
             power = await self._send(power, bmc, command)
         if not _holds_its_node(power.status):
@@ -140,21 +140,13 @@ class Switch:
             grace_seconds=grace_seconds,
         )
 
-    async def _mark(self, name: str, *, is_out_of_service: bool = False) -> None:
+    async def _mark(self, name: str, *, is_off: bool = False) -> None:
         """The Node is read before its state, so that the marks of an older state never win."""
         node, power = await self.node(name), await self._power(name)
-        if node is None:
-            return
-        state, info = power.state if power else NodeState.RUNNING, NodeInfo.of(node)
-        has_taint = tuple(power_marks.OUT_OF_SERVICE.values()) in info.taints
-        is_off = state is NodeState.STOPPED and not info.is_ready
-        change = power_marks.marks_patch(
-            node, state, is_out_of_service=is_off and (is_out_of_service or has_taint)
-        )
-        if change:
+        state = power.state if power else NodeState.RUNNING
+        if node and (change := _marks(node, state, is_off)):
             manager = power_marks.POWER_MANAGER
             await self._api.patch(f"{_NODES}/{name}", change, fieldManager=manager)
-        if state not in _LEAVING:
             self._cordoned_at.pop(name, None)
 
     def _has_its_turn(self, power: NodePower, node: Json | None) -> bool:
@@ -205,6 +197,16 @@ def daemon_revisions(pods: Iterable[PodInfo]) -> tuple[str, ...]:
     """The revisions of the DaemonSets' pods among them."""
     found = (dict(pod.labels).get(_REVISION_LABEL) for pod in pods if not pod.is_workload)
     return tuple(sorted(set(filter(None, found))))
+
+
+def _marks(node: Json, state: NodeState, is_off: bool) -> Json | None:
+    """The out-of-service taint needs the BMC's word to be put on, but not to stay."""
+    info = NodeInfo.of(node)
+    has_taint = tuple(power_marks.OUT_OF_SERVICE.values()) in info.taints
+    may_have_it = state is NodeState.STOPPED and not info.is_ready
+    return power_marks.marks_patch(
+        node, state, is_out_of_service=may_have_it and (is_off or has_taint)
+    )
 
 
 def _holds_its_node(status: NodePowerStatus) -> bool:

@@ -67,6 +67,7 @@ class NodeInfo:
     must_stay_on: bool
     """It has a control-plane role, or an annotation that protects it."""
     is_control_plane: bool = False
+    system_uuid: str = ""
     ready_changed_at: float = -math.inf
     power_state: NodeState = NodeState.RUNNING
     """As its taint shows."""
@@ -99,6 +100,7 @@ class NodeInfo:
             or annotations.get(KEEP_ON_ANNOTATION, "false") != "false"
             or any(annotations.get(key) == "true" for key in _KEEP_ANNOTATIONS),
             is_control_plane=has_role,
+            system_uuid=((status.get("nodeInfo") or {}).get("systemUUID") or "").lower(),
             ready_changed_at=datetime.fromisoformat(changed_at).timestamp()
             if changed_at
             else -math.inf,

@@ -61,7 +61,7 @@ class Controller:
         self._watch, self._powers, self._metrics = watch, powers, metrics
         self._snapshots = Snapshots(operator.store, powers, self.unbound)
         self._dispatcher = Dispatcher(operator, powers, self._intent_of, metrics)
-        self._may_switch = self._may_evict = False
+        self._may_switch = self._may_evict = self._has_lists = False
         self._rollouts: list[str] = []
         self._memories: dict[str, Memory] | None = None
         self._plans: dict[str, PowerPlan] = {}
@@ -152,7 +152,7 @@ class Controller:
         if any(power.state is NodeState.STOPPING for power in self._powers.values()):
             await self._list_if_older(_FRESH_SECONDS)
         self._premises, zones = self._current_premises(), self._store.zones
-        is_blind = self._operator.watch_problems() or self._watch.problem
+        is_blind = self._operator.watch_problems() or self._watch.problem or not self._has_lists
         hold = "StaleData" if is_blind else "DaemonSetRollout" if self._rollouts else None
         evicting = [name for name, zone in zones.items() if zone.spec.rebalancing.mode == "Evict"]
         try:
@@ -187,8 +187,15 @@ class Controller:
         self._may_evict = await api.is_allowed(
             verb="create", resource="pods", subresource="eviction"
         )
-        self._snapshots.volumes = await list_volumes(api)
-        self._rollouts, self._listed_at = await rolling_daemon_sets(api), now
+        try:
+            self._snapshots.volumes = await list_volumes(api)
+            self._rollouts, self._has_lists = await rolling_daemon_sets(api), True
+        except ApiError as error:
+            # Only stops need them.
+            logger.warning("No node is stopped: %s", error)
+            self._operator.errors.labels("power").inc()
+            self._has_lists = False
+        self._listed_at = now
 
     def _count_savings(self, now: float) -> None:
         """What the last plan's stopped nodes have saved since it was made."""

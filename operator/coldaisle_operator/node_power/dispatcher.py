@@ -24,7 +24,7 @@ from coldaisle_operator.reporting.events import post_event
 logger = logging.getLogger(__name__)
 
 _MOST_AT_ONCE = 16
-"""Of the steps that start nodes, and again of the others."""
+"""Of the steps that give nodes back, and again of the others."""
 
 _RETRY_SECONDS = 2.0
 _POLL_SECONDS = {
@@ -51,7 +51,7 @@ class Dispatcher:
         )
         self._errors = operator.errors.labels("switch")
         self._tasks: dict[str, asyncio.Task[None]] = {}
-        self._starting: set[str] = set()
+        self._urgent: set[str] = set()
         self._last: dict[str, tuple[Hashable, float]] = {}
         """What each node's last step rested on, and when to look again if none of it changes."""
 
@@ -60,7 +60,7 @@ class Dispatcher:
         marked = (n for n, node in store.nodes.items() if node.is_marked)
         names = {*self._powers, *marked}
         self._tasks = {name: task for name, task in self._tasks.items() if not task.done()}
-        self._starting &= self._tasks.keys()
+        self._urgent &= self._tasks.keys()
         self._last = {name: last for name, last in self._last.items() if name in names}
         for name in sorted(names - self._tasks.keys(), key=self._due_at):
             power = self._powers.get(name)
@@ -70,10 +70,10 @@ class Dispatcher:
                 continue
             premises = self._premises(name, power), goal, intent and intent.is_confirmed
             before, due_at = self._last.get(name, (None, -math.inf))
-            starts = goal is Goal.RUN or (power is not None and power.state is NodeState.STARTING)
-            busy = len(self._starting) if starts else len(self._tasks) - len(self._starting)
+            is_urgent = self._is_urgent(name, power, goal)
+            busy = len(self._urgent) if is_urgent else len(self._tasks) - len(self._urgent)
             if (premises != before or now >= due_at) and busy < _MOST_AT_ONCE:
-                self._starting.update([name] * starts)
+                self._urgent.update([name] * is_urgent)
                 self._tasks[name] = self._operator.supervise(self._step(name, premises))
 
     async def close(self) -> None:
@@ -83,6 +83,18 @@ class Dispatcher:
 
     def _due_at(self, name: str) -> float:
         return self._last.get(name, (None, -math.inf))[1]
+
+    def _is_urgent(self, name: str, power: NodePower | None, goal: Goal) -> bool:
+        """Whether the step starts a node or lifts its cordon."""
+        node = self._operator.store.nodes.get(name)
+        match power and power.status.state:
+            case NodeState.STARTING:
+                return bool((power and not power.status.accepted) or (node and node.is_ready))
+            case NodeState.STOPPED:
+                return goal is Goal.RUN
+            case NodeState.DRAINING | NodeState.STOPPING:
+                return goal in (Goal.RUN, Goal.STAY)
+        return False
 
     def _is_at_rest(self, name: str, power: NodePower | None, goal: Goal) -> bool:
         node = self._operator.store.nodes.get(name)

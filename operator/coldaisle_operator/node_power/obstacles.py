@@ -1,7 +1,7 @@
 """The nodes that are never stopped."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Collection, Iterable, Mapping
 
 from coldaisle_cluster.api.client import Api, Json
@@ -29,10 +29,13 @@ def obstacle(
     node: NodeInfo,
     power: NodePower | None,
     pods: Collection[PodInfo],
-    with_volumes: Collection[str],
+    peculiar: Mapping[str, str],
     now: float,
 ) -> str | None:
-    """Why the node must stay on however much room there is, in one word."""
+    """Why the node must stay on however much room there is, in one word.
+
+    `peculiar` has what `peculiarities` found.
+    """
     daemons = [pod.name for pod in pods if not pod.is_workload]
     if node.is_control_plane or any(map(_CONTROL_PLANE_POD.match, daemons)):
         return "ControlPlane"
@@ -42,7 +45,7 @@ def obstacle(
         "OptedOut": node.must_stay_on,
         "Cordoned": node.is_cordoned_by_others,
         "RunsColdaisle": any(_OWN_LABEL in pod.labels for pod in pods),
-        "LocalVolume": node.name in with_volumes,
+        peculiar.get(node.name): node.name in peculiar,
         "StorageDaemon": any(_STORAGE_DAEMON.search(pod.name) for pod in pods)
         or any(map(_STORAGE_LABEL.search, node.labels)),
         "StartedByHand": power.status.kept_on,
@@ -52,7 +55,18 @@ def obstacle(
     return next((reason for reason, applies in reasons.items() if applies), None)
 
 
-def nodes_with_local_volumes(volumes: Volumes, nodes: Mapping[str, NodeInfo]) -> set[str]:
+def peculiarities(volumes: Volumes, nodes: Mapping[str, NodeInfo]) -> dict[str, str]:
+    """By node, the obstacles that take all the nodes to see.
+
+    Where machines share a UUID, it cannot show that a BMC is the right one.
+    """
+    owners = Counter(node.system_uuid for node in nodes.values())
+    clones = (n for n, node in nodes.items() if node.system_uuid and owners[node.system_uuid] > 1)
+    holders = _nodes_with_local_volumes(volumes, nodes)
+    return dict.fromkeys(clones, "SharedUUID") | dict.fromkeys(holders, "LocalVolume")
+
+
+def _nodes_with_local_volumes(volumes: Volumes, nodes: Mapping[str, NodeInfo]) -> set[str]:
     """Those that hold a local volume, or one that no other node can use, whether in use or not."""
     labelled: dict[Label, set[str]] = defaultdict(set)
     for node in nodes.values():

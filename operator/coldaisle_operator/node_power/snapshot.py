@@ -15,8 +15,9 @@ from coldaisle_cluster.state.scheduling.node_table import NodeTable
 from coldaisle_cluster.state.scheduling.volumes import Volumes
 from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.node_power.snapshot import PowerNode, PowerPod, PowerSnapshot, WaitingPod
+from coldaisle_models.state.demand import NO_DEMAND
 from coldaisle_models.state.snapshot import NodeState
-from coldaisle_operator.node_power.obstacles import nodes_with_local_volumes, obstacle
+from coldaisle_operator.node_power.obstacles import obstacle, peculiarities
 from coldaisle_operator.node_power.unbound import UnboundPods, spread_of
 
 _AWAY = (NodeState.STOPPING, NodeState.STOPPED, NodeState.STARTING)
@@ -47,7 +48,7 @@ class Snapshots:
             if 1 < len({node.labels.get(key) for node in nodes.values()}) < max(len(nodes), 3)
         ]
         spread_keys = sorted(_spread_keys(workload))
-        with_volumes = nodes_with_local_volumes(self.volumes, nodes)
+        peculiar = peculiarities(self.volumes, nodes)
 
         def describe(node: NodeInfo) -> PowerNode:
             power, load = self._powers.get(node.name), store.occupancy.nodes.get(node.name)
@@ -55,7 +56,7 @@ class Snapshots:
             evicts = node.annotated.location.zone in evicting_zones
             return replace(
                 _standing(store.nodes[node.name], power),
-                obstacle=obstacle(store.nodes[node.name], power, pods, with_volumes, now),
+                obstacle=obstacle(store.nodes[node.name], power, pods, peculiar, now),
                 kind=_kind(node, telling),
                 domains=[f"{key}={node.labels[key]}" for key in spread_keys if key in node.labels],
                 pods=[
@@ -125,11 +126,14 @@ def _standing(node: NodeInfo, power: NodePower | None) -> PowerNode:
 
 
 def _power_pod(pod: PodInfo, is_evicted: bool, now: float) -> PowerPod:
+    if pod.is_terminating:
+        # It is about to go, and its replacement already counts.
+        return PowerPod(NO_DEMAND, now, will_finish=True)
     return PowerPod(
         demand=pod.demand,
         started_at=now if pod.started_at is None else pod.started_at,
         may_move=is_evicted and pod.may_move,
-        will_finish=pod.will_finish or pod.is_terminating,
+        will_finish=pod.will_finish,
         owner=pod.owner,
         spread=spread_of(pod),
     )

@@ -36,6 +36,7 @@ async def report_zones(operator: Operator) -> None:
             has_impossible_value=bool(telemetry.impossible_values) or name in operator.set_aside,
             is_down=name in down_nodes,
             modelled_watts=modelled.get(name),
+            is_switched_off=name in store.nodes and store.nodes[name].has_our_cordon,
         )
         members[annotated.location.zone].append(member)
 

@@ -35,6 +35,8 @@ class Member:
     """Its Node is not ready, as when it is switched off, so no reading is expected."""
     modelled_watts: float | None = None
     """What the zone's power model says that it draws."""
+    is_switched_off: bool = False
+    """Its fans stand still, so its inlet sensor may feel the hot aisle, and it has no redline."""
 
     @property
     def name(self) -> str:
@@ -52,7 +54,7 @@ def zone_status(
     excess = {
         m.name: inlets[m.name] - (m.annotated.redline_celsius or zone.spec.redline_celsius)
         for m in members
-        if m.name in inlets
+        if m.name in inlets and not m.is_switched_off
     }
     hottest = max(sorted(excess), key=excess.__getitem__, default=None)
     supply = zone_supply_celsius(fresh.values())

@@ -25,6 +25,7 @@ def member(name, inlet=20.0, watts=None, supply=None, age=0, impossible=False, *
 PROBLEMS = {
     "all is well": ([member("a", inlet=27)], {}),
     "a hot inlet": ([member("a"), member("hot", inlet=28)], {"OverRedline": "hot"}),
+    "a stopped node's inlet": ([member("a"), replace(member("b", 35), is_switched_off=True)], {}),
     "its own redline": ([member("a", inlet=30, redline_celsius="35")], {}),
     "a stale hot inlet": ([member("a"), member("old", 40, age=900)], {"StaleReadings": "old"}),
     "a broken sensor": ([member("bad", impossible=True)], {"ImpossibleReadings": "bad"}),
