@@ -114,3 +114,17 @@ def test_the_network_policy_names_the_users_peers(programs):
     for policy in Chart.render(programs, {"networkPolicy": given}).of_kind("NetworkPolicy"):
         (ingress,), (egress,) = policy["spec"]["ingress"], policy["spec"]["egress"]
         assert (ingress["from"], egress["to"]) == (scrapers, masters)
+
+
+@pytest.mark.parametrize("allowed", [True, False])
+def test_bmcs_can_be_reached_only_where_nodes_may_be_switched(programs, allowed):
+    peers = [{"ipBlock": {"cidr": "10.9.0.0/24"}}]
+    values = {"networkPolicy": {"enabled": True, "bmcs": {"to": peers}}}
+    chart = Chart.render(programs, values | {"power": {"allowSwitching": allowed}})
+    ports = [{"protocol": "TCP", "port": 443}, {"protocol": "UDP", "port": 623}]
+    reaching = {
+        policy["metadata"]["name"]
+        for policy in chart.of_kind("NetworkPolicy")
+        if {"to": peers, "ports": ports} in policy["spec"]["egress"]
+    }
+    assert reaching == ({"coldaisle-operator", "coldaisle-start-nodes"} if allowed else set())

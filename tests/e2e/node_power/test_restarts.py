@@ -16,7 +16,7 @@ from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_lab.power.machine import Machine
 from tests.e2e.node_power.site import SWITCHING, open_site
 from tests.e2e.operator_support import wait_for_object
-from tests.e2e.plugin_support import plugin
+from tests.e2e.plugin_support import kubectl, plugin
 
 
 class KilledError(Exception):
@@ -127,6 +127,8 @@ async def run_uninstall_hook(lab):
     pod = job["spec"]["template"]["spec"]
     assert job["metadata"]["annotations"]["helm.sh/hook"] == "pre-delete"
     assert pod["serviceAccountName"] == lab.chart.pod_of("operator")["spec"]["serviceAccountName"]
+    checked = lab.workspace.write("hook.json", orjson.dumps(job).decode())
+    assert (await kubectl(lab, "create", "--dry-run=server", "-f", checked)).returncode == 0
     (program,), arguments = pod["containers"][0]["command"], pod["containers"][0]["args"]
     env = {"KUBECONFIG": str(await lab.kubeconfig_of("operator")), "PATH": os.defpath}
     program = Path(sys.executable).with_name(program)

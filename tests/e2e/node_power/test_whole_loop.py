@@ -33,7 +33,7 @@ async def test_nodes_are_emptied_and_stopped_and_another_starts_for_one_that_nev
         spec = {
             "consolidate": True,
             "power": EAGER | {"mode": "Switch"},
-            "rebalancing": {"mode": "Evict"},
+            "rebalancing": {"mode": "Evict", "reserveShare": 0},
             "advice": {"coolingLagSeconds": 1},
         }
         await lab.create(
