@@ -38,7 +38,7 @@ async def start_and_tell(
     for power in failed:
         warn(f"{power.metadata.name} is not back: {power.status.message}")
     kept = f"for {minutes} minutes" if minutes else "until `kubectl coldaisle power release`"
-    print(f"{len(ended) - len(failed)} of {len(ended)} are on, and stay on {kept}.")
+    print(f"{len(ended) - len(failed)} of {len(ended)} nodes are kept on {kept}.")
     # One that died earlier, and was left alone, must not keep Coldaisle from being uninstalled.
     return not any(waits or each.status.owes_start for each in failed)
 

@@ -121,9 +121,11 @@ def _summary(zone: ZoneLine) -> str:
     head, power = f"Zone {zone.name} ({zone.mode}):", zone.power
     if power is None:
         return f"{head} the operator has made no plan yet."
-    would = "will" if zone.mode == "Switch" and not zone.problem else "would"
-    return (
+    sentences = [
         f"{head} {power.stopped_nodes} stopped, saving about {power.saved_watts:,.0f} W "
-        f"({power.saved_kwh:,.1f} kWh so far). Stopping {len(power.stops + power.draining)} more "
-        f"{would} save about {power.further_watts:,.0f} W. {zone.problem or ''}"
-    ).rstrip()
+        f"({power.saved_kwh:,.1f} kWh so far)."
+    ]
+    if more := len(power.stops + power.draining):
+        would = "will" if zone.mode == "Switch" and not zone.problem else "would"
+        sentences.append(f"Stopping {more} more {would} save about {power.further_watts:,.0f} W.")
+    return " ".join(filter(None, [*sentences, zone.problem]))
