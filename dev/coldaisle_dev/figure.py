@@ -1,4 +1,4 @@
-"""The README's picture: the demo's hall as `kubectl coldaisle map` draws it, as an SVG."""
+"""The README's picture: the demo's night as `kubectl coldaisle map` draws it, as an SVG."""
 
 import re
 import sys
@@ -12,14 +12,16 @@ from rich.style import Style
 from rich.text import Text
 
 from coldaisle.views.demo import rack_map
+from coldaisle.views.rack_map.picture import OFF
 from coldaisle.views.rack_map.scale import Scale
 from coldaisle_cluster.api.client import Json
-from coldaisle_lab.demo.story import in_process
+from coldaisle_lab.demo.in_process import in_process
+from coldaisle_lab.demo.script import demo_hall
 from coldaisle_lab.demo.summary import summarize
-from coldaisle_lab.halls import generate_hall
+from coldaisle_models.policy.zone import ZonePolicy
 
 _FILE = Path("docs/images/hall.svg")
-_TITLES = {"stock": "An even spread", "coldaisle": "Coldaisle"}
+_TITLES = {"stock": "The stock scheduler", "coldaisle": "Coldaisle"}
 
 _COLUMNS = 34
 """Of characters, in one map."""
@@ -33,9 +35,10 @@ _PAPER, _EDGE, _INK, _FAINT = "#151b23", "#3d444d", "#f0f6fc", "#9ea7b3"
 
 def as_svg(summary: Json) -> str:
     """`summary` is what `coldaisle demo --json` prints."""
-    placements = [summary["placements"][name] for name in _TITLES]
-    hottest = [each["hottest_inlet_celsius"] for each in placements]
-    scale = Scale(top=round(hottest[0]), step=1, in_colour=True)
+    night = summary["switching"]["night"]
+    placements = [night[name] for name in _TITLES]
+    policy = ZonePolicy()
+    scale = Scale(top=round(policy.redline_celsius - policy.margin_kelvin), step=1, in_colour=True)
     maps = [
         rack_map(each["nodes"], lambda node: scale.cell(node["inlet_celsius"]))
         for each in placements
@@ -51,20 +54,20 @@ def as_svg(summary: Json) -> str:
     }
     card = {"x": 0.5, "y": 0.5, "width": width - 1, "height": height - 1, "rx": 10}
     svg.append(_element("rect", **card, fill=_PAPER, stroke=_EDGE))
-    for number, (title, celsius) in enumerate(zip(_TITLES.values(), hottest, strict=True)):
+    for number, (title, hall) in enumerate(zip(_TITLES.values(), placements, strict=True)):
         left = _MARGIN_PIXELS + number * (_MAP_PIXELS + _MARGIN_PIXELS)
-        said = f"Hottest inlet {celsius:.1f} °C"
+        said = f"{hall['nodes_on']} nodes on, {hall['facility_watts'] / 1000:.1f} kW with cooling"
         if number:
-            said += f" ({celsius - hottest[0]:+.1f} K)".replace("-", "−")
+            said += f" (−{night['saved_share']:.0%})"
         svg.append(_element("text", title, x=left, y=44, fill=_INK, font_size=21, font_weight=600))
         svg.append(_element("text", said, x=left, y=68, fill=_INK, font_size=16))
         svg.extend(_drawn(maps[number], left, _MAPS_TOP))
 
     svg.extend(_drawn(scale.legend(), _MARGIN_PIXELS + 2 * _COLUMN_PIXELS, foot))
     caption = (
-        "Inlets in °C. A column is a rack, seen from the front.",
-        f"Simulated: {len(placements[0]['nodes'])} nodes at {summary['load']:.0%} load, "
-        f"{summary['inlets_at_supply_celsius']:.1f} °C supply air.",
+        f"Inlets in °C. A column is a rack, and {OFF} a node that is off.",
+        f"Simulated: {len(placements[0]['nodes'])} nodes at {night['load']:.0%} load, "
+        f"{summary['switching']['supply_celsius']:g} °C supply air.",
     )
     left = _MAP_PIXELS + 2 * _MARGIN_PIXELS
     for number, line in enumerate(caption):
@@ -102,7 +105,7 @@ def _element(tag: str, text: str | None = None, /, **attributes: str | float) ->
 
 
 def main() -> None:
-    summary = summarize(in_process(generate_hall(), partial(print, file=sys.stderr)))
+    summary = summarize(in_process(demo_hall(), partial(print, file=sys.stderr)))
     _FILE.parent.mkdir(parents=True, exist_ok=True)
     _FILE.write_text(as_svg(summary), encoding="utf-8")
 

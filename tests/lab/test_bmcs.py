@@ -6,6 +6,7 @@ from prometheus_client.parser import text_string_to_metric_families
 
 from coldaisle_lab.cluster.bmcs import Bmcs
 from coldaisle_lab.halls import Air, Shape, generate_hall, simulate_history
+from coldaisle_lab.power.machine import Machine
 
 HALL = generate_hall(shape=Shape(racks=(1,), slots=2))
 NODE = HALL.nodes[0]
@@ -49,3 +50,17 @@ def test_readings_follow_the_running_pods_unless_they_are_held():
     times, watts = series(bmcs.scrape(), "ipmi_dcmi_power_consumption_watts")
     assert times.tolist() == [2, 4, 6, 8, 10]
     assert watts == pytest.approx(HALL.idle_watts[0] + HALL.extra_watts[0], rel=0.1)
+
+
+def test_a_machine_that_is_off_draws_standby_and_its_exporter_is_silent_until_it_has_booted():
+    bmcs = Bmcs(Air(HALL), dict, clock=iter([0.0, 10.0, 20.0]).__next__)
+    machine = Machine(NODE, "redfish", is_on=False, is_up=False)
+    bmcs.machines = {NODE: machine}
+
+    text = bmcs.scrape()
+    assert series(text, "ipmi_dcmi_power_consumption_watts")[1] == pytest.approx(20, abs=1.5)
+    assert len(series(text, "node_cpu_seconds_total", "idle")) == 0
+    assert bmcs.air.inlet_celsius[1] < Air(HALL).inlet_celsius[1]
+
+    machine.is_on = machine.is_up = True
+    assert series(bmcs.scrape(), "node_cpu_seconds_total", "idle")[1].tolist() == [2, 4, 6, 8, 10]

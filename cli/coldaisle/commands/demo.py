@@ -3,6 +3,8 @@
 import json
 import signal
 import time
+from contextlib import closing
+from functools import partial
 from importlib.util import find_spec
 from typing import Annotated
 
@@ -16,7 +18,10 @@ from coldaisle_models.support.errors import InputError
 def demo(
     as_json: Annotated[bool, Option("--json", help="Print the figures as JSON.")] = False,
 ) -> None:
-    """Compare Coldaisle with the stock scheduler on a simulated hall."""
+    """Compare Coldaisle with the stock scheduler on a simulated hall.
+
+    Nodes are switched off as the load falls, and started as it returns.
+    """
     if not (find_spec("rattler") and find_spec("platformdirs")):
         raise InputError(
             "the demo needs the [lab] extra. Install Coldaisle again from the same place, with it: "
@@ -24,26 +29,24 @@ def demo(
         )
     started = time.monotonic()
 
-    def say(step: str) -> None:
-        stderr.print(f"{time.monotonic() - started:4.0f} s  {step}")
-
-    say("Generating a simulated hall")
-
     import asyncio
 
-    from coldaisle.views.demo import draw
+    from coldaisle.views.demo import Progress, draw
+    from coldaisle_lab.demo.script import demo_hall
     from coldaisle_lab.demo.story import run_demo
-    from coldaisle_lab.demo.summary import summarize
+    from coldaisle_lab.demo.summary import describe, summarize
     from coldaisle_lab.errors import LabError
 
+    hall = demo_hall()
     try:
-        summary = summarize(asyncio.run(run_demo(say)))
+        with closing(Progress(stderr, partial(describe, hall), started)) as progress:
+            summary = summarize(asyncio.run(run_demo(hall, progress)))
+            progress.say("Done")
     except LabError as error:
         stderr.print(f"error: {error}")
         raise Exit(1) from None
     except asyncio.CancelledError:
         raise Exit(128 + signal.SIGTERM) from None
-    say("Done")
     if as_json:
         print(json.dumps(summary, indent=2))
     else:

@@ -9,8 +9,10 @@ import numpy as np
 
 from coldaisle_lab.cluster.exporters import Exporters
 from coldaisle_lab.halls import Air
+from coldaisle_lab.halls.switched import measure_switched, switched_load
+from coldaisle_lab.power.machine import Machine
 from coldaisle_models.hall.history import History
-from coldaisle_models.support.arrays import Floats
+from coldaisle_models.support.arrays import Flags, Floats
 
 SUPPLY_METRIC = "cooling_supply_celsius"
 
@@ -34,6 +36,8 @@ class Bmcs:
         exporters: Exporters | None = None,
     ) -> None:
         self.air = air
+        self.machines: Mapping[str, Machine] = {}
+        """Those that can be switched, by node. The other nodes are always up."""
         self._clock = clock
         self._busy_cores = busy_cores
         nodes = air.hall.nodes
@@ -77,6 +81,13 @@ class Bmcs:
         finally:
             self._held = False
 
+    def off_and_booting(self) -> tuple[Flags, Flags]:
+        """By node. A machine that is shutting down draws as much as one that boots."""
+        machines = [self.machines.get(node) for node in self.air.hall.nodes]
+        is_off = np.array([each is not None and not each.is_on for each in machines])
+        is_down = np.array([each is not None and not each.is_up for each in machines])
+        return is_off, is_down & ~is_off
+
     def _replay(self, history: History) -> Iterator[str]:
         if [location.node for location in history.locations] != self.air.hall.nodes:
             raise ValueError("the history must have the hall's nodes, in its order")
@@ -91,19 +102,24 @@ class Bmcs:
     def _run(self, until: float, step_seconds: float) -> Iterator[str]:
         hall, busy = self.air.hall, self._busy_cores()
         utilization = np.array([busy.get(node, 0.0) for node in hall.nodes]) / hall.cpus
+        is_off, is_booting = self.off_and_booting()
+        load, is_up = switched_load(hall, utilization, is_off, is_booting), ~(is_off | is_booting)
         while (at := self._sampled_at + step_seconds) <= until:
-            self.air.step(utilization, step_seconds)
-            yield self._expose(at, self.air.measure())
+            self.air.step(load, step_seconds)
+            yield self._expose(at, measure_switched(self.air, is_off, is_up), is_up)
 
-    def _expose(self, at: float, measured: Mapping[str, Floats]) -> str:
+    def _expose(self, at: float, measured: Mapping[str, Floats], is_up: Flags | bool = True) -> str:
         busy = measured["cpu_utilization"]
         self._cpu_seconds += np.nan_to_num([*(1 - busy), *busy]) * (at - self._sampled_at)
         self._sampled_at = at
+        # An exporter is silent while its node is down, and then counts from zero.
+        is_counting = np.resize(is_up, len(self._cpu_seconds))
+        self._cpu_seconds *= is_counting
         values = np.concatenate(
             [
                 self._exporters.read(measured, self._random),
                 np.ones(len(self._exporters.facts)),
-                self._cpu_seconds.round(3),
+                np.where(is_counting, self._cpu_seconds.round(3), np.nan),
                 measured["supply_celsius"][:1],
             ]
         )

@@ -21,6 +21,11 @@ from coldaisle_models.support.arrays import Floats
 async def build_hall(lab: Lab, air: Air, history: History) -> Bmcs:
     """Idle nodes, and a Prometheus that holds their history and goes on scraping them."""
     await lab.add_nodes(air.hall.locations)
+    return await export_hall(lab, air, history)
+
+
+async def export_hall(lab: Lab, air: Air, history: History) -> Bmcs:
+    """`build_hall`, for nodes that exist."""
     bmcs = Bmcs(air, lab.kubelets.busy_cores)
     prometheus = await lab.start_prometheus()
     await prometheus.backfill(bmcs.past(history))

@@ -1,1 +1,1 @@
-"""`coldaisle demo`: one simulated hall, filled by the stock scheduler and by Coldaisle."""
+"""`coldaisle demo`: a day, a night and a morning in one simulated hall."""

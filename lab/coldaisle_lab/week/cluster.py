@@ -9,21 +9,16 @@ import numpy as np
 
 from coldaisle_lab.churn.simulation import START, STEP_SECONDS
 from coldaisle_lab.halls import Air, Hall
+from coldaisle_lab.halls.switched import measure_switched, switched_load
 from coldaisle_lab.week.workload import WeekPod
 from coldaisle_models.state.snapshot import NodeState
 from coldaisle_models.support.arrays import Flags, Floats
 
 BOOT_SECONDS = 300.0
 SHUTDOWN_SECONDS = 60.0
-STANDBY_SHARE = 0.03
-"""Of peak power."""
-BOOT_UTILIZATION = 0.5
 MEMORY_BYTES_PER_CPU = 5.0 * 2**30
 """About that of the nodes in Alibaba's trace."""
 POD_SLOTS = 110
-
-_CASE_KELVIN = 6.0
-"""How much too warm the inlet sensor of a stopped server reads."""
 
 
 class Controller(ABC):
@@ -66,9 +61,6 @@ class Cluster:
         self.busy_cores = np.zeros(count)
         self._node_of: dict[WeekPod, int] = {}
         self._controller = controller
-        standby = STANDBY_SHARE * (hall.idle_watts + hall.extra_watts)
-        self._standby_utilization = (standby - hall.idle_watts) / hall.extra_watts
-        """The negative load at which a node's line of power gives its standby."""
 
     @property
     def now(self) -> float:
@@ -115,11 +107,7 @@ class Cluster:
         self._schedule(pod)
 
     def measure(self) -> dict[str, Floats]:
-        """A BMC goes on reporting while its server is off, and the node's exporter does not."""
-        measured = self.air.measure()
-        measured["cpu_utilization"][~self.takes_pods] = np.nan
-        measured["inlet_celsius"] += _CASE_KELVIN * self.are(NodeState.STOPPED)
-        return measured
+        return measure_switched(self.air, self.are(NodeState.STOPPED), self.takes_pods)
 
     def _schedule(self, pod: WeekPod) -> None:
         fits = self.fits(pod) & self.takes_pods
@@ -143,9 +131,8 @@ class Cluster:
     def _finish_step(self) -> None:
         at, booting = self.seconds, self.are(NodeState.STARTING)
         self.busy_cores = np.array([sum(p.used_cores(at) for p in each) for each in self.pods])
-        load = np.where(booting, BOOT_UTILIZATION, self.busy_cores / self.capacity[:, 0])
-        stopped = self.are(NodeState.STOPPED)
-        self.air.step(np.where(stopped, self._standby_utilization, load), STEP_SECONDS)
+        load, stopped = self.busy_cores / self.capacity[:, 0], self.are(NodeState.STOPPED)
+        self.air.step(switched_load(self.air.hall, load, stopped, booting), STEP_SECONDS)
         for node in np.flatnonzero(booting & (at - self.since >= BOOT_SECONDS)).tolist():
             self.switch(node, NodeState.RUNNING)
         stopping = self.are(NodeState.STOPPING)

@@ -8,7 +8,7 @@ from scipy.optimize import Bounds, LinearConstraint, milp
 from coldaisle_lab.errors import LabError
 from coldaisle_lab.halls import Hall
 from coldaisle_lab.halls.plants import PAPER
-from coldaisle_lab.week.cluster import STANDBY_SHARE
+from coldaisle_lab.halls.switched import STANDBY_SHARE
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats
 

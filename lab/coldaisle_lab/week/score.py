@@ -10,7 +10,8 @@ from coldaisle_lab.churn.simulation import STEP_SECONDS
 from coldaisle_lab.churn.workload import DAY_SECONDS
 from coldaisle_lab.halls import Hall
 from coldaisle_lab.halls.air import SUPPLY_CELSIUS
-from coldaisle_lab.week.cluster import STANDBY_SHARE, Cluster, Controller
+from coldaisle_lab.halls.switched import STANDBY_SHARE
+from coldaisle_lab.week.cluster import Cluster, Controller
 from coldaisle_lab.week.workload import WeekPod
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Floats

@@ -13,6 +13,7 @@ from coldaisle_models.support.text import counted, first_few, printable, utc_min
 
 Quantity = Literal["inlet", "load", "power"]
 
+OFF, SWITCHING = "··", "~~"
 _HOTTEST, _OVER, _STALE, _UNKNOWN = "*", "!", "??", "--"
 _FULL_LOAD_PERCENT = 90
 
