@@ -7,11 +7,19 @@ gives the Node the marks of that state, and only then sends the step's command.
 """
 
 import math
-from datetime import datetime
-from typing import Any
 
 from coldaisle_cluster.node_power.bmc.interface import BmcError, BmcReport, Fault
 from coldaisle_cluster.node_power.records import Command, Goal, Intent, Seen, Step
+from coldaisle_cluster.node_power.transitions import (
+    FORGIVE_SECONDS,
+    age_seconds,
+    changed,
+    enter,
+    fail,
+    give_up,
+    hand_back,
+    start,
+)
 from coldaisle_cluster.resources import NodePower, NodePowerStatus
 from coldaisle_models.state.snapshot import NodeState
 from coldaisle_models.support.schema import moment
@@ -25,9 +33,6 @@ REPEAT_SECONDS = 30.0
 BACK_OFF_SECONDS = 60.0
 """After a stop was called off."""
 
-FORGIVE_SECONDS = 86_400.0
-"""Before a node that did not shut down, or did not boot, is stopped again."""
-
 SHUT_DOWN = "ShutDown"
 SHUTDOWN_TIMED_OUT = "ShutdownTimedOut"
 SHUTDOWN_REFUSED = "ShutdownRefused"
@@ -38,7 +43,7 @@ STARTED_BY_HAND = "StartedByHand"
 def is_kept_on(power: NodePower, now: float) -> bool:
     status = power.status
     is_deleted = power.metadata.deletion_timestamp is not None
-    return is_deleted or bool(status.kept_on) or _age(status.stays_on_until, now) < 0
+    return is_deleted or bool(status.kept_on) or age_seconds(status.stays_on_until, now) < 0
 
 
 def has_failed(power: NodePower) -> bool:
@@ -87,30 +92,30 @@ def answered(power: NodePower, error: BmcError | None, now: float) -> NodePowerS
     if power.state is NodeState.FAILED:
         return power.status
     if error is None:
-        return _changed(power, accepted=True)
+        return changed(power, accepted=True)
     if power.state is NodeState.STARTING:
-        return _fail(power, error, now).status
+        return fail(power, error, now).status
     if error.fault is Fault.UNREACHABLE:
         return power.status  # It may be shutting down all the same, so the cordon stays.
-    return _give_up(power, now, SHUTDOWN_REFUSED, str(error)).status
+    return give_up(power, now, SHUTDOWN_REFUSED, str(error)).status
 
 
 def _while_on(power: NodePower, intent: Intent, seen: Seen) -> Step:
     now, state = seen.now, power.status.state
     if state is None and seen.has_our_cordon and not seen.is_ready:
         lost = Intent(Goal.RUN, "StatusLost", "It was off, and its NodePower was made anew.")
-        return _start(power, lost, now, owes_start=True)
+        return start(power, lost, now, owes_start=True)
     can_leave = seen.is_ready and not seen.is_cordoned_by_others
     if intent.goal not in (Goal.DRAIN, Goal.STOP) or not can_leave:
         if state is NodeState.RUNNING:
             return Step(power.status)
-        return _enter(power, NodeState.RUNNING, now, *_why_running(intent))
+        return enter(power, NodeState.RUNNING, now, *_why_running(intent))
     wanted = NodeState.STOPPING if intent.goal is Goal.STOP else NodeState.DRAINING
     if state is wanted or seen.bmc is None:
         return Step(power.status)
     if wanted is NodeState.STOPPING and seen.pods:
         return Step(power.status)  # The plan has not heard of them yet.
-    return _doubt(power, seen) or _enter(power, wanted, now, intent.reason, intent.message)
+    return _doubt(power, seen) or enter(power, wanted, now, intent.reason, intent.message)
 
 
 def _while_stopping(power: NodePower, intent: Intent, seen: Seen) -> Step:
@@ -119,18 +124,18 @@ def _while_stopping(power: NodePower, intent: Intent, seen: Seen) -> Step:
         return _before_shutdown(power, intent, seen)
     if seen.is_off:
         message = "The BMC reports that it is off."
-        return _enter(power, NodeState.STOPPED, now, SHUT_DOWN, message, switched_at=moment(now))
+        return enter(power, NodeState.STOPPED, now, SHUT_DOWN, message, switched_at=moment(now))
     is_on = not isinstance(seen.bmc, BmcReport) or seen.bmc.is_on
     limit = min(power.spec.shutdown_timeout_seconds, seen.grace_seconds if is_on else math.inf)
-    if _age(status.since, now) > limit + SETTLE_SECONDS:
+    if age_seconds(status.since, now) > limit + SETTLE_SECONDS:
         message = f"It was not seen to be off within {limit:.0f} s. Its power was not cut."
-        failed = _give_up(power, now, SHUTDOWN_TIMED_OUT, message)
+        failed = give_up(power, now, SHUTDOWN_TIMED_OUT, message)
         # This withdraws Metal3's order, and wakes a machine that is off whatever its BMC says.
         return Step(failed.status, Command.POWER_ON if isinstance(seen.bmc, BmcReport) else None)
-    is_lost = not status.accepted and _age(status.requested_at, now) >= REPEAT_SECONDS
+    is_lost = not status.accepted and age_seconds(status.requested_at, now) >= REPEAT_SECONDS
     is_safe = seen.is_ready and seen.has_our_cordon and not seen.pods and not _doubt(power, seen)
     if is_lost and is_safe and intent.goal is Goal.STOP:
-        return Step(_changed(power, requested_at=moment(now)), Command.SHUT_DOWN)
+        return Step(changed(power, requested_at=moment(now)), Command.SHUT_DOWN)
     return Step(status)
 
 
@@ -138,16 +143,16 @@ def _before_shutdown(power: NodePower, intent: Intent, seen: Seen) -> Step:
     now = seen.now
     if seen.was_uncordoned:
         message = "A person lifted its cordon."
-        return _enter(power, NodeState.RUNNING, now, "Uncordoned", message, kept_on=True)
+        return enter(power, NodeState.RUNNING, now, "Uncordoned", message, kept_on=True)
     if intent.goal is not Goal.STOP:
-        return _enter(power, NodeState.RUNNING, now, *_why_running(intent))
+        return enter(power, NodeState.RUNNING, now, *_why_running(intent))
     if why := _reason_to_call_off(seen):
         until = moment(now + BACK_OFF_SECONDS)
-        return _enter(power, NodeState.RUNNING, now, *why, stays_on_until=until)
+        return enter(power, NodeState.RUNNING, now, *why, stays_on_until=until)
     has_settled = seen.has_our_cordon and seen.cordon_seconds >= SETTLE_SECONDS
     if seen.bmc is None or not (has_settled and intent.is_confirmed):
         return Step(power.status)
-    asking = _changed(
+    asking = changed(
         power,
         since=moment(now - SETTLE_SECONDS),  # The timeout must not count an operator's absence.
         requested_at=moment(now),
@@ -170,65 +175,65 @@ def _while_stopped(power: NodePower, intent: Intent, seen: Seen) -> Step:
     if seen.is_ready or (isinstance(bmc, BmcReport) and bmc.is_on):
         by_hand = Intent(Goal.RUN, STARTED_BY_HAND, "Somebody else started it.")
         kept_on = power.status.kept_on if intent.goal is Goal.RUN else True
-        return _start(power, by_hand, now, kept_on=kept_on)
+        return start(power, by_hand, now, kept_on=kept_on)
     if seen.was_uncordoned:
-        return _start(
+        return start(
             power, Intent(Goal.RUN, "Uncordoned", "A person lifted its cordon."), now, kept_on=True
         )
     if seen.pods:
-        return _start(power, Intent(Goal.RUN, "PodArrived", f"It holds {seen.pods[0]}."), now)
+        return start(power, Intent(Goal.RUN, "PodArrived", f"It holds {seen.pods[0]}."), now)
     if not set(seen.daemon_revisions) <= set(power.status.daemon_revisions):
         intent = Intent(Goal.RUN, "DaemonSetRollout", "A DaemonSet's rollout waits for it.")
     if intent.goal is Goal.RUN:
-        return _start(power, intent, now)
+        return start(power, intent, now)
     if isinstance(bmc, BmcError):
-        return Step(_changed(power, reason=bmc.fault, message=f"It cannot be started. {bmc}"))
-    return Step(_changed(power, reason=SHUT_DOWN, message="The BMC reports that it is off."))
+        return Step(changed(power, reason=bmc.fault, message=f"It cannot be started. {bmc}"))
+    return Step(changed(power, reason=SHUT_DOWN, message="The BMC reports that it is off."))
 
 
 def _while_starting(power: NodePower, intent: Intent, seen: Seen) -> Step:
     status, now, bmc = power.status, seen.now, seen.bmc
     if seen.is_ready:
-        took = round(_age(status.since, now)) if status.accepted else status.boot_seconds
-        return _back(power, now, f"It is Ready again. {status.message}", boot_seconds=took)
+        took = round(age_seconds(status.since, now)) if status.accepted else status.boot_seconds
+        return hand_back(power, now, f"It is Ready again. {status.message}", boot_seconds=took)
     limit = power.spec.boot_timeout_seconds
-    if status.accepted and _age(status.since, now) > limit:
+    if status.accepted and age_seconds(status.since, now) > limit:
         message = f"It was not Ready within {limit} s of being started, and is left alone."
-        return _give_up(power, now, BOOT_TIMED_OUT, message, owes_start=None)
+        return give_up(power, now, BOOT_TIMED_OUT, message, owes_start=None)
     if isinstance(bmc, BmcError) and not status.accepted:
-        return _fail(power, bmc, now)
+        return fail(power, bmc, now)
     if not isinstance(bmc, BmcReport):
         return Step(status)
     if bmc.is_on:
-        return Step(_changed(power, accepted=True))
-    if status.accepted and _age(status.requested_at, now) < REPEAT_SECONDS:
+        return Step(changed(power, accepted=True))
+    if status.accepted and age_seconds(status.requested_at, now) < REPEAT_SECONDS:
         return Step(status)
     since = status.since if status.accepted else moment(now)
-    return Step(_changed(power, since=since, requested_at=moment(now)), Command.POWER_ON)
+    return Step(changed(power, since=since, requested_at=moment(now)), Command.POWER_ON)
 
 
 def _while_failed(power: NodePower, intent: Intent, seen: Seen) -> Step:
     status, now = power.status, seen.now
     is_deleted = power.metadata.deletion_timestamp is not None
     if not seen.is_ready:
-        if status.owes_start and seen.is_off and _age(status.since, now) >= REPEAT_SECONDS:
-            return _start(power, Intent(Goal.RUN, "LeftOff", "It was off after a failure."), now)
+        if status.owes_start and seen.is_off and age_seconds(status.since, now) >= REPEAT_SECONDS:
+            return start(power, Intent(Goal.RUN, "LeftOff", "It was off after a failure."), now)
         is_given_up = is_deleted and isinstance(seen.bmc, BmcReport)
-        return Step(_changed(power, owes_start=None) if is_given_up else status)
+        return Step(changed(power, owes_start=None) if is_given_up else status)
     if status.reason in (SHUTDOWN_TIMED_OUT, SHUTDOWN_REFUSED):
         if status.observed_generation != power.metadata.generation:
-            return _back(power, now, "Its NodePower has changed.", stays_on_until=None)
+            return hand_back(power, now, "Its NodePower has changed.", stays_on_until=None)
         # Until then the shutdown may still come, and the node must be started if it does.
-        has_rebooted = now - seen.ready_changed_at <= _age(status.since, now)
-        is_over = is_deleted or has_rebooted or _age(status.since, now) > FORGIVE_SECONDS
-        return _back(power, now, "It is Ready.") if is_over else Step(status)
+        has_rebooted = now - seen.ready_changed_at <= age_seconds(status.since, now)
+        is_over = is_deleted or has_rebooted or age_seconds(status.since, now) > FORGIVE_SECONDS
+        return hand_back(power, now, "It is Ready.") if is_over else Step(status)
     if status.owes_start or status.reason == BOOT_TIMED_OUT:
-        return _back(power, now, "It is Ready again.")
+        return hand_back(power, now, "It is Ready again.")
     if intent.goal is Goal.RUN:
-        return _enter(power, NodeState.RUNNING, now, intent.reason, intent.message)
+        return enter(power, NodeState.RUNNING, now, intent.reason, intent.message)
     if seen.bmc is None:
         return Step(status)
-    return _doubt(power, seen) or _enter(
+    return _doubt(power, seen) or enter(
         power, NodeState.RUNNING, now, "Recovered", "Its BMC answers."
     )
 
@@ -237,12 +242,12 @@ def _doubt(power: NodePower, seen: Seen) -> Step | None:
     """The failure, unless the BMC has just shown that it can stop this Ready node."""
     bmc = seen.bmc
     if isinstance(bmc, BmcError):
-        return _fail(power, bmc, seen.now)
+        return fail(power, bmc, seen.now)
     if bmc is None or not bmc.is_on:
         message = "The BMC does not report the machine as on, yet the Node is Ready."
-        return _enter(power, NodeState.FAILED, seen.now, "BMCDisagrees", message)
+        return enter(power, NodeState.FAILED, seen.now, "BMCDisagrees", message)
     if bmc.objection:
-        return _enter(power, NodeState.FAILED, seen.now, "NoGracefulShutdown", bmc.objection)
+        return enter(power, NodeState.FAILED, seen.now, "NoGracefulShutdown", bmc.objection)
     return None
 
 
@@ -250,43 +255,6 @@ def _why_running(intent: Intent) -> tuple[str, str]:
     if intent.goal in (Goal.RUN, Goal.STAY):
         return intent.reason, intent.message
     return "Unusable", "It is not Ready, or somebody else has cordoned it."
-
-
-def _start(power: NodePower, intent: Intent, now: float, **fields: Any) -> Step:
-    return _enter(power, NodeState.STARTING, now, intent.reason, intent.message, **fields)
-
-
-def _back(power: NodePower, now: float, message: str, **fields: Any) -> Step:
-    fields |= {"owes_start": None, "daemon_revisions": (), "switched_at": moment(now)}
-    return _enter(power, NodeState.RUNNING, now, "Started", message, **fields)
-
-
-def _fail(power: NodePower, error: BmcError, now: float) -> Step:
-    return _enter(power, NodeState.FAILED, now, error.fault, str(error))
-
-
-def _give_up(power: NodePower, now: float, reason: str, message: str, **fields: Any) -> Step:
-    """The machine itself has failed, so it is not tried again as soon as it is back."""
-    until = moment(now + FORGIVE_SECONDS)
-    return _enter(power, NodeState.FAILED, now, reason, message, stays_on_until=until, **fields)
-
-
-def _enter(
-    power: NodePower, state: NodeState, now: float, reason: str, message: str, **fields: Any
-) -> Step:
-    since = power.status.since if state is power.status.state else moment(now)
-    entered = {"state": state, "reason": reason, "message": message, "since": since}
-    unsent = {"requested_at": None, "accepted": None}
-    generation = power.metadata.generation
-    return Step(_changed(power, **entered, **unsent, **fields, observed_generation=generation))
-
-
-def _changed(power: NodePower, **fields: Any) -> NodePowerStatus:
-    return power.status.model_copy(update=fields)
-
-
-def _age(time: datetime | None, now: float) -> float:
-    return now - time.timestamp() if time else math.inf
 
 
 _STEPS = {

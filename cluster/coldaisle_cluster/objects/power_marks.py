@@ -24,7 +24,9 @@ _LEAVING = {"key": "ToBeDeletedByClusterAutoscaler", "value": _OURS, "effect": "
 OUT_OF_SERVICE = {"key": "node.kubernetes.io/out-of-service", "value": _OURS, "effect": "NoExecute"}
 """Frees the pods that no kubelet is left to end. It is safe only on a node that is off."""
 
-_CORDONED = (NodeState.STOPPING, NodeState.STOPPED, NodeState.STARTING)
+AWAY = (NodeState.STOPPING, NodeState.STOPPED, NodeState.STARTING)
+"""The states in which a node is cordoned, and may be down."""
+
 # A starting node must take the DaemonSets' pods, without which it may never be Ready.
 _EFFECTS = {
     NodeState.DRAINING: "PreferNoSchedule",
@@ -75,7 +77,7 @@ def marks_patch(node: Json, state: NodeState, *, is_out_of_service: bool = False
 
     It applies only to this version of the Node, since it replaces the list of taints whole.
     """
-    metadata, is_cordoned = node["metadata"], state in _CORDONED
+    metadata, is_cordoned = node["metadata"], state in AWAY
     changes: Json = {}
     spec: Json = {}
     taints = _taints_for(node, state, is_out_of_service)

@@ -36,6 +36,7 @@ class Machine:
     """All that its BMC has carried out, by Redfish's names."""
     lost_pods: list[str] = field(default_factory=list)
     """Those that it held when it went down, but for DaemonSets'."""
+    powered_on_at: float = -math.inf
     _booting_since: float = math.inf
     _ending_since: float = math.inf
 
@@ -55,7 +56,7 @@ class Machine:
     def press_power_button(self, now: float) -> None:
         """`now` is by the monotonic clock."""
         if not self.is_on:
-            self.is_on, self._booting_since = True, now
+            self.is_on, self._booting_since, self.powered_on_at = True, now, now
 
     def advance(self, now: float) -> None:
         if now - self._ending_since >= self.shutdown_seconds:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 
 from coldaisle_cluster.node_power.records import Goal, Intent
-from coldaisle_models.node_power.records import PowerPlan
+from coldaisle_models.node_power.records import Cause, PowerPlan
 from coldaisle_models.node_power.snapshot import PowerNode
 from coldaisle_models.state.snapshot import NodeState
 
@@ -12,12 +12,13 @@ NOT_SWITCHING = Intent(Goal.RUN, "NotSwitching", "Its zone's power mode is not S
 PLAN_FAILED = Intent(Goal.RUN, "PlanFailed", "The operator cannot tell which nodes are needed.")
 NO_PLAN = Intent(Goal.STAY, "NoPlan", "The operator has no current plan.")
 
+_SHORTAGES = (Cause.PENDING_POD, Cause.RESERVE, Cause.SPREADING)
 _CAUSES = {
-    "PendingPod": "The pod {pod} waits for it.",
-    "Reserve": "The reserve needs it.",
-    "Spreading": "Replicas need it to spread.",
-    "Turn": "It has been off for long, and takes its turn.",
-    "Cheaper": "It takes the place of a node that costs more.",
+    Cause.PENDING_POD: "The pod {pod} waits for it.",
+    Cause.RESERVE: "The reserve needs it.",
+    Cause.SPREADING: "Replicas need it to spread.",
+    Cause.TURN: "It has been off for long, and takes its turn.",
+    Cause.CHEAPER: "It takes the place of a node that costs more.",
 }
 
 
@@ -42,7 +43,9 @@ class Intents:
     def for_node(self, name: str, state: NodeState) -> Intent:
         if state is NodeState.STOPPING:
             node = self.nodes.get(name) or PowerNode()
-            if reason := node.obstacle or self.plan.hold:
+            # Calling a stop off is quicker than the boot of another node.
+            shortages = (each.cause for each in self.plan.starts if each.cause in _SHORTAGES)
+            if reason := node.obstacle or self.plan.hold or next(shortages, None):
                 return Intent(Goal.STAY, reason, "The stop was called off.")
             return _STOP._replace(is_confirmed=node.state is NodeState.STOPPING)
         return self.asked.get(name) or Intent(

@@ -5,12 +5,11 @@ from collections.abc import Mapping
 
 from coldaisle_cluster.node_power.steps import has_failed
 from coldaisle_cluster.objects.nodes import NodeInfo
+from coldaisle_cluster.objects.power_marks import AWAY
 from coldaisle_cluster.process.metrics import Registry, show, start_at_zero
 from coldaisle_cluster.resources import NodePower
 from coldaisle_models.node_power.records import PowerPlan
 from coldaisle_models.state.snapshot import NodeState
-
-_AWAY = (NodeState.STOPPING, NodeState.STOPPED, NodeState.STARTING)
 
 
 class PowerMetrics:
@@ -44,10 +43,10 @@ class PowerMetrics:
         zones = {name: nodes[name].annotated.location.zone for name in powers if name in nodes}
         counts = Counter((zone, powers[name].state) for name, zone in zones.items())
         show(self._nodes, {(z, s): counts[z, s] for z in set(zones.values()) for s in NodeState})
-        show(self._off, {(n, each.state): 1 for n, each in powers.items() if each.state in _AWAY})
+        show(self._off, {(n, each.state): 1 for n, each in powers.items() if each.state in AWAY})
         failures = {name: each.status.reason for name, each in powers.items() if has_failed(each)}
         if ban:
-            failures |= {name: ban for name, each in powers.items() if each.state in _AWAY}
+            failures |= {name: ban for name, each in powers.items() if each.state in AWAY}
         show(self._failed, dict.fromkeys(failures.items(), 1))
 
     def show_plans(self, plans: Mapping[str, PowerPlan]) -> None:

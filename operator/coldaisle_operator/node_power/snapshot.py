@@ -10,6 +10,7 @@ import numpy as np
 from coldaisle_cluster.node_power.steps import SHUT_DOWN
 from coldaisle_cluster.objects.nodes import HOSTNAME_LABEL, NodeInfo
 from coldaisle_cluster.objects.pods import PodInfo
+from coldaisle_cluster.objects.power_marks import AWAY
 from coldaisle_cluster.resources import NodePower
 from coldaisle_cluster.state.scheduling.node_table import NodeTable
 from coldaisle_cluster.state.scheduling.volumes import Volumes
@@ -19,8 +20,6 @@ from coldaisle_models.state.demand import NO_DEMAND
 from coldaisle_models.state.snapshot import NodeState
 from coldaisle_operator.node_power.obstacles import obstacle, peculiarities
 from coldaisle_operator.node_power.unbound import UnboundPods, spread_of
-
-_AWAY = (NodeState.STOPPING, NodeState.STOPPED, NodeState.STARTING)
 
 _WARM_UP_SECONDS = 180.0
 """After a node is Ready, for its device plugins to register and its passing taints to go."""
@@ -92,7 +91,7 @@ class Snapshots:
             is_warming = not node.is_ready or now - node.ready_changed_at < _WARM_UP_SECONDS
             if node.power_state is NodeState.STOPPED:
                 self._as_stopped[name] = nodes[name]
-            elif old and is_warming and (node.is_ready or node.power_state in _AWAY):
+            elif old and is_warming and (node.is_ready or node.power_state in AWAY):
                 self._as_stopped[name] = old
                 taints = tuple(each for each in nodes[name].taints if each in old.taints)
                 nodes[name] = replace(nodes[name], allocatable=old.allocatable, taints=taints)
@@ -108,14 +107,14 @@ def _standing(node: NodeInfo, power: NodePower | None) -> PowerNode:
     if state is NodeState.STOPPED:
         is_usable = status is not None and status.reason == SHUT_DOWN
     else:
-        is_usable = node.is_ready or state in _AWAY
+        is_usable = node.is_ready or state in AWAY
     # One that never came back went down when it was stopped, but has failed only now.
     failed_at = (
         status.since.timestamp()
         if status and status.since and state is NodeState.FAILED
         else -math.inf
     )
-    has_failed = node.is_down and state not in _AWAY
+    has_failed = node.is_down and state not in AWAY
     return PowerNode(
         state=state,
         since=since,

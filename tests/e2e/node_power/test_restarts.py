@@ -9,12 +9,16 @@ from pathlib import Path
 import orjson
 import pytest
 
+from coldaisle_cluster.node_power.by_hand import start_nodes
 from coldaisle_cluster.node_power.records import Goal, Intent
 from coldaisle_cluster.node_power.switch import Switch
+from coldaisle_cluster.objects.nodes import NodeInfo
 from coldaisle_cluster.resources import CoolingZone, NodePower
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_lab.power.machine import Machine
-from tests.e2e.node_power.site import SWITCHING, open_site
+from coldaisle_lab.power.machines import open_machines
+from tests.builders import locations
+from tests.e2e.node_power.site import SWITCHING, Site, open_site
 from tests.e2e.operator_support import wait_for_object
 from tests.e2e.plugin_support import kubectl, plugin
 
@@ -133,3 +137,17 @@ async def run_uninstall_hook(lab):
     env = {"KUBECONFIG": str(await lab.kubeconfig_of("operator")), "PATH": os.defpath}
     program = Path(sys.executable).with_name(program)
     return await (await asyncio.create_subprocess_exec(program, *arguments, env=env)).wait()
+
+
+async def test_the_starts_of_one_rack_are_staggered(lab):
+    machines = [Machine(name, "redfish", is_on=False, is_up=False) for name in "abc"]
+    await lab.add_nodes(locations("abc", a="r", b="r", c="r"))
+    async with open_machines(lab, machines) as opened:
+        await lab.create(*map(opened.node_power, opened))
+        for name in opened:
+            await Site(lab, opened).until_node(name, lambda node: NodeInfo.of(node).is_down)
+        switch = Switch(lab.api, NAMESPACE, ignore)
+        ended = await start_nodes(lab.api, switch, "abc", until=None, waits=True, forces=True)
+    assert [power.state for power in ended] == ["Running"] * 3
+    pressed = sorted(machine.powered_on_at for machine in machines)
+    assert pressed[2] - pressed[0] > 1
