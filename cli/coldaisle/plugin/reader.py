@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from coldaisle_cluster.api.client import Api, ApiError, Json
 from coldaisle_cluster.api.watch import Watch
+from coldaisle_cluster.resources import NodePower
 from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.support.errors import InputError
 
@@ -33,6 +34,7 @@ class Reader:
     def __init__(self, api: Api) -> None:
         self.api = api
         self.store = ClusterStore(api.clock)
+        self.powers: dict[str, NodePower] = {}
         self.failures: list[ReadFailure] = []
 
     @property
@@ -49,14 +51,29 @@ class Reader:
             raise InputError(", and ".join(causes))
 
     async def read_zones(self) -> list[Watch]:
-        """List nodes, readings and zones. Returns the watches that could go on from there."""
+        """List nodes, readings, zones and, where they are in use, NodePowers.
+
+        Returns the watches that could go on from there.
+        """
         watches = {
             self.store.node_watch(): "no node is known",
             self.store.telemetry_watch(): "no reading is known",
             self.store.zone_watch(): "the default limits are assumed",
         }
         await asyncio.gather(*(self.read(*each) for each in watches.items()))
-        return [watch for watch in watches if watch.has_listed]
+        powers, zones, nodes = self.power_watch(), self.store.zones, self.store.nodes
+        if any(z.spec.power for z in zones.values()) or any(n.is_marked for n in nodes.values()):
+            await self.read(powers, "a node's power state is as its taint shows, with no reason")
+        return [watch for watch in (*watches, powers) if watch.has_listed]
+
+    def power_watch(self) -> Watch:
+        def put(item: Json) -> None:
+            self.powers[item["metadata"]["name"]] = NodePower.model_validate(item)
+
+        def drop(name: str) -> None:
+            self.powers.pop(name, None)
+
+        return Watch(NodePower.path(), put, drop)
 
     async def each(
         self, path: str, put: Callable[[Json], None], consequence: str, field_selector: str = ""

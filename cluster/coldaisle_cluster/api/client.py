@@ -55,8 +55,8 @@ class Api:
     async def get(self, path: str, **query: str | int) -> Json:
         return await _json(self._request("GET", path, query=query))
 
-    async def create(self, path: str, body: Json) -> Json:
-        return await _json(self._request("POST", path, body))
+    async def create(self, path: str, body: Json, **query: str) -> Json:
+        return await _json(self._request("POST", path, body, query=query))
 
     async def patch(self, path: str, body: Json, **query: str) -> Json:
         """A JSON merge patch: null removes a field, and lists are replaced whole."""

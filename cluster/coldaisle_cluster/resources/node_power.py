@@ -82,6 +82,11 @@ class NodePowerSpec(Schema):
             raise ValueError(_ONE_DRIVER)
         return self
 
+    @property
+    def secret_name(self) -> str | None:
+        bmc = self.redfish or self.ipmi
+        return bmc.secret_name if bmc else None
+
 
 class NodePowerStatus(Schema):
     """The step that the node is at. Each is stored before it is taken, so a restart resumes it."""

@@ -12,14 +12,25 @@ from pydantic import ValidationError
 from coldaisle_models.files.tables.numbers import Numbers
 from coldaisle_models.files.tables.options import DEFAULT_OPTIONS, ReadOptions
 from coldaisle_models.files.tables.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
+from coldaisle_models.files.topology import POWER_ADDRESS, Settings
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import InputError
 from coldaisle_models.support.groups import grouped
 from coldaisle_models.support.text import quoted
 
+_POWER = ("oob_ip", *POWER_ADDRESS)
 LAYOUT = Layout(
     required=("name", "rack"),
-    optional=("position", "site", "location", "manufacturer", "type", "parent_device", "u_height"),
+    optional=(
+        "position",
+        "site",
+        "location",
+        "manufacturer",
+        "type",
+        "parent_device",
+        "u_height",
+        *_POWER,
+    ),
     limit=INVENTORY_LIMIT,
 )
 
@@ -37,6 +48,8 @@ class Devices:
     unmatched: list[str]
     """Devices that are no node: switches and the like, or servers under another name."""
     has_positions: bool
+    power: dict[str, Settings]
+    """By node, its cells that are not empty among `oob_ip`, `power_url` and `secret_name`."""
 
 
 def read_netbox(
@@ -76,8 +89,15 @@ def read_netbox(
                 "locations. Give each room its own zone with --zone-from site or location."
             )
             raise table.cell_error(device[LINE], "rack", location.rack, problem)
-        found.append((device[LINE], node, location))
-    return Devices(once_each(table, "name", found), unmatched, "position" in table.columns)
+        power = {column: device[column] for column in _POWER if device.get(column)}
+        found.append((device[LINE], node, (location, power)))
+    once = once_each(table, "name", found)
+    return Devices(
+        [location for location, _ in once],
+        unmatched,
+        "position" in table.columns,
+        {location.node: power for location, power in once},
+    )
 
 
 def _devices(table: Table) -> Iterator[_Device]:

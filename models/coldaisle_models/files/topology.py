@@ -19,16 +19,21 @@ _PLACE = ("zone", "row", "position", "slot", "chassis", "hardware")
 _SIZES = ("cpus", "gpus", "shares_per_gpu")
 SETTINGS = ("redline_celsius", "bmc", "inlet_sensor", "power_sensor")
 """The columns for a node's annotations that say nothing of where it stands."""
+POWER_ADDRESS = ("power_url", "secret_name")
+POWER_TIMEOUTS = ("shutdown_timeout_seconds", "boot_timeout_seconds")
+"""These two have the columns for a node's NodePower."""
+_OWN = (*SETTINGS, *POWER_ADDRESS, *POWER_TIMEOUTS)
 
 LAYOUT = Layout(required=("node", "rack"), optional=(*_PLACE, *_SIZES), limit=INVENTORY_LIMIT)
 ANNOTATIONS_LAYOUT = Layout(
-    required=("node",), optional=("rack", *LAYOUT.optional, *SETTINGS), limit=INVENTORY_LIMIT
+    required=("node",), optional=("rack", *LAYOUT.optional, *_OWN), limit=INVENTORY_LIMIT
 )
 """For importing, where a missing column leaves its annotation alone."""
 
 Settings = Mapping[str, str | None]
 
 _NUMERIC = ("position", "slot", *_SIZES)
+_UNITS = {"redline_celsius": r"°?\s?C", **dict.fromkeys(POWER_TIMEOUTS, "s")}
 
 
 def read_topology(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Location]:
@@ -39,7 +44,7 @@ def read_topology(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> list[Lo
 def read_nodes(table: Table) -> list[tuple[Location, Settings]]:
     """Each node's location, and its cell in each of the table's columns of settings."""
     numeric = [name for name in _NUMERIC if name in table.columns]
-    settings = [name for name in SETTINGS if name in table.columns]
+    settings = [name for name in _OWN if name in table.columns]
     found = []
     for whole in table.batches():
         # Telemetry that has a column for the rack can serve as the topology too.
@@ -47,9 +52,9 @@ def read_nodes(table: Table) -> list[tuple[Location, Settings]]:
         table.refuse(batch, "node", batch["node"].is_null(), "needs the name of a node.")
         numbers = Numbers(table, batch, numeric)
         parsed = batch.drop("cells").with_columns(numbers.read(name) for name in numeric)
-        if "redline_celsius" in settings:
-            redlines = numbers.read("redline_celsius", unit=r"°?\s?C", thousands=False)
-            parsed = parsed.with_columns(redlines.cast(pl.String).str.strip_suffix(".0"))
+        for name in _UNITS.keys() & settings:
+            values = numbers.read(name, unit=_UNITS[name], thousands=name in POWER_TIMEOUTS)
+            parsed = parsed.with_columns(values.cast(pl.String).str.strip_suffix(".0"))
         parsed = parsed.with_columns(pl.col(pl.String).str.replace(KEPT_AS_TEXT, "$1"))
         for index, row in enumerate(parsed.iter_rows(named=True)):
             line, own = row.pop(LINE), {name: row.pop(name) for name in settings}
@@ -78,7 +83,7 @@ def topology_csv(
 ) -> str:
     """`settings` are by node. One that no node has gets no column."""
     own = settings or {}
-    used = [name for name in SETTINGS if any(each.get(name) for each in own.values())]
+    used = [name for name in _OWN if any(each.get(name) for each in own.values())]
     rows = (
         [*(value for _, value in each), *(own.get(each.node, {}).get(name) for name in used)]
         for each in locations

@@ -1,11 +1,13 @@
 """Text for people to read."""
 
+import re
 from collections.abc import Sequence
 from datetime import UTC, datetime
 from functools import lru_cache
 from ipaddress import ip_address
 
 _NAMES_SHOWN = 5
+_LOGIN = re.compile(r"://.{0,500}@", re.DOTALL)
 
 
 def printable(text: str) -> str:
@@ -14,7 +16,8 @@ def printable(text: str) -> str:
 
 
 def quoted(text: str) -> str:
-    """A user's text for a message: short, and with no control characters."""
+    """A user's text for a message: short, and with no control characters or URL's password."""
+    text = _LOGIN.sub("://…@", text)
     return repr(text if len(text) <= 60 else text[:57] + "...")
 
 

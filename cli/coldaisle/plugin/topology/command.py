@@ -18,7 +18,7 @@ app = new_app()
 def _options(
     kubeconfig: Kubeconfig = None, context: Context = None, _: IgnoredNamespace = None
 ) -> None:
-    """Export the nodes' rack annotations, or set them from a file.
+    """Export the nodes' rack annotations and NodePowers, or set them from a file.
 
     \b
     Examples:
@@ -69,25 +69,42 @@ def import_(
             "*, and can be repeated.",
         ),
     ] = None,
+    power_url: Annotated[
+        str | None,
+        typer.Option(
+            metavar="URL",
+            help="Make NodePowers with this Redfish, ipmi:// or metal3:// URL, where the column "
+            "power_url has none. {node} is the node, and {bmc} its column bmc or OOB IP.",
+        ),
+    ] = None,
+    secret_name: Annotated[
+        str | None,
+        typer.Option(metavar="NAME", help="Their Secret, where the column secret_name has none."),
+    ] = None,
     column: Columns = None,
     kubeconfig: Kubeconfig = None,
     context: Context = None,
     _: IgnoredNamespace = None,
 ) -> None:
-    """Annotate the nodes that a file lists, and print each change.
+    """Annotate the nodes that a file lists, make their NodePowers, and print each change.
 
-    In a topology file an empty cell removes its annotation, and a missing column leaves it alone.
-    NetBox's export only sets what it knows. Its Position is Coldaisle's slot.
+    In a topology file an empty cell removes its annotation or NodePower, and a missing column
+    leaves it alone. NetBox's export only sets what it knows. Its Position is Coldaisle's slot.
 
     \b
     Examples:
       kubectl coldaisle topology import topology.csv --dry-run
       kubectl coldaisle topology import netbox_devices.csv --zone-from location
+      kubectl coldaisle topology import topology.csv --secret-name bmc --power-url 'ipmi://{bmc}'
     """
     from coldaisle.plugin.topology.importing import import_topology
+    from coldaisle.plugin.topology.powers import Templates
 
+    templates = Templates(power_url, secret_name)
     with_cluster(
         kubeconfig,
         context,
-        lambda api: import_topology(api, file, zone_from, dry_run, from_top or (), column),
+        lambda api: import_topology(
+            api, file, zone_from, dry_run, from_top or (), column, templates
+        ),
     )

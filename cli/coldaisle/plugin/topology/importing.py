@@ -1,13 +1,15 @@
-"""Sets the annotations in a cluster from a topology file, or from NetBox's export."""
+"""Sets a cluster's annotations and NodePowers from a topology file, or from NetBox's export."""
 
-import asyncio
+import re
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from coldaisle.arguments.inputs import read_options, unknown_nodes
 from coldaisle.console import stderr, warn, warn_about
-from coldaisle.plugin.reader import NODES
+from coldaisle.plugin.reader import NODES, Reader
+from coldaisle.plugin.topology.changes import Change, annotation_change, make_all, power_change
 from coldaisle.plugin.topology.exporting import SETTING_KEYS, read_members, report_problems
+from coldaisle.plugin.topology.powers import COLUMNS, Templates, refuse_passwords, wanted_specs
 from coldaisle_cluster.api.client import Api
 from coldaisle_cluster.objects.annotations import (
     TOPOLOGY_FIELDS,
@@ -17,22 +19,25 @@ from coldaisle_cluster.objects.annotations import (
     read_annotations,
     to_annotations,
 )
-from coldaisle_cluster.resources import NodeTelemetry
+from coldaisle_cluster.resources import NodePower, NodeTelemetry
 from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.files import netbox, topology
+from coldaisle_models.files.tables.header import Header
 from coldaisle_models.files.tables.options import ReadOptions
 from coldaisle_models.files.tables.source import readable_twice
 from coldaisle_models.files.tables.table import Layout, Table, header_of
+from coldaisle_models.files.topology import Settings
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import InputError
-from coldaisle_models.support.groups import batched
-from coldaisle_models.support.text import quoted
 
 Wanted = dict[str, dict[str, str | None]]
 """Annotations by node. None removes one."""
 
-_AT_ONCE = 16
-_EITHER_KIND = Layout(("rack",), ("node", "name"), topology.LAYOUT.limit)
+Rows = dict[str, Settings]
+"""By node, its cells in the columns that say nothing of its place."""
+
+_EITHER_KIND = Layout(("rack",), ("node", "name", *COLUMNS), topology.LAYOUT.limit)
+_NO_TEMPLATES = Templates()
 
 
 async def import_topology(
@@ -42,16 +47,21 @@ async def import_topology(
     dry_run: bool,
     from_top: Sequence[str] = (),
     columns: Sequence[str] | None = None,
+    templates: Templates = _NO_TEMPLATES,
 ) -> None:
     options = read_options(columns, None, topology.ANNOTATIONS_LAYOUT, netbox.LAYOUT)
-    store = await read_members(api)
+    reader = await read_members(api)
+    store = reader.store
     # A NodeTelemetry becomes a sensor by getting its first annotation.
     targets = {name: Location(node=name) for name in store.telemetry}
     targets |= {name: each.location for name, each in store.members.items()}
     if not targets:
         raise InputError("the cluster has no nodes")
     with readable_twice(file, _EITHER_KIND.limit) as path:
-        wanted = _from_file(path, targets, zone_from, from_top, options)
+        header = header_of(path, _EITHER_KIND, options)
+        if makes_powers := any(templates) or not set(header.fields).isdisjoint(COLUMNS):
+            refuse_passwords(file, header.headings)
+        wanted, rows = _from_file(path, header, targets, zone_from, from_top, options)
     warn_about(f"not in {file}, so left as they are", sorted(store.nodes.keys() - wanted.keys()))
 
     changes = {
@@ -59,33 +69,39 @@ async def import_topology(
         for name, annotations in sorted(wanted.items())
         if (changed := _changes(store.record(name).annotations, targets[name], annotations))
     }
+    powers = await _power_changes(reader, file, rows, templates) if makes_powers else {}
+    writes = [
+        annotation_change(_path(store, name), name, store.record(name).annotations, changed)
+        for name, changed in changes.items()
+    ]
+    writes += powers.values()
     # The API server checks every change first, so that a refusal leaves nothing half done.
-    await _patch_all(api, store, changes, is_trial=True, is_shown=dry_run)
+    await make_all(api, writes, is_trial=True, is_shown=dry_run)
     if not dry_run:
-        await _patch_all(api, store, changes, is_trial=False, is_shown=True)
+        await make_all(api, writes, is_trial=False, is_shown=True)
 
     report_problems(_members_after(store, changes))
     done = "would change (dry run)" if dry_run else "changed"
-    stderr.print(f"{len(changes):,} {done}, {len(wanted) - len(changes):,} unchanged")
+    count = len(changes.keys() | powers.keys())
+    stderr.print(f"{count:,} {done}, {len(wanted) - count:,} unchanged")
 
 
-async def _patch_all(
-    api: Api, store: ClusterStore, changes: Wanted, *, is_trial: bool, is_shown: bool
-) -> None:
-    """Annotate a few objects at a time. A failure ends it, once all that succeeded are shown."""
+async def _power_changes(
+    reader: Reader, file: Path, rows: Mapping[str, Settings], templates: Templates
+) -> dict[str, Change]:
+    await reader.read(reader.power_watch(), "it is not changed")
+    reader.require(NodePower.plural)
+    stored = {name: each.spec for name, each in reader.powers.items()}
+    of_nodes = {name: row for name, row in sorted(rows.items()) if name in reader.store.nodes}
+    return {
+        name: power_change(name, stored.get(name), spec)
+        for name, spec in wanted_specs(file, of_nodes, stored, templates).items()
+        if spec != stored.get(name)
+    }
 
-    async def patch(name: str) -> None:
-        path = f"{NODES}/{name}" if name in store.nodes else NodeTelemetry.path(name)
-        query = {"dryRun": "All"} if is_trial else {}
-        await api.patch(path, {"metadata": {"annotations": changes[name]}}, **query)
 
-    for names in batched(list(changes), _AT_ONCE):
-        errors = await asyncio.gather(*map(patch, names), return_exceptions=True)
-        for name, error in zip(names, errors, strict=True):
-            if is_shown and not error:
-                print(f"{name}: {_describe(store.record(name).annotations, changes[name])}")
-        if error := next(filter(None, errors), None):
-            raise error
+def _path(store: ClusterStore, name: str) -> str:
+    return f"{NODES}/{name}" if name in store.nodes else NodeTelemetry.path(name)
 
 
 def _members_after(store: ClusterStore, changes: Wanted) -> list[Annotated]:
@@ -102,12 +118,13 @@ def _members_after(store: ClusterStore, changes: Wanted) -> list[Annotated]:
 
 def _from_file(
     file: Path,
+    header: Header,
     targets: Mapping[str, Location],
     zone_from: netbox.ZoneColumn | None,
     from_top: Sequence[str],
     options: ReadOptions,
-) -> Wanted:
-    if _is_netbox(file, options):
+) -> tuple[Wanted, Rows]:
+    if _is_netbox(header):
         return _from_netbox(file, targets, zone_from, from_top, options)
     if zone_from or from_top:
         option = "--zone-from" if zone_from else "--from-top"
@@ -115,28 +132,33 @@ def _from_file(
     return _from_topology(file, targets, options)
 
 
-def _is_netbox(file: Path, options: ReadOptions) -> bool:
+def _is_netbox(header: Header) -> bool:
     """Whether it is NetBox's export, which has names and racks but no column for the node."""
-    header = header_of(file, _EITHER_KIND, options)
     return "name" in header.fields and "rack" in header.fields and "node" not in header.fields
 
 
-def _from_topology(file: Path, targets: Mapping[str, Location], options: ReadOptions) -> Wanted:
+def _from_topology(
+    file: Path, targets: Mapping[str, Location], options: ReadOptions
+) -> tuple[Wanted, Rows]:
     table = Table(file, topology.ANNOTATIONS_LAYOUT, options)
     keys = [annotation_key(field) for field in TOPOLOGY_FIELDS if field in table.columns]
-    if not keys and table.columns.keys().isdisjoint(SETTING_KEYS):
-        fields = ", ".join((*TOPOLOGY_FIELDS, *SETTING_KEYS))
+    if not keys and table.columns.keys().isdisjoint((*SETTING_KEYS, *COLUMNS)):
+        fields = ", ".join((*TOPOLOGY_FIELDS, *SETTING_KEYS, *COLUMNS))
         raise InputError(f"{file}: there is nothing to import. The columns are {fields}.")
     nodes = topology.read_nodes(table)
     unknown = unknown_nodes([each.node for each, _ in nodes], file, list(targets), "the cluster")
     warn_about("not in the cluster, so skipped", unknown)
-    return {
+    rows = {location.node: settings for location, settings in nodes if location.node in targets}
+    if logins := [node for node, row in rows.items() if re.search(r":.*@", row.get("bmc") or "")]:
+        raise InputError(f"{file}, node {logins[0]}: bmc has a password in it. Give only the host.")
+    wanted = {
         location.node: dict.fromkeys(keys)
         | to_annotations(location, only_set=True)
-        | {SETTING_KEYS[name]: value for name, value in settings.items()}
+        | {key: settings[name] for name, key in SETTING_KEYS.items() if name in settings}
         for location, settings in nodes
         if location.node in targets
     }
+    return wanted, rows
 
 
 def _from_netbox(
@@ -145,7 +167,7 @@ def _from_netbox(
     zone_from: netbox.ZoneColumn | None,
     from_top: Sequence[str],
     options: ReadOptions,
-) -> Wanted:
+) -> tuple[Wanted, Rows]:
     zones = {name: each.zone for name, each in targets.items()}
     devices = netbox.read_netbox(file, zones, zone_from, from_top, options)
     if not devices.locations:
@@ -161,7 +183,10 @@ def _from_netbox(
             "NetBox's export does not say which racks have descending units, so all are taken "
             "to be numbered from the floor. Name those numbered from the top with --from-top RACK."
         )
-    return {each.node: dict(to_annotations(each, only_set=True)) for each in devices.locations}
+    wanted: Wanted = {
+        each.node: dict(to_annotations(each, only_set=True)) for each in devices.locations
+    }
+    return wanted, devices.power
 
 
 def _changes(
@@ -174,13 +199,3 @@ def _changes(
         for key, value in wanted.items()
         if (key in written if value is None else value != in_force.get(key))
     }
-
-
-def _describe(written: Mapping[str, str], changes: Mapping[str, str | None]) -> str:
-    def shown(value: str | None) -> str:
-        return "none" if value is None else quoted(value)
-
-    return ", ".join(
-        f"{key.partition('/')[2]} {shown(written.get(key))} -> {shown(value)}"
-        for key, value in changes.items()
-    )
