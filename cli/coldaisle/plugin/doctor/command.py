@@ -57,7 +57,11 @@ def doctor(
 
     shell = Shell(kubeconfig and kubeconfig.absolute(), context)
     namespaces = [namespace or current_namespace(kubeconfig, context), USUAL_NAMESPACE]
-    snapshot = with_cluster(kubeconfig, context, lambda api: take_snapshot(api, shell, namespaces))
+    snapshot = with_cluster(
+        kubeconfig,
+        context,
+        lambda api: take_snapshot(api, shell, namespaces, asks_bmcs=not uninstall),
+    )
     diagnosis = diagnose(snapshot, BEFORE_UNINSTALL if uninstall else CHECKS)
     if output:
         show(diagnosis, output, "")

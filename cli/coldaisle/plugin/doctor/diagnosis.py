@@ -3,7 +3,16 @@
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
-from coldaisle.plugin.doctor.checks.hall import models, prometheus, readings, topology, units, zones
+from coldaisle.plugin.doctor.checks.hall import (
+    bmcs,
+    models,
+    power,
+    prometheus,
+    readings,
+    topology,
+    units,
+    zones,
+)
 from coldaisle.plugin.doctor.checks.setup import (
     access,
     adoption,
@@ -40,6 +49,8 @@ CHECKS: Mapping[str, Check] = {
     "advice": zones.advice,
     "units": units.units,
     "eviction": access.eviction,
+    "power": power.power,
+    "bmcs": bmcs.bmcs,
     "uninstall": uninstall.uninstall,
 }
 BEFORE_UNINSTALL: Mapping[str, Check] = {"uninstall": uninstall.before_uninstall}

@@ -45,6 +45,7 @@ EVICTING = {"rebalancing": {"mode": "Evict"}}
 VALUES = {
     "usual": {"prometheus": {"url": "http://p", "queries": {"inlet_celsius": "bad("}}},
     "shadow": {"shadow": True},
+    "switching": {"power": {"allowSwitching": True}},
     "evicting": {"rebalancing": {"allowEviction": True}},
     "attached": {"attach": {"enabled": True, "clusterIP": "10.96.0.9", "tlsSecret": "tls"}},
 }
@@ -442,7 +443,7 @@ def test_what_a_dead_operator_last_said_passes_no_check(well):
     }
 
 
-@pytest.mark.parametrize("values", ["evicting", "shadow", "attached"])
+@pytest.mark.parametrize("values", ["evicting", "switching", "shadow", "attached"])
 def test_the_rights_that_are_checked_are_those_that_the_chart_gives(chart, values):
     given = {
         (

@@ -8,6 +8,7 @@ from importlib.metadata import version
 from pydantic import ValidationError
 
 from coldaisle.plugin.doctor.checks.setup.uninstall import KYVERNO_RULE
+from coldaisle.plugin.doctor.collect.bmcs import Answer, ask_bmcs
 from coldaisle.plugin.doctor.collect.installation import read_installation
 from coldaisle.plugin.doctor.collect.reads import attempt, cached_pods, listed, unless_absent
 from coldaisle.plugin.doctor.collect.release import SELECTOR
@@ -22,16 +23,16 @@ from coldaisle.plugin.doctor.collect.workloads import (
     workload_of_template,
 )
 from coldaisle.plugin.doctor.shell import Shell
-from coldaisle.plugin.doctor.unread import UnreadError
+from coldaisle.plugin.doctor.unread import UnreadError, known_or
 from coldaisle.plugin.namespace import release_namespace
+from coldaisle.plugin.reader import Reader
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.bundles.loader import ModelLoader, load_model
 from coldaisle_cluster.chart import SCHEDULER_NAME, chart_folder
 from coldaisle_cluster.objects.pods import UNFINISHED
-from coldaisle_cluster.resources import RESOURCES, CoolingUnit, ThermalModel
+from coldaisle_cluster.resources import RESOURCES, CoolingUnit, NodePower, ThermalModel
 from coldaisle_cluster.resources.base import GROUP, VERSION
-from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.support.errors import BundleError
 from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
 
@@ -40,15 +41,17 @@ _UNBOUND = "spec.nodeName=,status.phase=Pending"
 _SAMPLED_NODES = 20
 
 
-async def take_snapshot(api: Api, shell: Shell, namespaces: Sequence[str]) -> Snapshot:
+async def take_snapshot(
+    api: Api, shell: Shell, namespaces: Sequence[str], *, asks_bmcs: bool = True
+) -> Snapshot:
     """All that the checks need. Raises only if the API server cannot be asked at all."""
     server_version = (await api.get("/version"))["gitVersion"]
     discovered = await unless_absent(api.get(f"/apis/{GROUP}/{VERSION}"))
     served = {each["name"] for each in discovered["resources"]} if discovered else set()
     # Leases lapse in seconds, so they are read before the long lists are.
     now, installation = api.clock(), await read_installation(api, namespaces)
-    store = ClusterStore(api.clock)
-    loader = ModelLoader(store)
+    reader = Reader(api)
+    store, loader = reader.store, ModelLoader(reader.store)
     watches = store.node_watch(), store.telemetry_watch(), store.zone_watch(), loader.watch
     units: list[CoolingUnit] = []
     unit_watch = Watch(
@@ -57,7 +60,7 @@ async def take_snapshot(api: Api, shell: Shell, namespaces: Sequence[str]) -> Sn
         lambda _: None,
     )
     (unread, malformed), pending, workloads = await asyncio.gather(
-        _list_all(api, (*watches, unit_watch)),
+        _list_all(api, (*watches, unit_watch, reader.power_watch())),
         cached_pods(api, pending_pod, fieldSelector=_UNBOUND),
         _workloads(api),
     )
@@ -79,6 +82,8 @@ async def take_snapshot(api: Api, shell: Shell, namespaces: Sequence[str]) -> Sn
         if isinstance(models, UnreadError)
         else await attempt("get the models' configmaps", _load_problems(api, models)),
         units=unread.get(CoolingUnit.plural) or await _read_units(api, installation, units),
+        powers=unread.get(NodePower.plural, reader.powers),
+        bmcs=await _ask_bmcs(reader, installation) if reader.powers and asks_bmcs else {},
         has_opted_in_pod=await _has_opted_in_pod(api, list(store.nodes)),
         pending_pods=pending,
         workloads=workloads,
@@ -138,12 +143,18 @@ async def _read_units(
 ) -> list[ReadUnit]:
     if not units:
         return []
+    return await read_units(api, await _namespace(api, installation), units)
+
+
+async def _ask_bmcs(reader: Reader, installation: Installation) -> dict[str, Answer]:
+    release = known_or(installation.release, None)
+    namespace = await _namespace(reader.api, installation)
+    return await ask_bmcs(reader.api, namespace, reader.store, reader.powers, release)
+
+
+async def _namespace(api: Api, installation: Installation) -> str:
     release = installation.release
-    return await read_units(
-        api,
-        await release_namespace(api) if isinstance(release, UnreadError) else release.namespace,
-        units,
-    )
+    return await release_namespace(api) if isinstance(release, UnreadError) else release.namespace
 
 
 async def _has_opted_in_pod(api: Api, nodes: Sequence[str]) -> bool | UnreadError:

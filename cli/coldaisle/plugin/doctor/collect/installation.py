@@ -10,7 +10,7 @@ from coldaisle.plugin.doctor.collect.release import (
     Release,
     releases,
 )
-from coldaisle.plugin.doctor.collect.rights import EVICTION, Right, granted, review_of
+from coldaisle.plugin.doctor.collect.rights import EVICTION, SWITCHING, Right, granted, review_of
 from coldaisle.plugin.doctor.collect.snapshot import Installation
 from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle_cluster.api.client import Api, Json
@@ -88,8 +88,8 @@ async def _control_plane_schedulers(api: Api) -> list[Json] | UnreadError:
 
 
 async def _denied(api: Api, release: Release) -> list[Right]:
-    evicting = EVICTION if "operator" in release.deployments else ()
-    rights = list(dict.fromkeys([*granted(release), *evicting]))
+    optional = (*EVICTION, SWITCHING) if "operator" in release.deployments else ()
+    rights = list(dict.fromkeys([*granted(release), *optional]))
     path = "/apis/authorization.k8s.io/v1/subjectaccessreviews"
     # One alone first: a user who may not ask then leaves one refusal in the audit log.
     reviews = [await api.create(path, review_of(each, release)) for each in rights[:1]]

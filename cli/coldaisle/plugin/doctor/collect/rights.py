@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 from coldaisle.plugin.doctor.collect.release import RIGHTS_ANNOTATION, Release, pod_spec
 from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.resources.base import GROUP
 
 
 class Right(NamedTuple):
@@ -30,6 +31,9 @@ class Right(NamedTuple):
 EVICTION = (Right("operator", "create", "pods/eviction"), Right("operator", "get", "pods"))
 """A zone in the mode Evict needs these, whether or not the chart was told to give them."""
 
+SWITCHING = Right("operator", "patch", "nodepowers", GROUP)
+"""It stands for all that the chart's value power.allowSwitching gives."""
+
 _AUTHENTICATION = "extension-apiserver-authentication"
 _STOCK_ROLES = (
     Right("scheduler", "create", "pods/binding"),
@@ -49,6 +53,13 @@ def granted(release: Release) -> Iterator[Right]:
                 yield Right(component, verb, resource, group, namespace, name)
     if release.container("kube-scheduler"):
         yield from _STOCK_ROLES
+
+
+def withholds_secret(release: Release, name: str) -> bool:
+    """Whether the chart lets the operator switch nodes, but not with that Secret."""
+    rights = {each for each in granted(release) if each.component == "operator"}
+    names = {each.name for each in rights if each.resource == "secrets"}
+    return SWITCHING in rights and names.isdisjoint({"", name})
 
 
 def review_of(right: Right, release: Release) -> Json:

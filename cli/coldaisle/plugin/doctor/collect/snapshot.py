@@ -1,11 +1,12 @@
 """All that the checks go by. Each part is either known, or says why it is not."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 from typing import NamedTuple
 
+from coldaisle.plugin.doctor.collect.bmcs import Answer
 from coldaisle.plugin.doctor.collect.release import CONTROL_PLANE_SELECTOR, Release
 from coldaisle.plugin.doctor.collect.rights import Right
 from coldaisle.plugin.doctor.collect.units import ReadUnit
@@ -17,7 +18,7 @@ from coldaisle_cluster.objects.annotations import Annotated
 from coldaisle_cluster.objects.nodes import NodeInfo, is_control_plane
 from coldaisle_cluster.objects.telemetry import TelemetryInfo
 from coldaisle_cluster.process.heartbeat import Role, Roll
-from coldaisle_cluster.resources import CoolingZone, NodeTelemetry, ThermalModel
+from coldaisle_cluster.resources import CoolingZone, NodePower, NodeTelemetry, ThermalModel
 from coldaisle_cluster.resources.source_report import SourceReport
 from coldaisle_cluster.state.store import ClusterStore
 
@@ -69,6 +70,9 @@ class Snapshot:
     load_problems: Mapping[str, str] | UnreadError
     """By zone, why the version in use cannot be loaded."""
     units: Sequence[ReadUnit] | UnreadError = ()
+    powers: Mapping[str, NodePower] | UnreadError = field(default_factory=dict)
+    bmcs: Mapping[str, Answer] = field(default_factory=dict)
+    """By node, for each NodePower that has one."""
 
     has_opted_in_pod: bool | UnreadError
     pending_pods: Sequence[PendingPod] | UnreadError

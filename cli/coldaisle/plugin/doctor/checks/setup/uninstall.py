@@ -1,10 +1,12 @@
 """What would wait for ever for a scheduler that is gone."""
 
+from coldaisle.plugin.doctor.checks.hall.power import owed_a_start
+from coldaisle.plugin.doctor.collect.rights import SWITCHING
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
 from coldaisle.plugin.doctor.collect.workloads import Workload
-from coldaisle.plugin.doctor.findings import ERROR, NOTE, Finding, Findings, passed
+from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
 from coldaisle.plugin.doctor.shell import Shell
-from coldaisle.plugin.doctor.unread import known, known_or
+from coldaisle.plugin.doctor.unread import UnreadError, known, known_or
 from coldaisle_cluster.api.client import Json
 from coldaisle_models.support.text import counted
 
@@ -61,10 +63,34 @@ def before_uninstall(snapshot: Snapshot) -> Findings:
         message = "Coldaisle sets these cooling units, and only a running operator restores them."
         command = shell.kubectl("coldaisle", "restore-cooling", "--all")
         yield Finding(ERROR, "UnitsInControl", message, "", [command], set_by_us)
+    yield from _stopped_nodes(snapshot)
     if snapshot.is_attached:
         message = "The cluster's own scheduler would keep calling an extender that is gone."
         yield Finding(NOTE, "StillAttached", message, "Take it out of its configuration first.")
     yield from _conclusion(snapshot, is_clear=True)
+    # A stopped node shows in either.
+    if isinstance(snapshot.powers, UnreadError):
+        known(snapshot.nodes)
+
+
+def _stopped_nodes(snapshot: Snapshot) -> Findings:
+    if not (stopped := owed_a_start(snapshot)):
+        return
+    denied = known_or(snapshot.installation.denied, ())
+    has_hook = snapshot.installation.releases != () and SWITCHING not in denied
+    outcome = (
+        "Helm's hook starts them, but a tool that skips hooks leaves them off."
+        if has_hook
+        else "Nothing will start them."
+    )
+    yield Finding(
+        WARNING if has_hook else ERROR,
+        "NodesStopped",
+        f"Coldaisle has stopped {counted(len(stopped), 'node')}. {outcome}",
+        "Start them, and keep them on:",
+        [snapshot.shell.kubectl("coldaisle", "power", "start", "--all")],
+        stopped,
+    )
 
 
 def _conclusion(snapshot: Snapshot, *, is_clear: bool) -> Findings:
