@@ -51,3 +51,9 @@ class PowerStatus(Schema):
     """What stopped nodes have saved so far, while the operator ran."""
     has_forecast: bool = False
     """The reserve follows a forecast. Until then it is `reserveShare`."""
+
+    def by_node(self) -> dict[str, str]:
+        """Stop, Drain, Start, or why the node stays on."""
+        plans = {node: each.reason for each in self.staying for node in each.nodes}
+        plans |= dict.fromkeys(self.draining, "Drain") | dict.fromkeys(self.stops, "Stop")
+        return plans | {each.node: "Start" for each in self.starts}

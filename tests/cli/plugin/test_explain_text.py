@@ -8,6 +8,8 @@ from rich.console import Console
 from coldaisle.plugin.explain import node_text, pod_text
 from coldaisle.plugin.explain.node import NodeExplanation
 from coldaisle.plugin.explain.pod import PodExplanation
+from coldaisle.plugin.explain.switching import AwaitedNode, NodeSwitching, waiting_for
+from coldaisle.views.rack_map.power import PowerStep
 from coldaisle_cluster.resources import NodeTelemetryStatus
 from coldaisle_models.explanation.node import explain_node
 from coldaisle_models.support.schema import moment
@@ -97,3 +99,25 @@ def test_a_recorded_pod_that_landed_elsewhere_says_so():
     text, _ = of_pod(explained(fleet_of(), favourite="a"), "d", "AsMade")
     assert "Decision: as made at 2027-01-15 08:00:00 UTC" in text
     assert "The scheduler chose d instead" in text
+
+
+def test_a_node_says_why_it_stays_on_and_one_that_failed_is_a_problem():
+    fleet = fleet_of({"a": 20}, has_model=False)
+    kept = NodeSwitching(mode="Recommend", plan="LocalVolume")
+    text, has_problem = of_node(fleet, "a", switching=kept)
+    assert "Recommended: stay on (LocalVolume): it holds a local volume" in text
+    assert not has_problem
+
+    dead = PowerStep(state="Failed", reason="BootTimedOut", has_failed=True, is_out=True)
+    text, has_problem = of_node(fleet, "a", switching=NodeSwitching(step=dead))
+    assert "Power: Failed (BootTimedOut)." in text
+    assert "Redline:" not in text
+    assert has_problem
+
+
+def test_a_pod_that_fits_only_on_a_stopped_node_is_told_how_to_start_it_unless_it_has_failed():
+    def told(**step):
+        return waiting_for((AwaitedNode(node="a", step=PowerStep(state="Stopped", **step)),))
+
+    assert "kubectl coldaisle power start a" in told()
+    assert "But a is Stopped (BMCUnreachable)" in told(reason="BMCUnreachable", has_failed=True)

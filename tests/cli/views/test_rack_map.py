@@ -10,6 +10,7 @@ from rich.text import Text
 
 from coldaisle.views.rack_map.elevation import elevation
 from coldaisle.views.rack_map.picture import draw_zone
+from coldaisle.views.rack_map.power import PowerStep
 from coldaisle.views.rack_map.records import map_zone
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location
@@ -152,3 +153,33 @@ def test_a_shared_meter_counts_once():
     places = [at(name, "r", 1, chassis="x") for name in "ab"]
     zone = map_zone(places, dict.fromkeys("ab", Reading(NOW, power_watts=900)), ZonePolicy(), NOW)
     assert (zone.server_watts, zone.nodes[0].power_watts, zone.headroom_kelvin) == (900, 450, None)
+
+
+@pytest.mark.parametrize("by", ["inlet", "load", "power"])
+def test_a_node_that_is_switched_off_is_neither_hot_nor_stale_nor_silent(by):
+    steps = {
+        "warm": PowerStep(state="Stopped", reason="ShutDown", is_out=True),
+        "old": PowerStep(state="Stopped", reason="ShutDown", is_out=True),
+        "mute": PowerStep(state="Starting", is_out=True),
+        "dead": PowerStep(state="Failed", reason="BootTimedOut", has_failed=True, is_out=True),
+        "on": PowerStep(state="Draining", reason="NotNeeded"),
+    }
+    readings = {
+        "warm": Reading(NOW, inlet_celsius=35, power_watts=10),
+        "old": Reading(NOW - 9000, inlet_celsius=35),
+        "on": Reading(NOW, inlet_celsius=21, power_watts=190, cpu_utilization=0.1),
+    }
+    places = [at(name, "r", slot) for slot, name in enumerate(steps, 1)]
+
+    zone = map_zone(places, readings, ZonePolicy(), NOW, steps=steps)
+
+    assert (zone.hottest_node, zone.over_redline, zone.server_watts) == ("on", [], 200)
+    text = drawn(zone, by)
+    assert re.findall(r"^[1-4] (\S+)", text, re.MULTILINE) == ["xx", "~~", "··", "··"]
+    assert text.splitlines()[3:7] == [
+        "Failed (BootTimedOut): dead",
+        "Draining (NotNeeded): on",
+        "Starting: mute",
+        "Stopped (ShutDown): warm, old",
+    ]
+    assert "stale" not in text.lower()

@@ -28,10 +28,10 @@ def explain(
 
     For a pod: the favourite node, the runners-up, and what was barred and why. That is the
     decision as made while its record lasts, and otherwise as it would be now. For a node: its
-    reading, where it is heading, its limits, and whose air it shares.
+    reading, where it is heading, its limits, whose air it shares, and why it is on or off.
 
     The exit code is 3 if no node would take the pod, if the pod's node breaks a limit, or if the
-    node's inlet is over its redline.
+    node is over its redline or could not be switched.
 
     \b
     Examples:

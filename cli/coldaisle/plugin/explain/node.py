@@ -3,6 +3,7 @@
 from pydantic import AwareDatetime
 
 from coldaisle.plugin.explain.state import read_state
+from coldaisle.plugin.explain.switching import NodeSwitching, node_switching
 from coldaisle.plugin.reader import Reader
 from coldaisle.plugin.report import Report
 from coldaisle_cluster.resources import NodeTelemetryStatus
@@ -21,11 +22,17 @@ class NodeExplanation(Report):
     version: str | None = None
     """Of the zone's model."""
     standing: NodeStanding
+    switching: NodeSwitching | None = None
+
+    @property
+    def is_out(self) -> bool:
+        return bool(self.switching and self.switching.step and self.switching.step.is_out)
 
     @property
     def has_problem(self) -> bool:
-        limits = self.standing.limits
-        return limits.is_hot or limits.is_held or limits.in_incident
+        limits, step = self.standing.limits, self.switching and self.switching.step
+        is_hot = (limits.is_hot or limits.is_held) and not self.is_out
+        return is_hot or limits.in_incident or bool(step and step.has_failed)
 
 
 async def read_node(reader: Reader, name: str, shown: int | None) -> NodeExplanation:
@@ -44,5 +51,6 @@ async def read_node(reader: Reader, name: str, shown: int | None) -> NodeExplana
         is_cordoned=name in store.nodes and store.nodes[name].is_unschedulable,
         version=loaded and loaded.version,
         standing=standing,
+        switching=node_switching(store, reader.powers, name),
         warnings=reader.warnings,
     )

@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 
 from coldaisle.plugin.explain.layout import Trimmed, aside, fields, heading, paragraph, table
 from coldaisle.plugin.explain.node import NodeExplanation
+from coldaisle.plugin.explain.switching import node_facts
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.node import Influence, NodeStanding
 from coldaisle_models.support.text import counted, utc_minute
@@ -32,6 +33,8 @@ def describe(found: NodeExplanation) -> Group:
 def _parts(found: NodeExplanation) -> Iterator[RenderableType]:
     standing = found.standing
     yield fields(_facts(found))
+    if found.is_out:
+        return
     if standing.heated_by is None or standing.heats is None:
         yield paragraph(
             "Without an inlet model for the zone, it is not known which nodes heat which."
@@ -55,6 +58,11 @@ def _facts(found: NodeExplanation) -> Iterator[tuple[str, str]]:
         "Shown:",
         "as it is now, " + (f"by model {found.version}" if found.version else "no model"),
     )
+    if found.switching:
+        yield from node_facts(found.switching)
+    if found.is_out:
+        yield "Inlet:", "not used, and under no redline, until the node is back"
+        return
     yield "Reading:", _reading(found)
     yield "Heading for:", _prediction(standing)
     yield from _limits(standing)

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import ValidationError
 
 from coldaisle.plugin.explain.state import read_state
+from coldaisle.plugin.explain.switching import AwaitedNode, awaited_nodes, is_booting
 from coldaisle.plugin.namespace import release_namespace
 from coldaisle.plugin.reader import Reader, ReadFailure
 from coldaisle.plugin.report import Report
@@ -34,10 +35,14 @@ class PodExplanation(Report):
     has_unchecked_constraints: bool = False
     """Its volume or device claims may rule out some of the nodes."""
     placement: Placement
+    awaited: tuple[AwaitedNode, ...] = ()
+    """If it has no node and none is on offer, those that are off or booting and would have room."""
 
     @property
     def has_problem(self) -> bool:
         placement = self.placement
+        if any(map(is_booting, self.awaited)):
+            return False
         if self.node is None:
             return placement.favourite is None or placement.basis == "LeastBad"
         own = (placement.actual, placement.favourite)
@@ -51,6 +56,7 @@ async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) 
     has_no_record = bool(node and not (now or recorded or reader.failures))
     placement = recorded or await _decided_now(reader, pod, shown or SHOWN)
     refusal = find_condition(item, "PodScheduled", "False") or {}
+    lacks_room = node is None and placement.basis == "NoNode"
     return PodExplanation(
         namespace=item["metadata"]["namespace"],
         name=item["metadata"]["name"],
@@ -61,6 +67,7 @@ async def read_pod(reader: Reader, item: Json, shown: int | None, *, now: bool) 
         has_no_record=has_no_record,
         has_unchecked_constraints=not recorded and bool(pod.claims or pod.has_device_claims),
         placement=placement,
+        awaited=awaited_nodes(reader.store, reader.powers, pod) if lacks_room else (),
         warnings=reader.warnings,
     )
 

@@ -6,6 +6,7 @@ from rich.console import Group, RenderableType
 
 from coldaisle.plugin.explain.layout import Trimmed, aside, fields, heading, paragraph, table
 from coldaisle.plugin.explain.pod import PodExplanation
+from coldaisle.plugin.explain.switching import waiting_for
 from coldaisle_models.explanation import words
 from coldaisle_models.explanation.records import Candidate, Placement
 from coldaisle_models.state.demand import UNREQUESTED_CORES
@@ -33,7 +34,8 @@ def describe(found: PodExplanation) -> Group:
 def _parts(found: PodExplanation) -> Iterator[RenderableType]:
     placement = found.placement
     yield fields(_facts(found))
-    yield paragraph(" ".join([words.choice(placement), *_outcome(found)]))
+    choice = waiting_for(found.awaited) if found.awaited else words.choice(placement)
+    yield paragraph(" ".join([choice, *_outcome(found)]))
 
     ranked = [each for each in (placement.favourite, *placement.runners_up) if each]
     actual = placement.actual

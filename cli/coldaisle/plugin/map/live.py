@@ -87,7 +87,7 @@ async def _changes(api: Api, zone: str | None) -> AsyncGenerator[RackMap]:
             is_old = time.monotonic() - made_at >= _STALENESS_SECONDS
             if changed.is_set() or is_old or warnings != warned:
                 changed.clear()
-                maps = maps_of(reader.store, zone, warnings)
+                maps = maps_of(reader, zone, warnings)
                 if maps != before:
                     yield maps
                 before, warned, made_at = maps, warnings, time.monotonic()

@@ -6,11 +6,11 @@ from rich.text import Text
 from coldaisle.plugin.reader import Reader
 from coldaisle.plugin.report import Report
 from coldaisle.views.rack_map.picture import Quantity, draw_zone
+from coldaisle.views.rack_map.power import PowerStep, ZoneSaving
 from coldaisle.views.rack_map.records import ZoneMap, map_zone
 from coldaisle.views.rack_map.scale import shows_colour
 from coldaisle_cluster.api.client import Api
 from coldaisle_cluster.resources import CoolingZone, Metadata
-from coldaisle_cluster.state.store import ClusterStore
 from coldaisle_models.support.errors import InputError
 from coldaisle_models.support.text import printable
 
@@ -23,9 +23,14 @@ class RackMap(Report):
         return any(zone.in_incident or zone.over_redline for zone in self.zones)
 
 
-def maps_of(store: ClusterStore, only: str | None, warnings: tuple[str, ...]) -> RackMap:
+def maps_of(reader: Reader, only: str | None, warnings: tuple[str, ...]) -> RackMap:
     """The map of each zone as it is now, or of the zone named `only`."""
-    now = store.clock()
+    store, now = reader.store, reader.store.clock()
+    steps = {
+        name: step
+        for name, node in store.nodes.items()
+        if (step := PowerStep.of(node, reader.powers.get(name)))
+    }
     readings = {name: each.reading for name, each in store.telemetry.items() if each.reading}
     redlines = {name: r for name, each in store.members.items() if (r := each.redline_celsius)}
     maps = []
@@ -35,8 +40,12 @@ def maps_of(store: ClusterStore, only: str | None, warnings: tuple[str, ...]) ->
         zone = store.zones.get(name) or CoolingZone(metadata=Metadata(name=name))
         advice = zone.status.advice
         advised = advice.supply_celsius if advice and advice.is_valid(now) else None
-        told = {"advised_supply_celsius": advised, "in_incident": zone.status.in_incident}
-        measured = map_zone(locations, readings, zone.spec, now, redlines)
+        told = {
+            "advised_supply_celsius": advised,
+            "in_incident": zone.status.in_incident,
+            "saving": zone.status.power and ZoneSaving.of(zone.status.power),
+        }
+        measured = map_zone(locations, readings, zone.spec, now, redlines, steps)
         maps.append(measured.model_copy(update=told))
     if not warnings and all(each.hottest_node is None for each in maps):
         warnings = ("no inlet has a fresh reading. `kubectl coldaisle doctor` says why",)
@@ -57,7 +66,7 @@ async def read_maps(api: Api, zone: str | None) -> RackMap:
     reader = Reader(api)
     await reader.read_zones()
     require_zone(reader, zone)
-    return maps_of(reader.store, zone, reader.warnings)
+    return maps_of(reader, zone, reader.warnings)
 
 
 def draw_maps(maps: RackMap, by: Quantity, console: Console) -> Group:

@@ -64,9 +64,7 @@ async def read_states(api: Api) -> PowerStates:
     zone_of = {place.node: place.zone async for place in places}
     plans: dict[str, str] = {}
     for plan in filter(None, (zone.status.power for zone in zones)):
-        plans |= {node: each.reason for each in plan.staying for node in each.nodes}
-        plans |= dict.fromkeys(plan.draining, "Drain") | dict.fromkeys(plan.stops, "Stop")
-        plans |= {each.node: "Start" for each in plan.starts}
+        plans |= plan.by_node()
     return PowerStates(
         zones=tuple(
             ZoneLine(

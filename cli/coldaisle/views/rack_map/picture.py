@@ -1,5 +1,6 @@
 """A zone's map: how it stands, its racks, and a legend."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from typing import Literal, NamedTuple
 
@@ -9,11 +10,12 @@ from rich.text import Text
 from coldaisle.views.rack_map.elevation import elevation
 from coldaisle.views.rack_map.records import MappedNode, ZoneMap
 from coldaisle.views.rack_map.scale import Scale
+from coldaisle_models.state.snapshot import NodeState
 from coldaisle_models.support.text import counted, first_few, printable, utc_minute
 
 Quantity = Literal["inlet", "load", "power"]
 
-OFF, SWITCHING = "··", "~~"
+OFF, SWITCHING, _FAILED = "··", "~~", "xx"
 _HOTTEST, _OVER, _STALE, _UNKNOWN = "*", "!", "??", "--"
 _FULL_LOAD_PERCENT = 90
 
@@ -44,8 +46,10 @@ def draw_zone(
 
 
 def _figures(zone: ZoneMap, by: Quantity, in_colour: bool) -> _Figures:
+    running = [node for node in zone.nodes if not node.is_out]
+
     def known(value: Callable[[MappedNode], float | None], unit: float = 1) -> dict[str, float]:
-        return {each.node: v / unit for each in zone.nodes if (v := value(each)) is not None}
+        return {each.node: v / unit for each in running if (v := value(each)) is not None}
 
     if by == "load":
         scale = Scale.spanning(0, _FULL_LOAD_PERCENT, in_colour=in_colour)
@@ -63,6 +67,11 @@ def _figures(zone: ZoneMap, by: Quantity, in_colour: bool) -> _Figures:
 
 
 def _cell(zone: ZoneMap, node: MappedNode, figures: _Figures) -> Text:
+    if (step := node.switching) and step.is_out:
+        if step.has_failed:
+            return Text(f"{_FAILED} ", "bold red")
+        is_off = step.state is NodeState.STOPPED
+        return Text(f"{OFF} ", "dim") if is_off else Text(f"{SWITCHING} ", "yellow")
     if node.is_stale:
         return Text(f"{_STALE} ", "bold magenta")
     mark = _OVER if node.excess_kelvin > 0 else _HOTTEST * (node.node == zone.hottest_node)
@@ -107,9 +116,24 @@ def _summary(zone: ZoneMap) -> Iterator[Text]:
             ("Stale: ", "bold magenta"),
             f"{first_few([node.node for node in stale])} (last read {utc_minute(newest)})",
         )
-    silent = [node.node for node in zone.nodes if node.inlet_celsius is None and not node.is_stale]
+    due = (node for node in zone.nodes if not (node.is_stale or node.is_out))
+    silent = [node.node for node in due if node.inlet_celsius is None]
     if silent and hottest:
         yield Text(f"No inlet reading: {first_few(silent)}")
+    yield from _switching(zone)
+
+
+def _switching(zone: ZoneMap) -> Iterator[Text]:
+    """A line for each state and reason but those of nodes that simply run, failures first."""
+    names: dict[tuple[bool, str, str], list[str]] = defaultdict(list)
+    for node in zone.nodes:
+        if (step := node.switching) and step.state is not NodeState.RUNNING:
+            names[not step.has_failed, step.state, step.reason or ""].append(node.node)
+    for (is_well, state, reason), nodes in sorted(names.items()):
+        label = f"{state} ({printable(reason)}): " if reason else f"{state}: "
+        yield Text.assemble((label, "" if is_well else "bold red"), first_few(nodes))
+    if zone.saving:
+        yield Text(f"Saved: {zone.saving}")
 
 
 def _legend(zone: ZoneMap, figures: _Figures, cells: Sequence[str]) -> Iterator[Text]:
@@ -120,6 +144,9 @@ def _legend(zone: ZoneMap, figures: _Figures, cells: Sequence[str]) -> Iterator[
         _OVER: "over its redline",
         _STALE: "stale",
         _UNKNOWN: "not measured",
+        OFF: "off",
+        SWITCHING: "stopping or starting",
+        _FAILED: "failed",
     }
     used = [f"{mark} {text}" for mark, text in meanings.items() if any(mark in c for c in cells)]
     if any(node.chassis and node.rack for node in zone.nodes):

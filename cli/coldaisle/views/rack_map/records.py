@@ -5,6 +5,7 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import AwareDatetime
 
+from coldaisle.views.rack_map.power import PowerStep, ZoneSaving
 from coldaisle_models.hall.meters import SharedMeters
 from coldaisle_models.hall.readings import Reading, zone_supply_celsius
 from coldaisle_models.hall.topology import Location
@@ -12,10 +13,12 @@ from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.schema import Schema, moment
 
 _NO_READING = Reading(observed_at=0.0)
+_WHILE_ON = ("inlet_celsius", "cpu_utilization", "gpu_utilization")
 
 
 class MappedNode(Location):
-    """A node's place and its reading. A stale reading's values are left out."""
+    """A node's place and its reading. A stale reading's values are left out, and so is all but
+    the power of a node that has been switched off."""
 
     redline_celsius: float
     observed_at: AwareDatetime | None = None
@@ -25,6 +28,11 @@ class MappedNode(Location):
     gpu_utilization: float | None = None
     power_watts: float | None = None
     """Blades that share a meter each have an equal part of it."""
+    switching: PowerStep | None = None
+
+    @property
+    def is_out(self) -> bool:
+        return self.switching is not None and self.switching.is_out
 
     @property
     def excess_kelvin(self) -> float:
@@ -46,6 +54,7 @@ class ZoneMap(Schema):
     server_watts: float | None = None
     """The sum of the meters that report."""
     in_incident: bool = False
+    saving: ZoneSaving | None = None
     nodes: tuple[MappedNode, ...]
 
     @property
@@ -61,7 +70,10 @@ def map_zone(
     policy: ZonePolicy,
     now: float,
     own_redlines_celsius: Mapping[str, float] | None = None,
+    steps: Mapping[str, PowerStep] | None = None,
 ) -> ZoneMap:
+    steps = steps or {}
+    out = {node for node, step in steps.items() if step.is_out}
     latest = [readings.get(location.node) for location in locations]
     fresh = [each if each and each.is_fresh(now) else _NO_READING for each in latest]
     meters = np.array([each.power_watts for each in fresh], float)
@@ -72,11 +84,10 @@ def map_zone(
             **dict(location),
             redline_celsius=(own_redlines_celsius or {}).get(location.node, policy.redline_celsius),
             observed_at=moment(last.observed_at) if last else None,
-            is_stale=last is not None and last is not reading,
-            inlet_celsius=reading.inlet_celsius,
-            cpu_utilization=reading.cpu_utilization,
-            gpu_utilization=reading.gpu_utilization,
+            is_stale=last is not None and last is not reading and location.node not in out,
+            **{field: getattr(reading, field) for field in _WHILE_ON if location.node not in out},
             power_watts=None if np.isnan(drawn) else round(drawn, 1),
+            switching=steps.get(location.node),
         )
         for location, last, reading, drawn in zip(locations, latest, fresh, watts, strict=True)
     )
