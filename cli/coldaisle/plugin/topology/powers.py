@@ -126,7 +126,7 @@ def _problem(error: ValidationError) -> str:
     if field == "secretName":
         return (
             "secret_name, or --secret-name, must be the name of the Secret that holds the BMC's "
-            "username and password."
+            "username and password. A name takes only a to z, digits, '-' and '.'."
         )
     if len(first["loc"]) == 1:
         return f"{field} {first['msg'].removeprefix('Input ')}."
