@@ -18,6 +18,7 @@ from coldaisle.console import stderr, warn
 from coldaisle_models.files.telemetry.file import LAYOUT, Telemetry
 from coldaisle_models.files.telemetry.units import without_fahrenheit
 from coldaisle_models.files.topology import LAYOUT as TOPOLOGY
+from coldaisle_models.hall.readings import RECORDED
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import InputError
 from coldaisle_models.support.text import some_of
@@ -68,7 +69,7 @@ class PrometheusHistory:
                 for each in listed
             }
         self._has_topology = topology is not None
-        self._feeds = feeds = build_feeds(source, machines.values())
+        self._feeds = feeds = build_feeds(source, machines.values(), RECORDED)
         self._prometheus, self._steps = Prometheus(source), steps
 
         stderr.print(f"Looking for series in {self._prometheus.url}")

@@ -48,6 +48,13 @@ POSSIBLE: dict[str, tuple[float, float]] = {
 }
 """The inclusive range of each field. A value outside it is unknown, never clipped."""
 
+REQUEST_FIELDS = ("cpu_requested", "memory_requested")
+"""The shares of a node that its pods request. Only files and Prometheus' history have them, since
+a cluster knows its pods."""
+
+RECORDED = POSSIBLE | dict.fromkeys(REQUEST_FIELDS, (0.0, 1.0))
+"""The range of each field that a history may have."""
+
 
 @dataclass(frozen=True, slots=True)
 class Reading:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.hall.readings import POSSIBLE, USAGE_FIELDS
+from coldaisle_models.hall.readings import RECORDED, USAGE_FIELDS
 from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
 SET_ASIDE = np.inf
@@ -84,7 +84,7 @@ def _first_possible(values: Floats) -> BestValues:
 
 def agreed(field: str, values: Floats) -> Floats:
     """[report, time] to [time]: the highest possible value, unless the reports disagree."""
-    low, high = POSSIBLE[field]
+    low, high = RECORDED[field]
     if len(values) == 1:
         return np.where((values[0] < low) | (values[0] > high), SET_ASIDE, values[0])
     possible = np.where((low <= values) & (values <= high), values, np.nan)

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.hall.readings import RECORDED
 from coldaisle_models.support.arrays import Floats
 from coldaisle_operator.sources.best_values import (
     NO_POWER,
@@ -84,7 +84,7 @@ class HistoryReader:
                 self._series = max(self._series, len(listed))
             else:
                 self._plan(feed, listed)
-        self.fields = [name for name in POSSIBLE if any(f.field == name for f in self._plans)]
+        self.fields = [name for name in RECORDED if any(f.field == name for f in self._plans)]
 
     def stretches(self, steps: range) -> list[range]:
         return split(steps, self._series)

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
-from coldaisle_models.hall.readings import POSSIBLE, ZONE_FIELDS
+from coldaisle_models.hall.readings import RECORDED, ZONE_FIELDS
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.groups import grouped
 from coldaisle_operator.sources.best_values import (
@@ -235,6 +235,6 @@ def _joined(field: str, reports: Sequence[Series]) -> Series:
 
 
 def _level(field: str, values: Floats) -> float:
-    low, high = POSSIBLE[field]
+    low, high = RECORDED[field]
     possible = values[(low <= values) & (values <= high)]
     return float(np.median(possible)) if len(possible) else SET_ASIDE

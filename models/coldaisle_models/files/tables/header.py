@@ -28,6 +28,8 @@ _OTHER_NAMES = {
     "cooling_watts": r"(cooling|chiller|cra[ch]|hvac).*(power|watts|kw\b)",
     "outdoor_celsius": r"outdoor|outside|^oat$",
     "cpu_utilization": r"^cpu$|^cpu.?(usage|use|util|load|busy|pct|percent|%)",
+    "cpu_requested": r"cpu.?req",
+    "memory_requested": r"mem(ory)?.?req",
     "sensor": r"^(sensor.?name|metric|_field|item)$",
     "reading": r"^_?value$",
     "zone": r"zone|^(room|hall)$",

@@ -25,12 +25,12 @@ from coldaisle_models.files.telemetry.units import (
     refuse_wrong_unit,
     without_fahrenheit,
 )
-from coldaisle_models.hall.readings import COUNTER_PREFIX, POSSIBLE
+from coldaisle_models.hall.readings import COUNTER_PREFIX, POSSIBLE, RECORDED
 from coldaisle_models.support.text import quoted, some_of
 
 LAYOUT = Layout(
     required=("time", "node"),
-    optional=(*POSSIBLE, *LONG_FIELDS),
+    optional=(*RECORDED, *LONG_FIELDS),
     prefix=COUNTER_PREFIX,
     logged=True,
     limit=SizeLimit(lines=60_000_000, mebibytes=8192),

@@ -12,7 +12,13 @@ import numpy as np
 import polars as pl
 
 from coldaisle_models.hall.history import History
-from coldaisle_models.hall.readings import COUNTER_PREFIX, HEARTBEAT_SECONDS, POSSIBLE, Reading
+from coldaisle_models.hall.readings import (
+    COUNTER_PREFIX,
+    HEARTBEAT_SECONDS,
+    POSSIBLE,
+    RECORDED,
+    Reading,
+)
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.arrays import Flags, Floats, Indexes
 
@@ -42,11 +48,11 @@ class _Track(NamedTuple):
 
 
 def fields_of(frame: pl.DataFrame) -> list[str]:
-    return [name for name in frame.columns if name in POSSIBLE or name.startswith(COUNTER_PREFIX)]
+    return [name for name in frame.columns if name in RECORDED or name.startswith(COUNTER_PREFIX)]
 
 
 def possible_range(field: str) -> tuple[float, float]:
-    return POSSIBLE.get(field, (0.0, sys.float_info.max))
+    return RECORDED.get(field, (0.0, sys.float_info.max))
 
 
 def latest_readings(frame: pl.DataFrame) -> dict[str, Reading]:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from coldaisle_models.files.tables.options import DEFAULT_OPTIONS, ReadOptions
 from coldaisle_models.files.tables.table import INVENTORY_LIMIT, LINE, Layout, Table, once_each
-from coldaisle_models.hall.readings import INTERNAL_FIELDS, ZONE_FIELDS
+from coldaisle_models.hall.readings import INTERNAL_FIELDS, REQUEST_FIELDS, ZONE_FIELDS
 from coldaisle_operator.sources.history import Survey
 from coldaisle_operator.sources.matching.names import Directory, Machine, bare, host_of
 from coldaisle_operator.sources.queries.prometheus import Prometheus
@@ -72,7 +72,10 @@ def with_strangers(
     """Add a node for each name in the series that fits none. The hosts' own names come first."""
     known = {machine.node: machine for machine in machines}
     for feed in sorted(found, key=lambda feed: feed.field != "cpu_utilization"):
-        if feed.field in (*ZONE_FIELDS, *INTERNAL_FIELDS) or not feed.is_listed_exactly:
+        if (
+            feed.field in (*ZONE_FIELDS, *INTERNAL_FIELDS, *REQUEST_FIELDS)
+            or not feed.is_listed_exactly
+        ):
             continue
         names = Directory(known.values(), node_label).match(found[feed]).unmatched.values()
         known |= {machine.node: machine for machine in _named(set(map(host_of, names)), known)}

@@ -2,16 +2,18 @@
 
 import json
 import re
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from string import Template
 
+from coldaisle_models.hall.readings import POSSIBLE
 from coldaisle_models.state.ledger import CPU_CATCH_UP_SECONDS
 from coldaisle_models.support.errors import InputError
 from coldaisle_operator.sources.matching.names import Machine, name_labels
 from coldaisle_operator.sources.queries.internal_presets import INTERNAL_PRESETS
 from coldaisle_operator.sources.queries.presets import PRESETS, Preset
 from coldaisle_operator.sources.queries.prometheus import Json
+from coldaisle_operator.sources.queries.request_presets import REQUEST_PRESETS
 from coldaisle_operator.sources.queries.sample_time import sample_time_query
 from coldaisle_operator.sources.queries.sensors import Rule, key_of, named, pattern_of
 from coldaisle_operator.sources.queries.source import Source
@@ -138,20 +140,26 @@ class PresetFeed:
 Feed = OwnFeed | PresetFeed
 
 
-def build_feeds(source: Source, machines: Iterable[Machine] = ()) -> list[Feed]:
-    """The feeds of every field, the best of each field first."""
+def build_feeds(
+    source: Source, machines: Iterable[Machine] = (), fields: Container[str] = POSSIBLE
+) -> list[Feed]:
+    """The feeds of those fields, the best of each field first."""
     own: list[Feed] = []
     for key, promql in source.queries.items():
         field, _, zone = key.partition("/")
         try:
-            if promql:
+            if promql and field in fields:
                 sample_time_query(promql)
                 own.append(OwnFeed(field, promql, zone or None))
         except ValueError as error:
             raise InputError(f"the query for {key} is not PromQL: {error}: {promql}") from None
     preferred = {"inlet_celsius": source.inlet_sensors, "power_watts": source.power_sensors}
     chosen = {pair for machine in machines for pair in machine.sensors.items()}
-    presets = (each for each in (*PRESETS, *INTERNAL_PRESETS) if each.field not in source.queries)
+    presets = (
+        each
+        for each in (*PRESETS, *INTERNAL_PRESETS, *REQUEST_PRESETS)
+        if each.field in fields and each.field not in source.queries
+    )
     return own + [_preset_feed(each, preferred, chosen, source.node_label) for each in presets]
 
 

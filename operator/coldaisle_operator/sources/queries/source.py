@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import urlsplit
 
-from coldaisle_models.hall.readings import POSSIBLE, ZONE_FIELDS
+from coldaisle_models.hall.readings import RECORDED, ZONE_FIELDS
 from coldaisle_models.support.errors import InputError
 
 MAIN_FIELDS = ("inlet_celsius", "power_watts", "cpu_utilization")
@@ -39,9 +39,9 @@ class Source:
         if self.node_label is not None and not _LABEL_NAME.fullmatch(self.node_label):
             raise InputError(f"--node-label: {self.node_label!r} is not the name of a label")
         for name, _, zone in (key.partition("/") for key in self.queries):
-            if name not in POSSIBLE:
+            if name not in RECORDED:
                 raise InputError(
-                    f"--query: there is no field {name!r}; choose from {', '.join(POSSIBLE)}"
+                    f"--query: there is no field {name!r}; choose from {', '.join(RECORDED)}"
                 )
             if zone and name not in ZONE_FIELDS:
                 raise InputError(f"--query: only {', '.join(ZONE_FIELDS)} can have a zone")
