@@ -66,7 +66,7 @@ def assess(
     inlet_sensor: source_options.InletSensors = None,
     power_sensor: source_options.PowerSensors = None,
 ) -> None:
-    """Say how much warmer the air could be, and what placement adds."""
+    """Say what a hall could save, and how much warmer its air could be."""
     policy = zone_policy(redline=redline, margin=margin, ceiling=ceiling)
     assumptions = energy_options.assumptions_of(
         price, currency, cop_curve, fan_watts, supply, max_supply, node_watts, plant

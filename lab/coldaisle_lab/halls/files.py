@@ -30,9 +30,13 @@ def write_topology(hall: Hall, path: Path) -> None:
 
 
 def write_telemetry(history: History, path: Path) -> None:
-    """One row per node and step. Unknown values are left empty."""
+    as_rows(history).write_csv(path)
+
+
+def as_rows(history: History) -> pl.DataFrame:
+    """One row per node and step. Unknown values are null."""
     nodes = pl.DataFrame({"node": [location.node for location in history.locations]})
     times = pl.DataFrame({"time": history.times.round().astype(np.int64)})
     values = [pl.Series(field, each.ravel()) for field, each in history.columns.items()]
     rows = times.join(nodes, how="cross", maintain_order="left_right")
-    rows.with_columns(values).fill_nan(None).write_csv(path)
+    return rows.with_columns(values).fill_nan(None)

@@ -97,6 +97,12 @@ class Coldaisle(Controller):
 
     def step(self, cluster: Cluster) -> None:
         fleet = self._fleet = self._estimate(cluster)
+        if self._policy.power:
+            self._switch(cluster, fleet)
+        if self._policy.rebalancing.mode == "Evict":
+            self._rebalance(cluster)
+
+    def _switch(self, cluster: Cluster, fleet: Fleet) -> None:
         nodes = {
             name: PowerNode(state, START + since, pods=list(facts.values()))
             for name, state, since, facts in zip(
@@ -120,8 +126,6 @@ class Coldaisle(Controller):
             if cluster.states[fleet.numbers[name]] is not state:
                 cluster.switch(fleet.numbers[name], state)
                 self._fleet = None
-        if self._policy.rebalancing.mode == "Evict":
-            self._rebalance(cluster)
 
     def _rebalance(self, cluster: Cluster) -> None:
         """At the operator's pace: one batch in a settling time, of pods that are older than it."""

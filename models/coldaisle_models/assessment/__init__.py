@@ -1,1 +1,1 @@
-"""What a zone's telemetry says about warmer supply air, and about placement."""
+"""What a zone could save, as its telemetry shows, and how much warmer its air could be."""

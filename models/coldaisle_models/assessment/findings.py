@@ -1,37 +1,31 @@
 """What an assessment finds. This is also its JSON, in which null is unknown."""
 
-from typing import Annotated, Literal
+from typing import Literal
 
-from pydantic import BaseModel, ConfigDict, Field, PlainSerializer, computed_field
+from pydantic import Field, computed_field
 
 from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.assessment.figures import Figure, Finding
+from coldaisle_models.assessment.savings.findings import Lever, Savings, YearlyEnergy
 from coldaisle_models.bundle.energy import NoSlope
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.physics.plant import Basis
 
 FORMAT_VERSION: Literal[1] = 1
 
-Figure = Annotated[float, PlainSerializer(lambda value: round(value, 3) + 0.0)]
-"""Adding zero turns −0.0 into 0.0."""
-
 Verdict = Literal["gain", "nothing-to-gain", "unclear", "too-little-data"]
 HeadroomVerdict = Literal[
     "over-redline", "in-margin", "at-limit", "has-headroom", "too-early", "unknown"
 ]
 SupplySource = Literal["measured", "given", "coolest-inlet"]
+LoadSource = Literal["requests", "use", "power"]
 
-MATERIAL_SHARE = 0.01
-"""A smaller saving is within the models' error."""
-_DAY_HOURS = 23.0
+DAY_HOURS = 23.0
 """A day's file lacks its last step."""
 _CLEAR_LEAD = 0.95
 """Errors nearer than this ratio are a tie."""
 _VISIBLE_KELVIN = 0.05
 """Less would be shown as 0.0 K."""
-
-
-class Finding(BaseModel):
-    model_config = ConfigDict(allow_inf_nan=False, frozen=True, use_attribute_docstrings=True)
 
 
 class Inlet(Finding):
@@ -84,58 +78,7 @@ class Coverage(Finding):
 
     @property
     def has_whole_day(self) -> bool:
-        return min(self.hours, self.hours_of_day) >= _DAY_HOURS
-
-
-class Savings(Finding):
-    """Estimates at the mean load. Those of cooling need warmer air, and a known plant."""
-
-    cooling_share_from_headroom: Figure | None = None
-    """Of today's cooling power, by using the supply headroom."""
-    cooling_share_from_placement: Figure | None = None
-    """Of the cooling power under an even spread, with the air as warm as is safe for each."""
-    server_share_from_placement: Figure | None = None
-    """Of server power, by preferring the nodes that draw less for the same work."""
-
-
-class ServerPower(Finding):
-    """The zone's mean, without cooling."""
-
-    metered_nodes: int
-    metered_watts: Figure
-    assumed_nodes: int
-    assumed_watts: Figure
-
-    @property
-    def watts(self) -> float:
-        return self.metered_watts + self.assumed_watts
-
-
-class Year(Finding):
-    """A whole year at the mean load, with one supply temperature."""
-
-    supply_celsius: Figure
-    server_kwh: Figure
-    cooling_kwh: Figure
-    cost: Figure
-    saved_kwh: Figure | None
-    saved_cost: Figure | None
-    """Against today, and negative where it costs more. None where it rests on an unknown plant."""
-    saved_kwh_range: tuple[Figure, Figure]
-    saved_cost_range: tuple[Figure, Figure]
-    """95% of what the plant and the servers may be."""
-
-
-class YearlyEnergy(Finding):
-    """Estimates of alternatives. One is absent if it needs impossibly cold air."""
-
-    servers: ServerPower
-    today: Year
-    with_headroom: Year | None
-    at_best: Year | None = None
-    """With `best_supply_celsius`."""
-    with_placement: Year | None
-    """Also absent unless placement surely gains something. It replaces `with_headroom`."""
+        return min(self.hours, self.hours_of_day) >= DAY_HOURS
 
 
 class ModelError(Finding):
@@ -196,6 +139,8 @@ class Detail(Finding):
 
 class ZoneAssessment(Finding):
     zone: str
+    levers: tuple[Lever, ...] = ()
+    """The largest saving first. They overlap, so they do not add up."""
     supply_headroom_kelvin: Figure | None
     """Redline − margin − the highest trusted inlet, with today's supply air."""
     placement_gain_kelvin: Figure | None
@@ -209,6 +154,8 @@ class ZoneAssessment(Finding):
     """Why placement could not be assessed."""
     mean_load: Figure | None
     peak_load: Figure | None
+    load_source: LoadSource | None = None
+    """The best that is known of the load. With `power`, CPU use is unknown and only guessed."""
     supply_celsius: Figure | None
     """Today's mean supply air or, where that is neither measured nor given, the coolest inlet."""
     supply_source: SupplySource | None

@@ -5,25 +5,24 @@ a plan, which the other half judges. That alone is too harsh, as those models ha
 data. On generated halls, what is really gained lies midway between it and the whole time's claim.
 """
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from itertools import permutations
 
 import numpy as np
 
 from coldaisle_models.assessment.findings import Inlet, ModelError, Verdict
-from coldaisle_models.assessment.load import Load, movable_load
+from coldaisle_models.assessment.load import Load
 from coldaisle_models.assessment.what_if import WhatIf
 from coldaisle_models.assessment.zone_rise import zone_rise
 from coldaisle_models.hall.history import History
-from coldaisle_models.hall.meters import generic_watts
 from coldaisle_models.policy.zone import ZonePolicy
-from coldaisle_models.support.arrays import Floats, Indexes
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.support.series import held, lagged
 from coldaisle_models.training.inlet.score import AHEAD_SECONDS, Trial
-from coldaisle_models.training.power import train_power
-from coldaisle_models.training.power.methods import LINEAR
+
+NO_INLETS = "no node reports inlet_celsius"
 
 _SHARED_ERROR_KELVIN = 0.05
 _SHARED_ERROR_SHARE = 0.1
@@ -46,14 +45,13 @@ _ORDINARY_EXCESS_KELVIN = 1.0
 
 @dataclass(frozen=True)
 class PlacementGain:
-    load: Load
+    model: WhatIf
+    """Of the whole time."""
     kelvin: float
     range_kelvin: tuple[float, float]
     hottest_at_peak_celsius: float
     server_share_saved: float | None
     """None without meters."""
-    warming_kelvin: Callable[[Indexes], Floats]
-    """As `WhatIf.warming_kelvin`."""
     model_error: ModelError | None
     """Of the first half's model on the second half. None if no load changed in that."""
 
@@ -67,15 +65,11 @@ class PlacementGain:
         return "unclear"
 
 
-def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy) -> PlacementGain:
+def placement_gain(load: Load, inlets: Sequence[Inlet], policy: ZonePolicy) -> PlacementGain:
     """`inlets` has the hottest first. Too little data for either half is an error."""
     if not inlets:
-        raise TooLittleDataError("no node reports inlet_celsius")
-    load = movable_load(history)
-    history = load.history
-    power = train_power(history, LINEAR)
-    cpu = history.columns["cpu_utilization"]
-    watts = power.watts if power else generic_watts(history.locations, cpu)
+        raise TooLittleDataError(NO_INLETS)
+    history, watts, power = load.history, load.watts, load.power
     whole = WhatIf(history, watts, power, policy)
     middle = len(history.times) // 2
     try:
@@ -106,12 +100,11 @@ def placement_gain(history: History, inlets: Sequence[Inlet], policy: ZonePolicy
     hottest = _hottest_celsius(whole, history, watts, inlets, at_peak) + max(claimed - reported, 0)
     saved = 1 - whole.watts(at_mean).sum() / whole.watts(whole.even(load.mean)).sum()
     return PlacementGain(
-        load=load,
+        model=whole,
         kelvin=reported,
         range_kelvin=(low, high),
         hottest_at_peak_celsius=hottest,
         server_share_saved=float(saved) if power else None,
-        warming_kelvin=whole.warming_kelvin,
         model_error=_model_error(halves[0], Trial(history, watts, middle)),
     )
 

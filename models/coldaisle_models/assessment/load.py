@@ -1,17 +1,24 @@
 """The work that a zone did, as something that could have been placed otherwise."""
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 
 import numpy as np
+from scipy.ndimage import binary_dilation
 
+from coldaisle_models.assessment.findings import LoadSource
 from coldaisle_models.hall.history import History
-from coldaisle_models.hall.meters import GENERIC_CPUS
-from coldaisle_models.support.arrays import Floats
+from coldaisle_models.hall.meters import GENERIC_CPUS, generic_watts
+from coldaisle_models.hall.stopped import stopped_steps
+from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.support.series import held, known_mean
+from coldaisle_models.training.power import TrainedPower, train_power
+from coldaisle_models.training.power.methods import LINEAR
 
 _CPU = "cpu_utilization"
 
+_LEAST_REQUESTS_SHARE = 0.8
 _IDLE_AND_FULL_QUANTILES = (0.01, 0.99)
 _LEAST_SPAN_SHARE = 0.15
 """A device whose power varies by less than this share does no work that could be moved."""
@@ -24,6 +31,31 @@ class Load:
     mean: float
     peak: float
     """Busy shares of all those CPUs."""
+    off: Flags
+    """When each node was switched off, [time, node]."""
+    is_from_power: bool
+    """No node reports its CPU use, so it is guessed."""
+
+    @cached_property
+    def power(self) -> TrainedPower | None:
+        return train_power(self.history, LINEAR)
+
+    @cached_property
+    def watts(self) -> Floats:
+        """[time, node]"""
+        cpu = self.history.columns[_CPU]
+        return self.power.watts if self.power else generic_watts(self.history.locations, cpu)
+
+    @cached_property
+    def has_requests(self) -> bool:
+        """They are known for most of the nodes and times that have a load."""
+        has_load = ~np.isnan(self.history.columns[_CPU])
+        known = has_load & ~np.isnan(self.history.column("cpu_requested"))
+        return bool(known.sum() > _LEAST_REQUESTS_SHARE * has_load.sum())
+
+    @property
+    def source(self) -> LoadSource:
+        return "power" if self.is_from_power else "requests" if self.has_requests else "use"
 
 
 def movable_load(history: History) -> Load:
@@ -36,16 +68,23 @@ def movable_load(history: History) -> Load:
         location.model_copy(update={"cpus": size or None})
         for location, size in zip(history.locations, cpus.tolist(), strict=True)
     )
-    # A silent node is taken to go on as before, or the few that report would pass for the zone.
-    off = history.column("power_watts") == 0
+    off = (history.column("power_watts") == 0) | stopped_steps(history)
     busy = np.where(off, 0.0, utilization)
-    usual, known = np.nan_to_num(known_mean(busy, axis=0)), held(busy)
-    by_step = np.where(np.isnan(known), usual, known) @ cpus / cpus.sum()
-    mean = float(usual @ cpus / cpus.sum())
+    mean = float(np.nan_to_num(known_mean(busy, axis=0)) @ cpus / cpus.sum())
+    peak, is_from_power = max(zone_share(busy, cpus).max(), mean), _CPU not in history.columns
     # From a server that is off, a power curve would learn that idling is free.
     running = np.where(off, np.nan, utilization)
     history = replace(history, locations=locations).with_column(_CPU, running)
-    return Load(history, mean, max(by_step.max(), mean))
+    return Load(history, mean, peak, off, is_from_power)
+
+
+def zone_share(shares: Floats, cpus: Floats) -> Floats:
+    """The nodes' shares [time, node] as one for each step, weighted by their sizes.
+
+    A silent node is taken to go on as before, or the few that report would pass for the zone.
+    """
+    usual, known = np.nan_to_num(known_mean(shares, axis=0)), held(shares)
+    return np.where(np.isnan(known), usual, known) @ cpus / cpus.sum()
 
 
 def _from_meters(history: History) -> Floats:
@@ -53,9 +92,12 @@ def _from_meters(history: History) -> Floats:
     if "power_watts" not in history.columns:
         raise TooLittleDataError("no node reports power_watts or cpu_utilization")
     watts = np.where(history.columns["power_watts"] > 0, history.columns["power_watts"], np.nan)
-    metered = ~np.isnan(watts).all(axis=0)
+    # Beside a time off, a reading may be the mean of running and not.
+    is_switching = binary_dilation(history.columns["power_watts"] == 0, np.ones((3, 1), bool))
+    steady = np.where(is_switching, np.nan, watts)
+    metered = ~np.isnan(steady).all(axis=0)
     idle, full = np.full((2, watts.shape[1]), np.nan)
-    idle[metered], full[metered] = np.nanquantile(watts[:, metered], _IDLE_AND_FULL_QUANTILES, 0)
+    idle[metered], full[metered] = np.nanquantile(steady[:, metered], _IDLE_AND_FULL_QUANTILES, 0)
     works = full - idle > _LEAST_SPAN_SHARE * full
     if not works.any():
         raise TooLittleDataError("no node reports cpu_utilization, and no node's power varies")

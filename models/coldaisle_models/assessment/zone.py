@@ -9,16 +9,20 @@ from coldaisle_models.assessment.corrections.glitches import without_glitches
 from coldaisle_models.assessment.corrections.supply_change import supply_change_kelvin
 from coldaisle_models.assessment.corrections.switched_off import with_switched_off
 from coldaisle_models.assessment.detail import period_seconds, periods, who_heats_whom
-from coldaisle_models.assessment.energy import Facility, server_power, worth_placing
-from coldaisle_models.assessment.findings import Detail, Savings, ZoneAssessment
-from coldaisle_models.assessment.gain import placement_gain
-from coldaisle_models.assessment.learned import learn_total_power
+from coldaisle_models.assessment.findings import Detail, ZoneAssessment
+from coldaisle_models.assessment.gain import NO_INLETS, placement_gain
+from coldaisle_models.assessment.load import movable_load
 from coldaisle_models.assessment.measured import (
     coverage,
     hottest_inlets,
     usual_supply,
     without_frozen_rows,
 )
+from coldaisle_models.assessment.savings.findings import Lever, Savings
+from coldaisle_models.assessment.savings.learned import learn_facility
+from coldaisle_models.assessment.savings.scheduling import Scheduling
+from coldaisle_models.assessment.savings.servers import server_power
+from coldaisle_models.assessment.savings.zone import Air, energy_and_levers
 from coldaisle_models.files.telemetry.grid import to_history
 from coldaisle_models.hall.frozen_inlets import runs_in, without_frozen_inlets
 from coldaisle_models.hall.topology import Location
@@ -47,42 +51,47 @@ def assess_zone(
     supply, supply_source = usual_supply(history, change, measuring, assumptions.supply_celsius)
     limit = policy.redline_celsius - policy.margin_kelvin
     headroom = limit - inlets[0].today_celsius if inlets else None
-    gain, reason = None, None
+    load, gain, reason = None, None, None
     try:
-        gain = placement_gain(believed, inlets, policy)
+        load = movable_load(believed)
+        gain = placement_gain(load, inlets, policy)
     except TooLittleDataError as error:
-        reason = str(error)
+        reason = str(error) if inlets else NO_INLETS
+    placed = limit - gain.hottest_at_peak_celsius if gain else None
+    air = None
+    if supply_source and headroom is not None:
+        air = Air(inlets, supply_source, headroom, covered.has_whole_day, gain, placed)
 
-    shares, energy, best, total = Savings(), None, None, None
-    if supply is not None and headroom is not None:
-        servers = server_power(history, assumptions.node_watts)
-        # Without fans or a meter, shares and the best supply air are the same at any power.
-        watts = servers.watts if servers else 1.0
-        total, today = learn_total_power(believed, policy, watts, supply, change)
-        facility = Facility(assumptions, total, today)
-        if servers or not assumptions.fan_watts:
-            shares = facility.savings(headroom, gain)
-        # Less than a day may have missed the hottest hour, so it allows no raise.
-        best = facility.best_supply_celsius(headroom if covered.has_whole_day else min(headroom, 0))
-        placed = (
-            worth_placing(gain, headroom, limit - gain.hottest_at_peak_celsius) if gain else None
-        )
-        energy = facility.yearly_energy(servers, headroom, placed, best) if servers else None
-    meter = total.plant_fit.summary if total and total.plant_fit else None
+    servers = server_power(history, assumptions.node_watts) if len(history.times) else None
+    facility, shares, energy = None, Savings(), None
+    levers: tuple[Lever, ...] = ()
+    if air or servers:
+        facility = learn_facility(believed, policy, assumptions, servers, supply, change)
+        if air and (servers or not assumptions.fan_watts):
+            shares = facility.savings(air.headroom_kelvin, gain)
+    if facility and servers:
+        scheduling = Scheduling(load, gain, policy, servers.watts) if load else None
+        are_watts_stated = assumptions.node_watts is not None
+        energy, levers = energy_and_levers(facility, servers, are_watts_stated, scheduling, air)
+    meter = facility.meter if facility else None
     return ZoneAssessment(
         zone=locations[0].zone,
+        levers=levers,
         supply_headroom_kelvin=headroom,
         placement_gain_kelvin=gain.kelvin if gain else None,
         placement_gain_range_kelvin=gain.range_kelvin if gain else None,
-        headroom_with_placement_kelvin=limit - gain.hottest_at_peak_celsius if gain else None,
+        headroom_with_placement_kelvin=placed,
         placement_verdict=gain.verdict if gain else "too-little-data",
         too_little_data=reason,
-        mean_load=gain.load.mean if gain else None,
-        peak_load=gain.load.peak if gain else None,
+        mean_load=load.mean if load else None,
+        peak_load=load.peak if load else None,
+        load_source=load.source if load else None,
         supply_celsius=supply,
         supply_source=supply_source,
-        best_supply_celsius=best,
-        plant_basis=total.plant.basis if total else "unknown",
+        best_supply_celsius=facility.best_supply_celsius(air.allowed_kelvin)
+        if facility and air
+        else None,
+        plant_basis=facility.basis if facility else "unknown",
         has_cooling_meter=meter is not None,
         no_slope_reason=meter.no_slope_reason if meter else None,
         estimated_savings=shares,
@@ -96,6 +105,6 @@ def assess_zone(
             inlets=tuple(inlets),
             period_seconds=period_seconds(history),
             periods=tuple(periods(frame, history)),
-            heat=who_heats_whom(locations, gain.warming_kelvin, inlets) if gain else None,
+            heat=who_heats_whom(locations, gain.model.warming_kelvin, inlets) if gain else None,
         ),
     )

@@ -5,7 +5,7 @@ from typing import Literal
 
 from pydantic import BaseModel, ConfigDict, computed_field
 
-from coldaisle_models.assessment.findings import Figure
+from coldaisle_models.assessment.figures import Figure
 
 Range = tuple[Figure, Figure]
 Scope = Literal["facility", "servers", "cooling"]

@@ -1,5 +1,6 @@
 import json
 import os
+import re
 import subprocess
 import sys
 from dataclasses import replace
@@ -8,8 +9,10 @@ from pathlib import Path
 import polars as pl
 import pytest
 
+from coldaisle.arguments.options import PlantName
 from coldaisle.commands.assess import assess
 from coldaisle_lab.halls import Shape, generate_hall, simulate_history, write_telemetry
+from coldaisle_lab.halls.files import as_rows
 from coldaisle_models.support.errors import InputError
 
 SEDUCE = Path(__file__).parents[4] / "shared/data/seduce-ecotype/servers.csv.gz"
@@ -77,6 +80,10 @@ def test_measured_servers_that_are_often_off_draw_what_their_meters_add_up_to(ca
     totals = rows.group_by("timestamp").agg(pl.col("power_w").sum())["power_w"]
     assert zone["yearly_energy"]["servers"]["metered_watts"] == pytest.approx(totals.mean(), abs=1)
     assert zone["coverage"]["glitch_count"] == 0
+    assert (zone["load_source"], {each["basis"] for each in zone["levers"]}) == (
+        "power",
+        {"typical"},
+    )
 
 
 @pytest.mark.skipif(not SEDUCE.exists(), reason="the public data are absent")
@@ -108,32 +115,32 @@ def test_the_limits_can_be_set(assessed):
         ("25", "Too early to say"),
         ("26", "Keeping the margin needs it 1.0 K colder"),
         ("31", "1 of its inlets went over the redline of 27 °C"),
-        ("", "nothing can be said, as no node reports inlet_celsius"),
+        ("", "Nothing can be said of the air, as no node reports inlet_celsius"),
     ],
 )
-def test_the_answer_is_the_first_line(assessed, inlet, answer):
-    assert answer in assessed(f"0,a,{inlet}\n").splitlines()[0]
+def test_the_second_line_says_how_warm_the_air_may_be(assessed, inlet, answer):
+    assert answer in assessed(f"0,a,{inlet}\n").splitlines()[1]
 
 
 def test_a_whole_day_at_the_limit_is_as_warm_as_it_can_be(assessed):
     day = "".join(f"{3600 * hour},a,{25 - hour % 2}\n" for hour in range(25))
-    assert "as warm as it can be" in assessed(day).splitlines()[0]
+    assert "as warm as it can be" in assessed(day).splitlines()[1]
 
 
 @pytest.mark.parametrize(
     ("recirculation_kelvin", "hours", "answer"),
     [
-        (5, 24, "Placement would take"),
+        (5, 24, "It would take"),
         (0, 24, "nothing to gain"),
         (0, 4, "cannot tell"),
         (5, 1, "too little data"),
     ],
 )
-def test_the_second_line_is_about_placement(tmp_path, capsys, recirculation_kelvin, hours, answer):
+def test_it_says_what_placement_would_do(tmp_path, capsys, recirculation_kelvin, hours, answer):
     hall = generate_hall(3, replace(SMALL, recirculation_kelvin=recirculation_kelvin))
     write_telemetry(simulate_history(hall, hours, step_seconds=300), tmp_path / "t.csv")
     assess(tmp_path / "t.csv")
-    assert answer in capsys.readouterr().out.splitlines()[1]
+    assert answer in capsys.readouterr().out.partition("With placement")[2]
 
 
 @pytest.mark.parametrize(
@@ -153,8 +160,33 @@ def test_an_impossible_assumption_is_refused(assessed, options, message):
         assessed("0,a,20\n", **options)
 
 
-def test_the_year_is_given_in_words_too(assessed):
-    printed = assessed("0,a,10\n", redline=17, cop_curve="0,0.1,1", node_watts=10_000, price=0.2)
-    assert "Today: supply 10.0 °C, 131.4 MWh, 26,280 USD\n" in printed
-    # Cooling saves 1,752 USD, and servers that draw 0.75% more take back 185.
-    assert "At best: supply 15.0 °C, 123.6 MWh, 24,713 USD (1,567 less, or between" in printed
+def test_a_stated_plant_gives_a_headline_and_an_unknown_one_only_a_range(assessed):
+    day = "".join(f"{3600 * hour},a,10\n" for hour in range(25))
+    given = {"redline": 17, "supply": 10, "node_watts": 10_000, "price": 0.2}
+    stated, unknown = assessed(day, cop_curve="0,0.1,1", **given), assessed(day, **given)
+    # Of 131,400 kWh, cooling saves 8,760, and servers that draw 0.75% more take back about 900.
+    assert "Setting the supply air would save 5.4 to 6.5% of the facility's" in stated
+    assert re.search(r"supply air +7,100 to 8,600 +1,400 to 1,700 +5.4 to 6.5% +stated", stated)
+    assert "raise it from 10.0 °C to 15.0 °C" in stated
+    assert not re.search(r"\d", unknown.splitlines()[0])
+    assert re.search(r"supply air +−[\d,]+ to [\d,]+ .* typical", unknown)
+
+
+def test_unknown_cpu_use_is_called_unknown_and_is_given_no_figure(tmp_path, capsys):
+    history = simulate_history(generate_hall(3, SMALL), 24, step_seconds=300)
+    as_rows(history).drop("cpu_utilization").write_csv(tmp_path / "t.csv")
+    assess(tmp_path / "t.csv", html=tmp_path / "page.html")
+    for shown in (capsys.readouterr().out, (tmp_path / "page.html").read_text(encoding="utf-8")):
+        assert "CPU use is unknown" in shown
+        assert not re.search(r"load of \d|[ >]0%[<,\n]", shown)
+
+
+def test_requests_are_read_from_any_column_and_make_the_saving_firm(tmp_path, capsys):
+    history = simulate_history(generate_hall(3, Shape(racks=(4,), slots=4)), 24, step_seconds=900)
+    use = pl.col("cpu_utilization")
+    rows = as_rows(history).select("time", "node", "power_watts", use, asked=110 * use.clip(0, 0.9))
+    rows.write_csv(tmp_path / "t.csv")
+    assess(tmp_path / "t.csv", column=["cpu_requested[%]=asked"], plant=PlantName.CHILLER)
+    printed = capsys.readouterr().out
+    assert re.match(r"Zone 'default': Switching idle nodes off would save \S+ to \S+%", printed)
+    assert "The supply air is not assessed, as no inlet was read" in " ".join(printed.split())

@@ -79,8 +79,14 @@ def marked_up(tmp_path_factory):
 
 
 def test_the_answer_comes_first_and_then_its_reasons(marked_up):
-    parts = ["Headroom today", "Where it is hot", "Inlets over time", "Who heats whom"]
-    parts += ["the last reading", "How good the data are", "energy and cost", "Assumptions"]
+    parts = [
+        "Switching idle nodes off",
+        "Headroom today",
+        "Where it is hot",
+        "Inlets over time",
+        "Who heats whom",
+    ]
+    parts += ["the last reading", "How good the data are", "Today\u2019s energy", "Assumptions"]
     places = [marked_up.text.index(part) for part in parts]
     assert places == sorted(places)
     assert "It replaces today\u2019s headroom, and is not added" in marked_up.text
@@ -142,9 +148,9 @@ def test_a_browser_draws_the_page_within_the_width_of_a_phone(chromium, marked_u
 @pytest.mark.parametrize(
     ("inlet", "said"),
     [
-        ("21.5", ["Yes, by up to 3.5 K", "an unknown plant"]),
-        ("25", ["No. The supply air is as warm as it can be", "None today"]),
-        ("26", ["already over its limit", "1.0 K colder", "Do not raise", "None today"]),
+        ("21.5", ["Yes, by up to 3.5 K", "depends on the cooling plant"]),
+        ("25", ["No. The supply air is as warm as it can be"]),
+        ("26", ["already over its limit", "1.0 K colder", "Do not raise"]),
         ("31", ["already too hot", "1 inlet went over the redline", "Do not raise"]),
         ("45", ["already too hot", "No supply air is cold enough"]),
         ("", ["Nothing can be said"]),
@@ -154,15 +160,15 @@ def test_the_page_says_where_the_hall_stands(page_of, inlet, said):
     text = page_of(all_day(f"a,{inlet},18,400"), "inlet_celsius,supply_celsius,power_watts").text
     assert [phrase for phrase in said if phrase not in text] == []
     assert ("is not known to pay" in text) == (inlet == "21.5")
-    assert not re.search("≈|in small steps", text)
+    assert not re.search("would save|in small steps", text)
 
 
 @pytest.mark.parametrize(
     ("columns", "values", "said"),
     [
         ("inlet_celsius", "20", "no server reports its power or its load"),
-        ("inlet_celsius,cpu_utilization", "20,0.5", "a guess at the servers"),
-        ("inlet_celsius,power_watts", "20,400", "a guess at the supply air"),
+        ("inlet_celsius,cpu_utilization", "20,0.5", "without a working meter, 352 W is assumed"),
+        ("inlet_celsius,power_watts", "20,400", "is a guess: it is what the coolest inlet"),
         ("power_watts", "400", "Nothing can be said"),
     ],
 )
@@ -176,10 +182,10 @@ def test_the_page_and_the_json_give_the_same_year_from_the_options(page_of, caps
     text = page_of(all_day("a,12"), as_json=True, **plant, **costs).text
     (zone,) = json.loads(capsys.readouterr().out)["zones"]
     assert zone["yearly_energy"]["with_headroom"]["saved_cost"] == pytest.approx(1752 - 185, abs=1)
-    assert "≈ 1,600 EUR That is 6% of servers and cooling together" in text
-    assert "raised to 15.0 °C, the warmest that the cooling units can supply" in text
-    assert "Cost, EUR28,03226,465" in text
-    assert "Raise the supply air in small steps" in text
+    (lever,) = zone["levers"]
+    assert lever["saved_cost_range"] == pytest.approx((1400, 1700), abs=50)
+    assert "Setting the supply air 7,100 to 8,600 1,400 to 1,700 5.1 to 6.1% Stated" in text
+    assert "Raise the supply air in small steps to 15.0 °C" in text
     assert "placeholder" not in text
 
 
@@ -187,7 +193,7 @@ def test_less_than_a_day_is_too_early_for_a_yes(page_of):
     text = page_of("0,a,21,400\n3600,a,21,400\n", "inlet_celsius,power_watts").text
     assert "Too early to say" in text
     assert "At most 4.0 K" in text
-    assert not re.search("Yes|≈|in small steps", text)
+    assert not re.search("Yes|would save|in small steps", text)
 
 
 def test_the_page_names_a_glitch_a_raise_and_a_node_in_fahrenheit(page_of):

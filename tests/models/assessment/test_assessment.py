@@ -6,6 +6,7 @@ import polars as pl
 import pytest
 
 from coldaisle_lab.halls import Shape, even_spread, generate_hall, optimum, simulate_history
+from coldaisle_lab.halls.files import as_rows
 from coldaisle_models.assessment.assumptions import Assumptions
 from coldaisle_models.assessment.detail import who_heats_whom
 from coldaisle_models.assessment.load import movable_load
@@ -18,13 +19,6 @@ from coldaisle_models.training.zone import train_zone
 SMALL = Shape(racks=(3,), slots=4)
 HALL = generate_hall(11, SMALL)
 HISTORY = simulate_history(HALL, 24, seed=11, step_seconds=300)
-
-
-def frame(history):
-    nodes = [location.node for location in history.locations]
-    fields = {field: values.ravel() for field, values in history.columns.items()}
-    rows = {"time": history.times.repeat(len(nodes)), "node": nodes * len(history.times)}
-    return pl.DataFrame(rows | fields)
 
 
 def assessed(rows, locations=HALL.locations, **policy):
@@ -41,7 +35,7 @@ def true_gain(load):
 
 @pytest.fixture(scope="module")
 def zone():
-    return assessed(frame(HISTORY))
+    return assessed(as_rows(HISTORY))
 
 
 def test_the_gain_is_near_the_truth_and_its_range_holds_it(zone):
@@ -53,7 +47,7 @@ def test_the_gain_is_near_the_truth_and_its_range_holds_it(zone):
 
 
 def test_the_range_of_a_short_file_reaches_the_gain_that_it_cannot_show():
-    zone = assessed(frame(simulate_history(HALL, 4, seed=11, step_seconds=120)))
+    zone = assessed(as_rows(simulate_history(HALL, 4, seed=11, step_seconds=120)))
     low, high = zone.placement_gain_range_kelvin
     assert low < true_gain(zone.mean_load) < high
 
@@ -87,7 +81,7 @@ def test_the_model_beats_the_last_reading_and_gains_from_knowing_the_load(zone):
 
 def test_a_contained_hall_has_nothing_to_gain():
     hall = generate_hall(12, replace(SMALL, recirculation_kelvin=0.0))
-    zone = assessed(frame(simulate_history(hall, 24, step_seconds=300)), hall.locations)
+    zone = assessed(as_rows(simulate_history(hall, 24, step_seconds=300)), hall.locations)
     assert zone.placement_verdict == "nothing-to-gain"
     assert 0 <= zone.placement_gain_kelvin < 0.05
     assert zone.yearly_energy.with_placement is None
@@ -98,7 +92,7 @@ def test_a_contained_hall_has_nothing_to_gain():
 
 def test_heat_too_faint_for_the_model_is_not_called_nothing_to_gain():
     hall = generate_hall(302, Shape(racks=(4,), recirculation_kelvin=1.2))
-    zone = assessed(frame(simulate_history(hall, 24, 302, step_seconds=300)), hall.locations)
+    zone = assessed(as_rows(simulate_history(hall, 24, 302, step_seconds=300)), hall.locations)
     even, best = (hall.rise_kelvin(f(hall, zone.mean_load)).max() for f in (even_spread, optimum))
 
     assert zone.placement_verdict == "unclear"
@@ -108,7 +102,7 @@ def test_heat_too_faint_for_the_model_is_not_called_nothing_to_gain():
 def test_cooling_that_answers_load_lowers_the_range_but_hides_no_real_gain():
     colder = 6 * HISTORY.columns["cpu_utilization"].mean(axis=1, keepdims=True)
     cooled = HISTORY.with_column("inlet_celsius", HISTORY.columns["inlet_celsius"] - colder)
-    plain, found = (assessed(frame(each).drop("supply_celsius")) for each in (HISTORY, cooled))
+    plain, found = (assessed(as_rows(each).drop("supply_celsius")) for each in (HISTORY, cooled))
 
     assert found.placement_verdict == "gain"
     assert found.placement_gain_range_kelvin[0] < plain.placement_gain_range_kelvin[0] - 0.2
@@ -116,13 +110,13 @@ def test_cooling_that_answers_load_lowers_the_range_but_hides_no_real_gain():
 
 @pytest.mark.parametrize("missing", ["cpu_utilization", "power_watts"])
 def test_one_kind_of_load_is_enough_without_a_topology_given_three_days(missing):
-    rows = frame(simulate_history(HALL, 72, seed=11, step_seconds=300))
+    rows = as_rows(simulate_history(HALL, 72, seed=11, step_seconds=300))
     zone = assessed(rows.drop(missing), [Location(node=node) for node in HALL.nodes])
     assert zone.placement_gain_kelvin == pytest.approx(true_gain(zone.mean_load), rel=0.35)
 
 
 def test_a_glitch_changes_no_figure(zone):
-    rows = frame(HISTORY)
+    rows = as_rows(HISTORY)
     glitch = rows[600].with_columns(pl.col("time") - 100, inlet_celsius=79.0)
     found = assessed(pl.concat([rows, glitch]))
     assert [each.node for each in found.coverage.glitches] == [glitch["node"].item()]
@@ -130,7 +124,7 @@ def test_a_glitch_changes_no_figure(zone):
 
 
 def test_heat_that_two_inlets_show_between_steps_sets_both_headrooms():
-    rows = frame(HISTORY)
+    rows = as_rows(HISTORY)
     hot = rows[600:602].with_columns(pl.col("time") - 100, inlet_celsius=41.0)
     zone = assessed(pl.concat([rows, hot]))
     assert (zone.supply_headroom_kelvin, zone.inlets_over_redline) == (-16, 2)
@@ -146,22 +140,22 @@ def test_placement_does_not_hide_a_fault_that_is_second_to_the_highest_reading()
     inlets, load = history.columns["inlet_celsius"], history.columns["cpu_utilization"].mean(axis=1)
     fault_celsius = inlets.max() - 0.1
     inlets[load.argmin() : load.argmin() + 3, inlets.mean(axis=0).argmin()] = fault_celsius
-    zone = assessed(frame(history))
+    zone = assessed(as_rows(history))
     assert zone.limiting_inlets[0].highest_celsius > fault_celsius
     assert zone.headroom_with_placement_kelvin < 25 - fault_celsius + 1
 
 
 def test_no_placement_gains_anything_past_the_ceiling():
-    zone = assessed(frame(HISTORY), utilization_ceiling=0.3)
+    zone = assessed(as_rows(HISTORY), utilization_ceiling=0.3)
     assert zone.placement_gain_kelvin == pytest.approx(0, abs=1e-4)
 
 
 @pytest.mark.parametrize(
     ("rows", "reason"),
     [
-        (frame(HISTORY.during(slice(6))), "too few inlet readings"),
-        (frame(HISTORY).select("time", "node", "inlet_celsius"), "no node reports power_watts"),
-        (frame(HISTORY).with_columns(cpu_utilization=0.5, power_watts=400.0), "never changed"),
+        (as_rows(HISTORY.during(slice(6))), "too few inlet readings"),
+        (as_rows(HISTORY).select("time", "node", "inlet_celsius"), "no node reports power_watts"),
+        (as_rows(HISTORY).with_columns(cpu_utilization=0.5, power_watts=400.0), "never changed"),
     ],
 )
 def test_with_too_little_data_the_headroom_is_still_given(rows, reason):
@@ -195,7 +189,7 @@ def test_an_inlet_that_freezes_is_named_and_its_repeats_are_left_out():
     inlets = history.columns["inlet_celsius"]
     hottest = int(inlets.mean(axis=0).argmax())
     inlets[60:, hottest] = inlets[60, hottest]
-    zone = assessed(frame(history))
+    zone = assessed(as_rows(history))
     assert zone.coverage.frozen_inlets == (HALL.nodes[hottest],)
     assert all(i.readings <= 60 for i in zone.detail.inlets if i.node == HALL.nodes[hottest])
 
@@ -206,6 +200,6 @@ def test_no_model_learns_from_a_frozen_inlet_but_one_hotter_than_any_other_still
     history = replace(HISTORY, columns={**HISTORY.columns, "inlet_celsius": inlets})
     sensed = train_zone(history, "physical", "linear", "greedy").manifest.inlet.sensed
     assert sensed == (False, *[True] * (len(HALL.nodes) - 1))
-    zone = assessed(frame(history))
+    zone = assessed(as_rows(history))
     assert HALL.nodes[0] not in [inlet.node for inlet in zone.detail.heat.inlets]
     assert zone.headroom_with_placement_kelvin <= zone.supply_headroom_kelvin == -5

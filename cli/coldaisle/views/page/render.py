@@ -5,12 +5,15 @@ from math import inf
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
-from coldaisle.views.assessment import BASES, LITTLE_KELVIN, against_today, best_supply
+from coldaisle.views.assessment import percent
+from coldaisle.views.levers import amounts, footnotes, headline, lever_rows
 from coldaisle.views.page.charts import charts_of
 from coldaisle.views.page.racks import Scale, floor_of
-from coldaisle_models.assessment.energy import HOURS_PER_YEAR
-from coldaisle_models.assessment.findings import MATERIAL_SHARE, Assessment, ZoneAssessment
+from coldaisle_models.assessment.findings import Assessment, ZoneAssessment
+from coldaisle_models.assessment.savings.facility import HOURS_PER_YEAR
 from coldaisle_models.hall.readings import POSSIBLE
+
+_LITTLE_KELVIN = 0.5
 
 
 def as_page(assessment: Assessment, origin: str) -> str:
@@ -24,12 +27,12 @@ def as_page(assessment: Assessment, origin: str) -> str:
         "scale": scale,
         "floor_of": floor_of,
         "charts_of": charts_of,
-        "against_today": against_today,
-        "best_supply": best_supply,
-        "BASES": BASES,
-        "MATERIAL_SHARE": MATERIAL_SHARE,
+        "saving_headline": headline,
+        "lever_rows": lever_rows,
+        "footnotes": footnotes,
+        "amounts": amounts,
         "HOURS_PER_YEAR": HOURS_PER_YEAR,
-        "LITTLE_KELVIN": LITTLE_KELVIN,
+        "LITTLE_KELVIN": _LITTLE_KELVIN,
         "POSSIBLE": POSSIBLE,
     }
     zones = sorted(assessment.zones, key=_urgency)
@@ -46,8 +49,7 @@ def environment() -> Environment:
     )
     templates.filters |= {
         "number": _number,
-        "about": _about,
-        "percent": _percent,
+        "percent": percent,
         "moment": _moment,
         "duration": _duration,
     }
@@ -64,17 +66,6 @@ def _number(value: float, decimals: int | None = None) -> str:
         f"{value:z,.4f}".rstrip("0").rstrip(".") if decimals is None else f"{value:z,.{decimals}f}"
     )
     return text.replace("-", "−")
-
-
-def _about(value: float) -> str:
-    """An estimate's size, to two digits."""
-    return _number(float(f"{abs(value):.2g}"), 0)
-
-
-def _percent(share: float) -> str:
-    """Only all is 100%, and only none is 0%."""
-    percent = round(100 * share)
-    return f"{min(max(percent, 1), 99) if 0 < share < 1 else percent}%"
 
 
 def _moment(seconds: float) -> str:

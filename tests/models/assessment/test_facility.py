@@ -1,11 +1,10 @@
-from types import SimpleNamespace
-
 import numpy as np
 import pytest
 
 from coldaisle_models.assessment.assumptions import Assumptions
-from coldaisle_models.assessment.energy import Facility, server_power, worth_placing
-from coldaisle_models.assessment.findings import ServerPower
+from coldaisle_models.assessment.savings.facility import Facility, Share
+from coldaisle_models.assessment.savings.findings import ServerPower
+from coldaisle_models.assessment.savings.servers import server_power
 from coldaisle_models.bundle.energy import ServerFit
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.topology import Location
@@ -20,15 +19,11 @@ PLANT = Assumptions(price_per_kwh=0.2, cop_curve=(0, 0.1, 1), fan_watts=1000)
 FLAT = ServerFit(summary={}, posterior={"mean": [0] * 9, "covariance": [[0] * 9] * 9})
 
 
-def facility(assumptions, supply, servers=(FLAT,)):
+def facility(assumptions, supply, servers=(FLAT,), guessed_share=0.0):
     policy = ZonePolicy(cooling=assumptions.cooling)
     total = TotalPower([Location(node="a")], policy, SERVERS.watts, servers)
     today = OperatingPoint(np.array([SERVERS.watts]), np.array([supply + 2.0]), supply)
-    return Facility(assumptions, total, today)
-
-
-def yearly_energy(assumptions, servers, supply, headroom_kelvin, placed):
-    return facility(assumptions, supply).yearly_energy(servers, headroom_kelvin, placed)
+    return Facility(assumptions, total, today, guessed_share)
 
 
 def figures(year):
@@ -38,25 +33,25 @@ def figures(year):
 
 
 def test_a_year_is_as_worked_out_by_hand():
-    energy = yearly_energy(PLANT, SERVERS, 10, headroom_kelvin=5, placed=(20, 0.2))
+    year = facility(PLANT, 10).year
     # 10 kW of servers, and 10 / 2 + 1 = 6 kW of cooling, for 8,760 hours.
-    assert figures(energy.today) == (10, 87_600, 52_560, 28_032, 0)
+    assert figures(year(10)) == (10, 87_600, 52_560, 28_032, 0)
     # 10 / 2.5 + 1 = 5 kW of cooling.
-    assert figures(energy.with_headroom) == (15, 87_600, 43_800, 26_280, 1752)
-    # 8 kW of servers and 8 / 4 + 1 = 3 kW of cooling, at 10 + 20 °C and not 10 + 5 + 20.
-    assert figures(energy.with_placement) == (30, 70_080, 26_280, 19_272, 8760)
+    assert figures(year(15)) == (15, 87_600, 43_800, 26_280, 1752)
+    # 8 kW of servers and 8 / 4 + 1 = 3 kW of cooling.
+    assert figures(year(30, Share(0.2, 0.2, 0.2))) == (30, 70_080, 26_280, 19_272, 8760)
     assert facility(PLANT, 10).savings(5, None).cooling_share_from_headroom == pytest.approx(1 / 6)
 
 
 def test_the_papers_plant_gives_the_cop_of_a_chilled_water_unit():
     # At 20 °C the CoP is 2.72 + 0.016 + 0.458 = 3.194.
-    today = yearly_energy(Assumptions(plant="Paper"), SERVERS, 20, 0, None).today
+    today = facility(Assumptions(plant="Paper"), 20).year(20)
     assert today.cooling_kwh == pytest.approx(27_426.4, abs=0.1)
 
 
 def test_an_unknown_plant_promises_nothing_and_its_range_holds_a_loss():
     unknown = facility(Assumptions(), 18, servers=())
-    warmer = unknown.yearly_energy(SERVERS, 6).with_headroom
+    warmer = unknown.year(24)
     assert (warmer.saved_kwh, warmer.saved_cost, unknown.best_supply_celsius(6)) == (None,) * 3
     assert unknown.savings(6, None).cooling_share_from_headroom is None
     low, high = np.array(warmer.saved_kwh_range) / (1.37 * 87_600)
@@ -74,28 +69,22 @@ def test_an_unknown_plant_promises_nothing_and_its_range_holds_a_loss():
 )
 def test_the_supply_air_follows_the_headroom_as_far_as_it_can(headroom, warmest, supply, saved_kwh):
     plant = PLANT.model_copy(update={"max_supply_celsius": warmest})
-    year = yearly_energy(plant, SERVERS, 15, headroom, None).with_headroom
+    zone = facility(plant, 15)
+    year = zone.year(zone.reachable_celsius(headroom))
     assert (year.supply_celsius, year.saved_kwh) == pytest.approx((supply, saved_kwh))
 
 
 def test_no_year_is_made_of_air_that_would_freeze():
-    energy = yearly_energy(PLANT, SERVERS, 15, -20, (-18, 0))
-    assert energy.with_headroom is energy.with_placement is None
+    assert facility(PLANT, 15).year(-5) is None
 
 
-@pytest.mark.parametrize(
-    ("verdict", "server_share", "expected"),
-    [
-        ("gain", None, (3, 0)),
-        ("gain", 0.004, (3, 0)),
-        ("unclear", 0.004, None),
-        ("nothing-to-gain", -0.1, None),
-        ("unclear", 0.1, (1, 0.1)),
-    ],
-)
-def test_only_what_placement_surely_gains_is_priced(verdict, server_share, expected):
-    gain = SimpleNamespace(verdict=verdict, server_share_saved=server_share)
-    assert worth_placing(gain, headroom_kelvin=1, with_placement_kelvin=3) == expected
+def test_a_range_runs_from_the_least_share_to_the_most_and_widens_with_guessed_servers():
+    share = Share(0.1, 0.2, 0.3)
+    metered, guessed = (facility(PLANT, 10, guessed_share=g).saved(10, share) for g in (0, 1))
+    # A tenth of the servers is 1 kW, and 0.5 kW of cooling, out of 16 kW.
+    assert metered.saved_kwh_range == pytest.approx((13_140, 39_420))
+    assert guessed.saved_kwh_range == pytest.approx((13_140 / 2, 39_420 * 2))
+    assert guessed.saved_share_range == pytest.approx((1.5 / 16, 4.5 / 16))
 
 
 NAN = np.nan

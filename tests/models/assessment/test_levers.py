@@ -1,0 +1,159 @@
+"""The levers, on halls whose savings can be worked out by hand."""
+
+import numpy as np
+import pytest
+
+from coldaisle_lab.halls.files import as_rows
+from coldaisle_models.assessment.assumptions import Assumptions
+from coldaisle_models.assessment.zone import assess_zone
+from coldaisle_models.hall.history import History
+from coldaisle_models.hall.topology import Location
+from coldaisle_models.policy.zone import ZonePolicy
+
+NODES = 20
+LOCATIONS = tuple(Location(node=f"n{number:02}", cpus=32) for number in range(NODES))
+TIMES = 900.0 * np.arange(104)
+USE = np.random.default_rng(0).uniform(0.05, 0.35, (len(TIMES), NODES))
+SECOND_HALF = np.arange(NODES) >= NODES // 2
+HALF_A_WATT_FOR_EACH = Assumptions(cop_curve=(0, 0, 2))
+
+
+def assessed(assumptions=HALF_A_WATT_FOR_EACH, use=USE, steps=slice(None), **columns):
+    """Its nodes draw 100 W idle and 300 W when full, and a fifth of their CPUs are busy."""
+    columns = {"cpu_utilization": use, "power_watts": 100 + 200 * use} | columns
+    arrays = {f: np.broadcast_to(v, USE.shape) for f, v in columns.items() if v is not None}
+    history = History(LOCATIONS, TIMES, 900, arrays).during(steps)
+    return assess_zone(as_rows(history), LOCATIONS, ZonePolicy(), assumptions)
+
+
+def levers(**given):
+    return {each.name: each for each in assessed(**given).levers}
+
+
+def is_saved_by(kwh, nodes):
+    """Each gives up its 100 W of idling for 9 W of standby, and the boots take some back."""
+    return 0.75 < kwh / (nodes * 91 * 1.5 * 8.76) < 1.001
+
+
+def test_requests_decide_how_many_nodes_rest_and_lower_ones_add_more():
+    zone = assessed(cpu_requested=0.5)
+    off, lower, efficient = zone.levers
+    assert (off.name, lower.on_top_of, off.basis) == ("power-off", "power-off", "stated")
+    # Requests of 10 nodes fill 11.1 to the ceiling, and those of 5.2 fill 5.8. A reserve stays.
+    assert 6 < off.resting_nodes < 8.9
+    assert 11 < off.resting_nodes + lower.resting_nodes < 14.2
+    assert is_saved_by(off.saved_kwh, off.resting_nodes)
+    assert is_saved_by(lower.saved_kwh, lower.resting_nodes)
+    assert 0 < off.saved_kwh_range[0] < off.saved_kwh < off.saved_kwh_range[1]
+    assert zone.yearly_energy.with_power_off.saved_kwh == off.saved_kwh
+    assert efficient.saved_kwh == 0
+
+
+def test_without_requests_the_saving_may_be_nothing_and_has_no_figure():
+    zone = assessed()
+    off = zone.levers[0]
+    assert (zone.load_source, off.basis, off.saved_kwh) == ("use", "typical", None)
+    assert off.saved_kwh_range[0] == 0
+    assert is_saved_by(zone.yearly_energy.with_power_off.saved_kwh, off.resting_nodes)
+    assert "lower-requests" not in [each.name for each in zone.levers]
+
+
+@pytest.mark.parametrize("full", ["cpu_requested", "memory_requested", "memory_utilization"])
+def test_whatever_fills_the_nodes_keeps_them_on(full):
+    off = levers(**{"cpu_requested": 0.25, full: 0.97})["power-off"]
+    assert (off.resting_nodes, off.saved_kwh_range) == (0, (0, 0))
+
+
+@pytest.mark.parametrize("off_watts", [0, 9])
+def test_nodes_that_are_off_already_are_not_saved_again(off_watts):
+    is_off = SECOND_HALF & (TIMES[:, None] > TIMES[7])
+    use = np.where(is_off, 0, 2.0 * USE)
+    watts = np.where(is_off, off_watts, 100 + 200 * use)
+    off = levers(use=use, power_watts=watts, cpu_requested=1.3 * use)["power-off"]
+    assert 1 < off.resting_nodes < 4.5
+    assert is_saved_by(off.saved_kwh, off.resting_nodes)
+
+
+def test_nodes_with_gpus_stay_on():
+    gpus = np.where(SECOND_HALF, 0.5, np.nan)
+    assert 4 < levers(gpu_utilization=gpus)["power-off"].resting_nodes < 8
+    assert "power-off" not in levers(gpu_utilization=0.5)
+
+
+@pytest.mark.parametrize(
+    ("given", "basis"),
+    [
+        ({"cooling_watts": 500 + (100 + 200 * USE).sum(axis=1, keepdims=True) / 2}, "measured"),
+        ({"assumptions": Assumptions()}, "typical"),
+        ({"power_watts": None}, "typical"),
+        ({"steps": slice(40)}, "typical"),
+    ],
+)
+def test_a_basis_is_that_of_the_weakest_input(given, basis):
+    off = levers(cpu_requested=0.5, **given)["power-off"]
+    assert (off.basis, off.saved_kwh is None) == (basis, basis == "typical")
+
+
+@pytest.mark.parametrize(
+    ("old_share", "requested", "moved_nodes"),
+    [
+        pytest.param(1.0, 1.0, 2.0, id="all the old nodes' work fits on the new"),
+        pytest.param(0.25, 1.0, 0.5, id="most of it is there already"),
+        pytest.param(1.0, 3.0, 1.0, id="requests fill the new nodes first"),
+    ],
+)
+def test_efficient_nodes_save_on_the_work_that_can_still_move(old_share, requested, moved_nodes):
+    use = USE * np.where(SECOND_HALF, old_share, 2 - old_share)
+    watts = 100 + np.where(SECOND_HALF, 400, 200) * use
+    found = levers(use=use, power_watts=watts, cpu_requested=(requested * use).clip(0, 1))
+    low, high = found["efficient-nodes"].saved_kwh_range
+    assert 0 < low < moved_nodes * 200 * 1.5 * 8.76 < high
+
+
+def air(hottest, plant, **more):
+    inlets = np.full(NODES, 20.0)
+    inlets[: len(hottest)] = hottest
+    given = {"use": np.nan * USE, "power_watts": 300, "inlet_celsius": inlets, "supply_celsius": 18}
+    return levers(assumptions=Assumptions(plant=plant), **given | more)
+
+
+def test_mending_a_hot_spot_counts_only_what_it_adds_to_the_supply_air():
+    spotted, mended = air([23], "Economiser"), air([], "Economiser")
+    mend = spotted["mend-inlets"]
+    assert (mend.inlets, mend.headroom_kelvin, mend.on_top_of) == (("n00",), 3, "supply-air")
+    assert mend.supply_celsius == mended["supply-air"].supply_celsius
+    both = mend.saved_kwh + spotted["supply-air"].saved_kwh
+    assert both == pytest.approx(mended["supply-air"].saved_kwh, rel=0.05)
+    assert "mend-inlets" not in mended
+
+
+@pytest.mark.parametrize("hottest", [[21], [23] * 5])
+def test_a_degree_of_rounding_and_a_warm_quarter_are_no_hot_spots(hottest):
+    assert "mend-inlets" not in air(hottest, "Economiser")
+
+
+def test_with_fixed_water_neither_warmer_air_nor_mending_is_promised_to_pay():
+    found = air([23], "FixedWater")
+    assert found["supply-air"].supply_celsius <= 18
+    assert found["mend-inlets"].saved_kwh_range == (0, 0)
+
+
+def test_air_that_is_too_warm_is_a_loss_and_ranks_last():
+    found = air([27], "Paper")
+    assert list(found) == ["mend-inlets", "supply-air"]
+    assert found["supply-air"].saved_kwh_range[1] < 0
+
+
+@pytest.mark.parametrize("plant", [None, "Chiller", "Economiser"])
+def test_without_a_meter_any_kind_of_plant_may_gain_nothing(plant):
+    given = {"use": np.nan * USE, "power_watts": 300, "inlet_celsius": 20, "supply_celsius": 18}
+    found, flat = (
+        assessed(Assumptions(plant=each), **given).yearly_energy.with_headroom.saved_share_range
+        for each in (plant, "FixedWater")
+    )
+    assert found[0] <= flat[0] < -0.015
+    assert found[1] > flat[1]
+
+
+def test_less_than_a_day_prices_no_air():
+    assert air([23], "Economiser", steps=slice(40)) == {}
