@@ -39,7 +39,11 @@ def headline(zone: ZoneAssessment) -> str:
         is_whole = {"power-off", "supply-air"} <= {each.name for each in zone.levers}
         return "There is little to save." if is_whole else "These readings show no saving."
     if not sure:
-        return f"{_TITLES[levers[0].name]} may save the most, but how much rests on a guess."
+        most = f"{_TITLES[levers[0].name]} may save the most"
+        is_firm = zone.load_source == "requests" and levers[0].saved_share_range[0] > 0
+        if is_firm and levers[0].name == "power-off":
+            return f"{most}: {_nodes(levers[0])} more of {zone.coverage.nodes:,} could rest."
+        return f"{most}, but how much rests on a guess."
     share = _shares(sure[0].saved_share_range)
     words = f"{_TITLES[sure[0].name]} would save {share} of the facility's energy."
     return words + f" {_TITLES[levers[0].name]} may save more." * (levers[0] is not sure[0])
@@ -69,6 +73,8 @@ def footnotes(zone: ZoneAssessment, assumed: Assumptions) -> Iterator[str]:
         yield "The levers overlap, so do not add them up."
     if any(each.saved_kwh_range[0] <= -0.5 for each in zone.levers):
         yield "A negative saving is a loss."
+    if names and zone.plant_basis == "unknown" and not zone.has_cooling_meter:
+        yield "The cooling is neither metered nor stated, so it is taken as typical."
     if zone.load_source is None:
         yield "Switching off is not assessed, as CPU use is unknown."
     elif "power-off" not in names:
@@ -76,7 +82,7 @@ def footnotes(zone: ZoneAssessment, assumed: Assumptions) -> Iterator[str]:
     if zone.headroom_verdict == "unknown":
         yield "The supply air is not assessed, as no inlet was read."
     elif not zone.coverage.has_whole_day:
-        yield "The supply air is not assessed on less than a day."
+        yield "On less than a day, the supply air is not assessed and the rest is a guess."
     elif "supply-air" not in names:
         yield "No supply air is cold enough to bring the hottest reading within the limit."
     whose = "a placeholder: set --price" if assumed.is_default("price_per_kwh") else "as given"
@@ -132,10 +138,10 @@ def _note(zone: ZoneAssessment, lever: Lever) -> str:
             return "Work goes to the nodes that draw least for it. Switching off includes this."
         case "supply-air":
             return _supply_air(zone, lever)
-    mended = f"Bringing {some_of(lever.inlets)} down to the rest" if lever.inlets else "It"
+    mended = f"Bringing {some_of(lever.inlets)} down to the rest" if lever.inlets else "Placement"
     adds = f"{mended} adds {lever.headroom_kelvin:.1f} K of headroom"
     if is_none:
-        return f"{adds}, but warmer air would save nothing."
+        return f"{adds}, but warmer air is not sure to save."
     on_top = " This comes on top of setting the air." * bool(lever.on_top_of)
     return f"{adds}, for air of {lever.supply_celsius:.1f} °C.{on_top}"
 
@@ -160,7 +166,9 @@ def _supply_air(zone: ZoneAssessment, lever: Lever) -> str:
     guess = " (a guess: give --supply)" * (zone.supply_source == "coolest-inlet")
     change = f"from {today:.1f} °C{guess} to {then:.1f} °C"
     if zone.headroom_verdict in ("over-redline", "in-margin"):
-        return f"It must be lowered {change}, whatever that costs."
+        limit = today + (zone.supply_headroom_kelvin or 0.0)
+        best = f" The least power is at {then:.1f} °C." * (limit - then > _VISIBLE_KELVIN)
+        return f"It must be lowered from {today:.1f} °C{guess} to {limit:.1f} °C.{best}"
     if abs(then - today) < _VISIBLE_KELVIN:
         if zone.plant_basis == "unknown":
             return "It is as warm as it can be."

@@ -19,7 +19,9 @@ from coldaisle_models.training.power.methods import LINEAR
 _CPU = "cpu_utilization"
 
 _LEAST_REQUESTS_SHARE = 0.8
-_IDLE_AND_FULL_QUANTILES = (0.01, 0.99)
+_FULL_QUANTILE = 0.99
+_LEAST_IDLE_SHARE = 0.12
+"""Of its full power. A server that draws less is on standby."""
 _LEAST_SPAN_SHARE = 0.15
 """A device whose power varies by less than this share does no work that could be moved."""
 
@@ -59,7 +61,12 @@ class Load:
 
 
 def movable_load(history: History) -> Load:
-    utilization = history.columns[_CPU] if _CPU in history.columns else _from_meters(history)
+    is_from_power = _CPU not in history.columns
+    if is_from_power:
+        utilization, off = _from_meters(history)
+    else:
+        utilization = history.columns[_CPU]
+        off = (history.column("power_watts") == 0) | stopped_steps(history)
     reports = ~np.isnan(utilization).all(axis=0)
     cpus = np.array([location.cpus or 0.0 for location in history.locations]) * reports
     if not cpus.any():
@@ -68,10 +75,9 @@ def movable_load(history: History) -> Load:
         location.model_copy(update={"cpus": size or None})
         for location, size in zip(history.locations, cpus.tolist(), strict=True)
     )
-    off = (history.column("power_watts") == 0) | stopped_steps(history)
     busy = np.where(off, 0.0, utilization)
     mean = float(np.nan_to_num(known_mean(busy, axis=0)) @ cpus / cpus.sum())
-    peak, is_from_power = max(zone_share(busy, cpus).max(), mean), _CPU not in history.columns
+    peak = max(zone_share(busy, cpus).max(), mean)
     # From a server that is off, a power curve would learn that idling is free.
     running = np.where(off, np.nan, utilization)
     history = replace(history, locations=locations).with_column(_CPU, running)
@@ -87,18 +93,28 @@ def zone_share(shares: Floats, cpus: Floats) -> Floats:
     return np.where(np.isnan(known), usual, known) @ cpus / cpus.sum()
 
 
-def _from_meters(history: History) -> Floats:
-    """Each server is taken to idle at its lowest power, and to have the zone's usual span."""
+def _from_meters(history: History) -> tuple[Floats, Flags]:
+    """Each node's utilisation and whether it was off, both [time, node].
+
+    Each server is taken to idle at its lowest power, and to have the zone's usual span.
+    """
     if "power_watts" not in history.columns:
         raise TooLittleDataError("no node reports power_watts or cpu_utilization")
-    watts = np.where(history.columns["power_watts"] > 0, history.columns["power_watts"], np.nan)
+    watts = history.columns["power_watts"]
+    off = watts <= _LEAST_IDLE_SHARE * _quantile(watts, _FULL_QUANTILE)
     # Beside a time off, a reading may be the mean of running and not.
-    is_switching = binary_dilation(history.columns["power_watts"] == 0, np.ones((3, 1), bool))
-    steady = np.where(is_switching, np.nan, watts)
-    metered = ~np.isnan(steady).all(axis=0)
-    idle, full = np.full((2, watts.shape[1]), np.nan)
-    idle[metered], full[metered] = np.nanquantile(steady[:, metered], _IDLE_AND_FULL_QUANTILES, 0)
+    steady = np.where(binary_dilation(off, np.ones((3, 1), bool)), np.nan, watts)
+    idle, full = _quantile(steady, 1 - _FULL_QUANTILE), _quantile(steady, _FULL_QUANTILE)
     works = full - idle > _LEAST_SPAN_SHARE * full
     if not works.any():
         raise TooLittleDataError("no node reports cpu_utilization, and no node's power varies")
-    return np.where(works, (watts - idle) / np.median((full - idle)[works]), np.nan).clip(0, 1)
+    span_watts = np.median((full - idle)[works])
+    return np.where(works & ~off, (watts - idle) / span_watts, np.nan).clip(0, 1), off
+
+
+def _quantile(watts: Floats, share: float) -> Floats:
+    """Of each node. NaN where it has no reading, without the warning that NumPy gives for that."""
+    found, metered = np.full(watts.shape[1], np.nan), ~np.isnan(watts).all(axis=0)
+    if metered.any():
+        found[metered] = np.nanquantile(watts[:, metered], share, axis=0)
+    return found

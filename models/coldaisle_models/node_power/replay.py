@@ -87,7 +87,8 @@ class _Zone:
         self._idle, self._fleet, self._memory = idle, Fleet.of([idle]), Memory()
         self._boot_watts = idle.curves[:, -1] * power.boot_seconds / SLOT_SECONDS
         cpus = idle.physics.cpus
-        self._cores = float(cpus.min()) / _PODS_PER_SERVER
+        # One tiny server must not multiply the pods, and so the time, of all the others.
+        self._cores = float(max(cpus.min(), cpus.mean() / 2)) / _PODS_PER_SERVER
         self._places = np.floor(idle.policy.utilization_ceiling * cpus / self._cores + 1e-9)
         self._pod = PowerPod(Demand.requesting(self._cores), -math.inf, may_move=True)
         self._nodes = {each.node: PowerNode(since=-math.inf) for each in idle.physics.locations}

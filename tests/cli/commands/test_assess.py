@@ -190,3 +190,5 @@ def test_requests_are_read_from_any_column_and_make_the_saving_firm(tmp_path, ca
     printed = capsys.readouterr().out
     assert re.match(r"Zone 'default': Switching idle nodes off would save \S+ to \S+%", printed)
     assert "The supply air is not assessed, as no inlet was read" in " ".join(printed.split())
+    assess(tmp_path / "t.csv", column=["cpu_requested[%]=asked"])
+    assert re.match(r".*may save the most: \d+ more of 16 could rest", capsys.readouterr().out)

@@ -74,6 +74,15 @@ def test_nodes_that_are_off_already_are_not_saved_again(off_watts):
     assert is_saved_by(off.saved_kwh, off.resting_nodes)
 
 
+def test_without_cpu_use_standby_does_not_pass_for_idling():
+    is_off = SECOND_HALF & (TIMES[:, None] > TIMES[60])
+    watts = np.where(is_off, 9, 100 + 200 * 3 * (USE - 0.05))
+    zone = assessed(cpu_utilization=None, power_watts=watts)
+    (off,) = zone.levers
+    assert (zone.load_source, off.basis) == ("power", "typical")
+    assert is_saved_by(zone.yearly_energy.with_power_off.saved_kwh, off.resting_nodes)
+
+
 def test_nodes_with_gpus_stay_on():
     gpus = np.where(SECOND_HALF, 0.5, np.nan)
     assert 4 < levers(gpu_utilization=gpus)["power-off"].resting_nodes < 8
