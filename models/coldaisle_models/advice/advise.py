@@ -56,6 +56,7 @@ def advise(
     has_controller |= actuation is not None
     is_down = np.array([each.node in down_nodes for each in state.physics.locations])
     is_down |= state.stopped
+    may_start = state.stopped & state.policy.switches_nodes
     # A stopped node may be started at any time, so the air must suit its inlet and bear its heat.
     state = state.with_stopped(np.zeros_like(is_down))
     standing = observe(state, is_down, before, now, actuation)
@@ -66,12 +67,13 @@ def advise(
     in_force = before.in_force(now)
     has_failed = standing.memory.open_incident and not before.memory.open_incident
     standing = _judge_first_supply(state, standing, in_force if has_failed else None, now)
-    bar = _bar(state, standing, air)
+    is_missed = air.is_silent | (may_start & ~state.guarded)
+    bar = _bar(state, standing, air, is_missed)
 
     if fixed is None or shown is None or np.isnan(air.inlet_celsius).all():
         standing = replace(standing, advice=in_force, reason=bar)
     else:
-        standing, limit = _find_limit(air.foreseen(state), standing, air, shown, fixed)
+        standing, limit = _find_limit(air.foreseen(state), standing, air, is_missed, shown, fixed)
         if is_placing and state.policy.advice.count_on_placement:
             limit = limit.with_further_gain()
         if actuation and not actuation.is_guarded:
@@ -113,8 +115,11 @@ def _judge_first_supply(
     return standing
 
 
-def _bar(state: ZoneState, standing: AdviceState, air: Air) -> Reason | None:
-    """Why the air may not be warmer than the fixed set point, if it may not."""
+def _bar(state: ZoneState, standing: AdviceState, air: Air, is_missed: Flags) -> Reason | None:
+    """Why the air may not be warmer than the fixed set point, if it may not.
+
+    `is_missed` has the inlets that are silent, or that the model has not seen since they stopped.
+    """
     memory, reporting = standing.memory, np.isfinite(air.inlet_celsius)
     expected = reporting | air.is_silent
     enough = max(
@@ -124,7 +129,7 @@ def _bar(state: ZoneState, standing: AdviceState, air: Air) -> Reason | None:
         1,
     )
     has_yardstick = state.has_supply_reading and not memory.is_first_supply_refuted
-    unknown = _names(state, ~state.guarded & air.is_silent)
+    unknown = _names(state, ~state.guarded & is_missed)
     bars = {
         Reason.COOLING_INCIDENT: memory.open_incident,
         Reason.TOO_FEW_INLETS: reporting.sum() < enough,
@@ -136,7 +141,7 @@ def _bar(state: ZoneState, standing: AdviceState, air: Air) -> Reason | None:
 
 
 def _find_limit(
-    state: ZoneState, standing: AdviceState, air: Air, shown: float, fixed: float
+    state: ZoneState, standing: AdviceState, air: Air, is_missed: Flags, shown: float, fixed: float
 ) -> tuple[AdviceState, Limits]:
     memory, incident = standing.memory, standing.memory.open_incident
     supply = memory.inferred_supply_celsius or shown
@@ -146,7 +151,7 @@ def _find_limit(
     peaks = with_peak(earlier, state, max(supply, coldest), air.at)
     limit = limits(state, peaks, shown, supply, fixed)
     # An estimate of a silent inlet must not be what takes it off the list.
-    still_silent = _names(state, air.is_silent) & {*memory.hottest_inlets}
+    still_silent = _names(state, is_missed) & {*memory.hottest_inlets}
     standing = standing.remembering(
         peaks=earlier if incident else peaks,
         hottest_inlets=tuple(sorted(still_silent | limit.hottest_inlets)),

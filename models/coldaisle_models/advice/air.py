@@ -30,6 +30,8 @@ class Air:
     """Each node's power, delayed as the air delays its heat."""
     load_kelvin: Floats
     """What changes in load have added to each inlet since the first step."""
+    boot_kelvin: Floats
+    """The most that nodes which boot, or did so lately, add to each inlet."""
     drift_kelvin: float
     """How far the inlets have moved together since the first step, apart from load."""
     expected_celsius: float
@@ -44,6 +46,7 @@ class Air:
             is_down=is_down,
             felt_watts=state.felt_watts * ~is_down,
             load_kelvin=np.zeros(len(is_down)),
+            boot_kelvin=_most_from_boots_kelvin(state),
             drift_kelvin=0.0,
             expected_celsius=expected_celsius,
         )
@@ -87,6 +90,7 @@ class Air:
         moved = moved[~np.isnan(moved)]
         expected = set_point_celsius + cooling_left * (self.expected_celsius - set_point_celsius)
         from_load = warming if physics.inlet else _unmodelled_kelvin(state, more_watts)
+        from_boots = _most_from_boots_kelvin(state)
         return Air(
             at=now,
             locations=physics.locations,
@@ -94,6 +98,7 @@ class Air:
             is_down=is_down,
             felt_watts=felt_watts,
             load_kelvin=self.load_kelvin + from_load,
+            boot_kelvin=from_boots + air_left * (self.boot_kelvin - from_boots),
             drift_kelvin=self.drift_kelvin + (float(moved.mean()) if len(moved) else 0.0),
             expected_celsius=set_point_celsius if math.isnan(expected) else expected,
         )
@@ -101,9 +106,16 @@ class Air:
 
 def most_from_load_kelvin(state: ZoneState) -> Floats:
     """What today's load adds to each inlet, and so the most that a change in it can have added."""
-    physics, watts = state.physics, np.maximum(state.running_watts - state.curves[:, 0], 0.0)
-    if physics.inlet:
-        return physics.heat.warming_kelvin(watts)
+    return _warming_kelvin(state, np.maximum(state.running_watts - state.curves[:, 0], 0.0))
+
+
+def _most_from_boots_kelvin(state: ZoneState) -> Floats:
+    return _warming_kelvin(state, state.curves[:, -1] * state.booting)
+
+
+def _warming_kelvin(state: ZoneState, watts: Floats) -> Floats:
+    if state.physics.inlet:
+        return state.physics.heat.warming_kelvin(watts)
     return _unmodelled_kelvin(state, watts)
 
 

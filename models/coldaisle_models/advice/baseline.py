@@ -77,7 +77,8 @@ class Baseline:
             self._raised_kelvin(air),
         )
         # Load that fell explains nothing: many cooling units answer it with warmer air.
-        return change - from_set_point - (1 + _ERROR_SHARE) * np.maximum(from_load, 0.0)
+        rise = change - from_set_point - (1 + _ERROR_SHARE) * np.maximum(from_load, 0.0)
+        return rise - np.clip(rise, 0.0, np.maximum(air.boot_kelvin, 0.0))
 
     def including(self, air: Air, seconds: float) -> "Baseline":
         """With the air of a step that was that long."""

@@ -107,6 +107,7 @@ def estimate_from_rows(
         workload_pods=nodes["workload_pods"].copy(),
         pinned_pods=nodes["pinned_pods"].copy(),
         stopped=off.stopped,
+        booting=nodes["state"] == STATE_CODES[NodeState.STARTING],
         draining=nodes["state"] == STATE_CODES[NodeState.DRAINING],
         standby_watts=off.standby_watts,
         power_watts=settled_watts,

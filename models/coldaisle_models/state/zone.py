@@ -58,6 +58,8 @@ class ZoneState:
     """Those of them that will neither move nor finish."""
     stopped: Flags
     """The node is off or shutting down. It draws standby, and its inlet has no redline."""
+    booting: Flags
+    """The node has been started and is not ready. What it draws meanwhile is not known."""
     draining: Flags
     """The node is being emptied so that it can be stopped."""
     standby_watts: Floats
