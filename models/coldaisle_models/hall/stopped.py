@@ -21,6 +21,8 @@ MOST_STANDBY_SHARE = 0.4
 
 _IDLE_UTILIZATION = 0.05
 _LEAST_SILENT_SECONDS = 600.0
+_LEAST_CASE_KELVIN = 1.5
+"""More than a sensor of whole degrees moves by for no cause."""
 _CLEARING_SECONDS = 300.0
 """How long the fans take to clear the case after a start."""
 
@@ -28,12 +30,15 @@ _CLEARING_SECONDS = 300.0
 def stopped_steps(history: History) -> Flags:
     """When each server was off, [time, node]: it drew standby, or it was idle and fell silent."""
     cpu, watts = history.column("cpu_utilization"), history.column("power_watts")
-    has_no_load = ~(cpu > 0)
+    inlets = history.column("inlet_celsius")
+    usual, has_no_load = known_median(inlets), ~(cpu > 0)
     stopped = np.zeros(cpu.shape, bool)
     is_server = np.array([location.cpus is not None for location in history.locations])
     for node in np.flatnonzero(is_server & has_no_load.any(axis=0) & ~has_no_load.all(axis=0)):
         stopped[:, node] = _on_standby(cpu[:, node], watts[:, node])
-        stopped[:, node] |= _silent_after_idling(history.times, cpu[:, node], watts[:, node])
+        stopped[:, node] |= _silent_after_idling(
+            history.times, cpu[:, node], watts[:, node], inlets[:, node] - usual
+        )
     # When no server reports, it is the monitoring that has stopped.
     return stopped & ~np.isnan(cpu).all(axis=1, keepdims=True)
 
@@ -77,10 +82,17 @@ def _on_standby(cpu: Floats, watts: Floats) -> Flags:
     return surely | (watts < 1.5 * known_median(watts[None, surely])[0])
 
 
-def _silent_after_idling(times: Floats, cpu: Floats, watts: Floats) -> Flags:
+def _silent_after_idling(times: Floats, cpu: Floats, watts: Floats, inlet_kelvin: Floats) -> Flags:
+    """An exporter can fail by itself, so the inlet sensor, or else the meter, must bear it out.
+
+    `inlet_kelvin` is over the zone's usual inlet.
+    """
     is_silent = np.isnan(cpu) & np.isnan(watts)
     steps = np.arange(len(times))
     before = np.maximum.accumulate(np.where(is_silent, 0, steps))
     after = np.minimum.accumulate(np.where(is_silent, steps[-1], steps)[::-1])[::-1]
     lasts = times[after] - times[before] > _LEAST_SILENT_SECONDS
-    return is_silent & lasts & (cpu[before] <= _IDLE_UTILIZATION)
+    is_changed = ~(inlet_kelvin < inlet_kelvin[before] + _LEAST_CASE_KELVIN)
+    agrees = np.where(np.isnan(inlet_kelvin[before]), ~np.isnan(watts[before]), is_changed)
+    agrees_mostly = np.bincount(before, is_silent * (agrees - 0.5))[before] > 0
+    return is_silent & lasts & (cpu[before] <= _IDLE_UTILIZATION) & agrees_mostly

@@ -67,3 +67,15 @@ def test_a_gap_in_all_readings_or_in_those_of_a_busy_node_is_no_stop():
         values[5:10] = values[12:18, 0] = np.nan
     assert not is_off[:20].any()
     assert not stopped_steps(History(HALL.locations, seen.times[:20], 300.0, columns)).any()
+
+
+@pytest.mark.parametrize(("case_kelvin", "is_off"), [(0, False), (6, True), (np.nan, True)])
+def test_without_meters_a_silent_exporter_is_a_stop_only_if_the_inlet_agrees(case_kelvin, is_off):
+    seen, _ = history("standby")
+    columns = {
+        name: seen.columns[name][:20].copy() for name in ("cpu_utilization", "inlet_celsius")
+    }
+    columns["cpu_utilization"][4:16, 0] = 0.01, *[np.nan] * 11
+    columns["inlet_celsius"][5:16, 0] += case_kelvin
+    stopped = stopped_steps(History(HALL.locations, seen.times[:20], 300.0, columns))
+    assert stopped.sum() == stopped[5:16, 0].sum() == 11 * is_off
