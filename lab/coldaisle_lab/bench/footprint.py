@@ -8,7 +8,7 @@ from pathlib import Path
 
 import orjson
 
-from coldaisle_cluster.resources import CoolingZone, ThermalModel
+from coldaisle_cluster.resources import CoolingZone, NodePower, ThermalModel
 from coldaisle_lab.bench.large_halls import TrainedZone, restore_cluster, trained_zones
 from coldaisle_lab.bench.meters import Ages, Probe, api_writes, cpu_seconds, peak_mebibytes, total
 from coldaisle_lab.bench.row import Row, at_least, at_most, need_control_plane
@@ -79,12 +79,23 @@ async def measure(zones: Sequence[TrainedZone]) -> list[Row]:
 
 async def _build(lab: Lab, zones: Sequence[TrainedZone]) -> None:
     workloads = await restore_cluster(lab, zones, _PODS_PER_NODE)
+    for zone in zones:
+        await _recommend_node_power(lab, zone)
     since = time.time() - CPU_CATCH_UP_SECONDS
     exporters = RestingCluster([zone.hall for zone in zones], workloads, since)
     prometheus = await lab.start_prometheus()
     await prometheus.export(lambda: exporters.scrape(time.time()))
     await lab.configure({"prometheus": {"queries": {"supply_celsius": SUPPLY_METRIC}}})
     lab.ready_seconds = _PATIENCE_SECONDS
+
+
+async def _recommend_node_power(lab: Lab, zone: TrainedZone) -> None:
+    """No BMC is asked in that mode, so the hosts need not exist."""
+    hosts = ({"namespace": "metal3", "name": name} for name in zone.hall.nodes)
+    powers = (NodePower(metadata={"name": h["name"]}, spec={"bareMetalHost": h}) for h in hosts)
+    await lab.create(*(each.to_object() for each in powers))
+    spec = {"consolidate": True, "power": {"mode": "Recommend"}}
+    await lab.api.patch(CoolingZone.path(zone.bundle.manifest.zone), {"spec": spec})
 
 
 async def _rest(lab: Lab, nodes: int, operator: Component, extender: Component) -> list[Row]:
@@ -134,6 +145,9 @@ async def _work_rows(lab: Lab, operator: Component, zones: int) -> list[Row]:
     return [
         at_least("zones with advice", sum(bool(each.advice) for each in statuses), zones, "{}"),
         at_least("zones with a plan", sum(map(bool, plans)), zones, "{}", f"of {moves} moves"),
+        at_least(
+            "zones with a power plan", sum(bool(each.power) for each in statuses), zones, "{}"
+        ),
         at_most("operator's failed steps", errors, 0, "{:.0f}"),
         at_most("largest object written", largest, _MOST_OBJECT_KIBIBYTES, "{:.0f} KiB"),
     ]

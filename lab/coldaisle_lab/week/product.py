@@ -39,6 +39,8 @@ SWITCHING = ZonePolicy.model_validate(
 )
 
 _MOVES_AHEAD = 50
+_REPLACEMENT_SECONDS = 60.0
+"""Until a batch's replacements are ready, from when its settling time runs."""
 
 
 class Coldaisle(Controller):
@@ -53,7 +55,7 @@ class Coldaisle(Controller):
         self._demands = [NO_DEMAND] * len(locations)
         self._replicas: dict[str | None, dict[WeekPod, str]] = {}
         self._evicted_at: dict[str | None, float] = {}
-        self._batch_at = -math.inf
+        self._rests_until = -math.inf
 
     def place(self, cluster: Cluster, pod: WeekPod, fits: Flags) -> int:
         fleet = self._fleet = self._fleet or self._estimate(cluster)
@@ -92,7 +94,7 @@ class Coldaisle(Controller):
             self._replicas.get(pod.owner, {}).pop(pod, None)
         self._demands[node] = Demand.total(each.demand for each in self._facts[node].values())
         if self._fleet:
-            change = demand if arrives else -_used(pod, cluster.seconds)
+            change = demand if arrives else -_used(self._fleet, self._names[node], pod)
             self._fleet = self._fleet.with_pod(self._names[node], change)
 
     def step(self, cluster: Cluster) -> None:
@@ -131,9 +133,9 @@ class Coldaisle(Controller):
         """At the operator's pace: one batch in a settling time, of pods that are older than it."""
         fleet = self._fleet = self._fleet or self._estimate(cluster)
         now, settling = cluster.seconds, settling_seconds(fleet.zones[0])
-        if now - self._batch_at < settling:
+        if now < self._rests_until:
             return
-        self._batch_at = now
+        self._rests_until = now + settling
         pods = {
             pod.name: (pod, name)
             for name, each in zip(self._names, cluster.pods, strict=True)
@@ -141,7 +143,7 @@ class Coldaisle(Controller):
             if pod.sort is Sort.REPLICA and now - started >= settling
         }
         running = [
-            RunningPod(uid, node, _demand(pod), _used(pod, now), pod.owner)
+            RunningPod(uid, node, _demand(pod), _used(fleet, node, pod), pod.owner)
             for uid, (pod, node) in pods.items()
         ]
         cooldown = self._policy.rebalancing.cooldown_seconds
@@ -149,6 +151,7 @@ class Coldaisle(Controller):
         rules = _Rules(fleet, self, cluster, {uid: pod for uid, (pod, _) in pods.items()}, cooling)
         for move in plan_moves(fleet, running, _MOVES_AHEAD, rules).batch:
             self._evicted_at[move.pod.owner] = now
+            self._rests_until = now + _REPLACEMENT_SECONDS + settling
             cluster.evict(pods[move.pod.uid][0])
 
     def _estimate(self, cluster: Cluster) -> Fleet:
@@ -214,6 +217,8 @@ def _demand(pod: WeekPod) -> Demand:
     return Demand.requesting(pod.requested_cores, memory_bytes=pod.memory_bytes)
 
 
-def _used(pod: WeekPod, seconds: float) -> Demand:
-    cores = pod.requested_cores
-    return Demand(cores, pod.used_cores(seconds), memory_bytes=pod.memory_bytes, pods=1.0)
+def _used(fleet: Fleet, node: str, pod: WeekPod) -> Demand:
+    """Only nodes are measured, so a pod is taken to be as busy as its node's requests are."""
+    zone, index = fleet.locate(node)
+    cores, busy_share = pod.requested_cores, zone.utilization[index] / zone.requested[index]
+    return Demand(cores, cores * min(busy_share, 1.0), memory_bytes=pod.memory_bytes, pods=1.0)

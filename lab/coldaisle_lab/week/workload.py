@@ -4,6 +4,7 @@ Requests swing between 30% and 70% of the hall's CPUs on weekdays, and reach 50%
 Pods that live for days hold 20%, and half of those cannot be moved. Half of the rest are Jobs with
 the trace's lifetimes, which are never evicted, and half are replicas that an autoscaler adds and
 removes. About once a day, a burst of Jobs asks for 10% more within a quarter of an hour.
+Replicas opt in to eviction, so one that is its owner's only pod may move too.
 """
 
 from collections.abc import Iterator
