@@ -43,6 +43,8 @@ class Operator:
         """Pods that opt in are placed by an extender."""
         self.set_aside: set[str] = set()
         """The nodes with an impossible value that never reached their NodeTelemetry."""
+        self.blocked_pods: dict[str, set[str]] = {}
+        """By zone, the UIDs of the pods that budgets, volumes or failed moves keep in place."""
         self.controllers: list[Controller] = []
         """What acts on the advice."""
         self.worker_turn = asyncio.Lock()

@@ -196,7 +196,7 @@ def _summarise_moves(plan: Plan, running: int) -> None:
 
 
 def _summarise_stopped(fleet: Fleet) -> None:
-    from coldaisle_models.node_power.cost import saved_watts
+    from coldaisle_models.node_power.choice.cost import saved_watts
 
     servers = sum(zone.physics.is_server.sum() for zone in fleet.zones)
     stopped = servers - len(fleet.running_servers())

@@ -44,9 +44,11 @@ _KEEP_ANNOTATIONS = (
     "cluster-autoscaler.kubernetes.io/scale-down-disabled",
     "karpenter.sh/do-not-disrupt",
 )
-_TAINTS_OF_AN_ABSENT_NODE = tuple(
-    f"node.kubernetes.io/{each}" for each in ("not-ready", "unreachable", "network-unavailable")
+_TAINT_OF_AN_ABSENT_NODE = re.compile(
+    r"not-?ready|readiness|startup|unreachable|unavailable|/shutdown$|lost-quorum|force-io-error"
 )
+"""Besides Kubernetes, the operators of networks, meshes and storage taint a node whose agent is
+gone, as with node.cilium.io/agent-not-ready."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -83,7 +85,11 @@ class NodeInfo:
         ready: Json = next((each for each in conditions if each["type"] == "Ready"), {})
         changed_at = ready.get("lastTransitionTime")
         has_role = is_control_plane([*labels.items(), *(taint[:2] for taint in taints)])
-        allocatable = status.get("allocatable") or {}
+        allocatable, power_state = status.get("allocatable") or {}, marked_state(node)
+        if power_state in (NodeState.STOPPING, NodeState.STOPPED):
+            # A kubelet that outlives its device plugins reports that no device is allocatable.
+            capacity = status.get("capacity") or {}
+            allocatable = allocatable | {name: n for name, n in capacity.items() if "/" in name}
         return cls(
             name=metadata["name"],
             uid=metadata.get("uid"),
@@ -104,20 +110,24 @@ class NodeInfo:
             ready_changed_at=datetime.fromisoformat(changed_at).timestamp()
             if changed_at
             else -math.inf,
-            power_state=marked_state(node),
+            power_state=power_state,
             has_our_cordon=has_our_cordon(node),
             is_marked=is_marked(node),
         )
 
     def as_if_running(self) -> "NodeInfo":
-        """The node without what being switched has put on it, by Coldaisle or by Kubernetes."""
+        """The node without what being switched has put on it, by Coldaisle or by others."""
         if not self.is_marked:
             return self
-        passing = (*_TAINTS_OF_AN_ABSENT_NODE, *[CORDON.key] * self.has_our_cordon)
-        taints = (each for each in self.taints if not is_power_taint(each.key, each.value))
+
+        def is_passing(taint: Taint) -> bool:
+            is_ours = is_power_taint(taint.key, taint.value)
+            is_cordon = self.has_our_cordon and taint.key == CORDON.key
+            return is_ours or is_cordon or bool(_TAINT_OF_AN_ABSENT_NODE.search(taint.key))
+
         return replace(
             self,
-            taints=tuple(each for each in taints if each.key not in passing),
+            taints=tuple(each for each in self.taints if not is_passing(each)),
             is_unschedulable=self.is_unschedulable and not self.has_our_cordon,
         )
 

@@ -6,7 +6,7 @@ from itertools import product
 
 import numpy as np
 
-from coldaisle_models.node_power.cost import watts_per_core
+from coldaisle_models.node_power.choice.cost import watts_per_core
 from coldaisle_models.physics.total_power import smooth_peak
 from coldaisle_models.physics.zone import watts_at
 from coldaisle_models.placement.batch import Placed, place_in_order

@@ -4,15 +4,15 @@ from collections.abc import Mapping
 
 import numpy as np
 
-from coldaisle_models.node_power import starting
-from coldaisle_models.node_power.cost import saved_watts
+from coldaisle_models.node_power.choice import starting, waiting
+from coldaisle_models.node_power.choice.cost import saved_watts
+from coldaisle_models.node_power.choice.reserve import Reserve
+from coldaisle_models.node_power.choice.starting import Starter
+from coldaisle_models.node_power.choice.stopping import own_reasons, stop_now, unneeded
 from coldaisle_models.node_power.memory import Memory
 from coldaisle_models.node_power.nodes import ZoneNodes
 from coldaisle_models.node_power.records import Hold, PowerPlan, Stay
-from coldaisle_models.node_power.reserve import Reserve
 from coldaisle_models.node_power.snapshot import PowerSnapshot
-from coldaisle_models.node_power.starting import Starter
-from coldaisle_models.node_power.stopping import own_reasons, stop_now, unneeded
 
 _LEAST_REPORTING_SHARE = 0.8
 
@@ -32,7 +32,7 @@ def plan_power(snapshot: PowerSnapshot, memories: Mapping[str, Memory]) -> dict[
     seen = [memories.get(zone.state.zone, Memory()).having_seen(zone) for zone in zones]
     starters = list(map(Starter, zones, seen))
     if snapshot.waiting:
-        starting.start_for_pods(snapshot, starters)
+        waiting.start_for_pods(snapshot, starters)
     return {
         state.zone: _plan(starter, memory, snapshot.holds)
         for state, starter, memory in zip(fleet.zones, starters, seen, strict=True)
@@ -92,6 +92,6 @@ def _hold(starter: Starter) -> Hold | None:
         Hold.COOLING_INCIDENT: state.in_incident,
         Hold.STALE_DATA: fresh < _LEAST_REPORTING_SHARE * (fresh + silent),
         Hold.FAILING_NODES: any(zone.now - at < _FAILING_SECONDS for at in failed_at),
-        Hold.PENDING_PODS: starter.wanted.any(),
+        Hold.PENDING_PODS: starter.pods_lack_room,
     }
     return next((hold for hold, applies in holds.items() if applies), None)

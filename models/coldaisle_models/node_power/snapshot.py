@@ -1,5 +1,6 @@
 """What the planner is given."""
 
+import math
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, field
 from enum import Enum, auto
@@ -7,6 +8,9 @@ from enum import Enum, auto
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.fleet import Fleet
 from coldaisle_models.state.snapshot import NodeState
+
+WARM_UP_SECONDS = 180.0
+"""After a node is Ready, for its device plugins to register and its passing taints to go."""
 
 
 class Spread(Enum):
@@ -64,6 +68,8 @@ class WaitingPod:
     """Those on which it would fit as they are, if all were on and without Coldaisle's taints."""
     owner: str | None = None
     spread: Spread = Spread.NONE
+    refused_at: float = math.inf
+    """When its scheduler first said so. Not every scheduler does."""
 
 
 @dataclass(frozen=True)

@@ -147,6 +147,7 @@ class Controller:
     async def _plan(self) -> None:
         if self._memories is None:
             self._memories = await load_memories(self._api, self._operator.settings.namespace)
+            self._snapshots.recall(k for each in self._memories.values() for k in each.histories)
             self._stored_at = time.monotonic()
         started = time.monotonic()
         if any(power.state is NodeState.STOPPING for power in self._powers.values()):
@@ -155,6 +156,7 @@ class Controller:
         is_blind = self._operator.watch_problems() or self._watch.problem or not self._has_lists
         hold = "StaleData" if is_blind else "DaemonSetRollout" if self._rollouts else None
         evicting = [name for name, zone in zones.items() if zone.spec.rebalancing.mode == "Evict"]
+        self._snapshots.blocked = set().union(*self._operator.blocked_pods.values())
         try:
             snapshot = self._snapshots.take(
                 dict.fromkeys(zones, hold) if hold else {}, evicting if self._may_evict else ()

@@ -15,14 +15,17 @@ from coldaisle_cluster.resources import NodePower
 from coldaisle_cluster.state.scheduling.node_table import NodeTable
 from coldaisle_cluster.state.scheduling.volumes import Volumes
 from coldaisle_cluster.state.store import ClusterStore
-from coldaisle_models.node_power.snapshot import PowerNode, PowerPod, PowerSnapshot, WaitingPod
+from coldaisle_models.node_power.snapshot import (
+    WARM_UP_SECONDS,
+    PowerNode,
+    PowerPod,
+    PowerSnapshot,
+    WaitingPod,
+)
 from coldaisle_models.state.demand import NO_DEMAND
 from coldaisle_models.state.snapshot import NodeState
 from coldaisle_operator.node_power.obstacles import obstacle, peculiarities
 from coldaisle_operator.node_power.unbound import UnboundPods, spread_of
-
-_WARM_UP_SECONDS = 180.0
-"""After a node is Ready, for its device plugins to register and its passing taints to go."""
 
 
 class Snapshots:
@@ -31,9 +34,16 @@ class Snapshots:
     ) -> None:
         self.volumes = Volumes()
         self._store, self._powers, self._unbound = store, powers, unbound
+        self.blocked: Collection[str] = ()
+        """The UIDs of the pods that rebalancing cannot evict as the cluster stands."""
         self._selected_keys = {"kubernetes.io/arch", "kubernetes.io/os"}
         """The labels that pods have selected by. None is forgotten, so that kinds stay put."""
         self._as_stopped: dict[str, NodeInfo] = {}
+
+    def recall(self, kinds: Iterable[str]) -> None:
+        """Go on telling nodes apart as in these kinds, under whose names the forecast is kept."""
+        marks = (each for kind in kinds for each in kind.split(","))
+        self._selected_keys.update(each.partition("=")[0] for each in marks if "=" in each)
 
     def take(self, holds: Mapping[str, str], evicting_zones: Collection[str]) -> PowerSnapshot:
         store, nodes = self._store, self._nodes_as_if_running()
@@ -49,6 +59,10 @@ class Snapshots:
         spread_keys = sorted(_spread_keys(workload))
         peculiar = peculiarities(self.volumes, nodes)
 
+        def is_evictable(pod: PodInfo) -> bool:
+            has_stand_in = replicas[pod.owner] > 1 or pod.opts_into_eviction
+            return has_stand_in and pod.uid not in self.blocked
+
         def describe(node: NodeInfo) -> PowerNode:
             power, load = self._powers.get(node.name), store.occupancy.nodes.get(node.name)
             pods = list(load.pods.values()) if load else []
@@ -59,9 +73,7 @@ class Snapshots:
                 kind=_kind(node, telling),
                 domains=[f"{key}={node.labels[key]}" for key in spread_keys if key in node.labels],
                 pods=[
-                    _power_pod(
-                        pod, evicts and (replicas[pod.owner] > 1 or pod.opts_into_eviction), now
-                    )
+                    _power_pod(pod, evicts and is_evictable(pod), now)
                     for pod in pods
                     if pod.is_workload
                 ],
@@ -88,7 +100,7 @@ class Snapshots:
         before, self._as_stopped = self._as_stopped, {}
         for name, node in self._store.nodes.items():
             nodes[name], old = node.as_if_running(), before.get(name)
-            is_warming = not node.is_ready or now - node.ready_changed_at < _WARM_UP_SECONDS
+            is_warming = not node.is_ready or now - node.ready_changed_at < WARM_UP_SECONDS
             if node.power_state is NodeState.STOPPED:
                 self._as_stopped[name] = nodes[name]
             elif old and is_warming and (node.is_ready or node.power_state in AWAY):

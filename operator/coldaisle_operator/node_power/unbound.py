@@ -1,6 +1,10 @@
 """The pods of every scheduler that have no node, and the nodes that could take them."""
 
+import math
+import re
 from collections.abc import Hashable, Iterator
+from datetime import datetime
+from typing import NamedTuple
 
 import numpy as np
 
@@ -12,12 +16,21 @@ from coldaisle_cluster.state.scheduling.fit import check_fit
 from coldaisle_models.node_power.snapshot import Spread, WaitingPod
 from coldaisle_models.support.arrays import Flags
 
+_COUNTS_NODES = re.compile(r"available: \d")
+"""As in "0/5 nodes are available: 3 cannot allocate all claims". A pod that is refused before any
+node is looked at, such as for a missing claim, gets no count."""
+
+
+class Refusal(NamedTuple):
+    at: float
+    is_by_nodes: bool
+
 
 class UnboundPods:
     def __init__(self) -> None:
         self.pods: dict[str, PodInfo] = {}
-        self.refused: set[str] = set()
-        """The UIDs of those that their scheduler has found unschedulable."""
+        self.refused: dict[str, Refusal] = {}
+        """By UID, those that their scheduler has found unschedulable."""
         self.news = 0
         """Grows with each pod that comes or is refused."""
 
@@ -30,22 +43,26 @@ class UnboundPods:
         if not pod.is_workload or pod.is_terminating or pod.nominated_node:
             return self.drop(uid)
         conditions = (item.get("status") or {}).get("conditions") or ()
-        is_refused = any(each.get("reason") == "Unschedulable" for each in conditions)
-        self.news += uid not in self.pods or (is_refused and uid not in self.refused)
+        refusal = next((each for each in conditions if each.get("reason") == "Unschedulable"), None)
+        self.news += uid not in self.pods or (refusal is not None and uid not in self.refused)
         self.pods[uid] = pod
-        if is_refused:
-            self.refused.add(uid)
+        if refusal:
+            since = refusal.get("lastTransitionTime")
+            self.refused[uid] = Refusal(
+                datetime.fromisoformat(since).timestamp() if since else pod.created_at,
+                is_by_nodes=bool(_COUNTS_NODES.search(refusal.get("message") or "")),
+            )
         return None
 
     def drop(self, uid: str) -> None:
         self.pods.pop(uid, None)
-        self.refused.discard(uid)
+        self.refused.pop(uid, None)
 
     def waiting(self, cache: SchedulerCache, is_on: Flags) -> Iterator[WaitingPod]:
         """Those that lack room. `cache` has every node as if it ran, and `is_on` follows it.
 
         Not every scheduler marks a pod as unschedulable, so one that fits on no running node
-        counts too. One that fits on some is left out if what it lacks is a volume.
+        counts too. One that fits on some is left out if a claim of its own is not ready.
         """
         fits: dict[Hashable, tuple[list[str], bool]] = {}
         for uid, pod in self.pods.items():
@@ -53,9 +70,11 @@ class UnboundPods:
                 feasible = check_fit(cache, pod).feasible
                 fits[alike] = cache.nodes.names(feasible), bool(np.any(feasible & is_on))
             nodes, has_room = fits[alike]
-            lacks_volume = len(cache.volumes.of(pod)) < len(pod.claims)
-            if nodes and (not has_room or (uid in self.refused and not lacks_volume)):
-                yield WaitingPod(pod.name, pod.demand, nodes, pod.owner, spread_of(pod))
+            refusal = self.refused.get(uid)
+            has_claim = pod.has_device_claims or len(cache.volumes.of(pod)) < len(pod.claims)
+            if nodes and (not has_room or (refusal and (refusal.is_by_nodes or not has_claim))):
+                refused_at = refusal.at if refusal else math.inf
+                yield WaitingPod(pod.name, pod.demand, nodes, pod.owner, spread_of(pod), refused_at)
 
 
 def spread_of(pod: PodInfo) -> Spread:

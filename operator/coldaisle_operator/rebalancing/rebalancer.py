@@ -23,6 +23,7 @@ from coldaisle_operator.rebalancing.holds import (
 )
 from coldaisle_operator.rebalancing.metrics import RebalancingMetrics
 from coldaisle_operator.rebalancing.recommend import (
+    blocked_pods,
     publishable_idle_nodes,
     recommend,
     running_pods,
@@ -54,6 +55,7 @@ class Rebalancer:
         self._reports = Reports(operator.api, metrics)
         expected = operator.store.occupancy.expected
         self._gateway = Gateway(operator.api, self._look, expected, self._reports)
+        self._blocked = operator.blocked_pods
         self._planned: dict[str, tuple[object, float]] = {}
         """What each zone's plan depends on, and when it was made."""
         self._workloads: Workloads | None = None
@@ -63,6 +65,8 @@ class Rebalancer:
         names = set(self._store.zones)
         self._metrics.keep_only(names)
         self._planned = {name: each for name, each in self._planned.items() if name in names}
+        for name in self._blocked.keys() - names:
+            del self._blocked[name]
         if not names:
             return
         snapshot = await self._look()
@@ -181,8 +185,11 @@ class Rebalancer:
         self._workloads = self._workloads or await list_workloads(
             self._api, snapshot.nodes, snapshot.now
         )
-        running = running_pods(self._store, state)
-        return await asyncio.to_thread(recommend, snapshot, self._workloads, state, running)
+        workloads, running = self._workloads, running_pods(self._store, state)
+        if state.policy.power:
+            blocked = await asyncio.to_thread(blocked_pods, snapshot, workloads, state)
+            self._blocked[state.zone] = blocked
+        return await asyncio.to_thread(recommend, snapshot, workloads, state, running)
 
     async def _write(
         self, zone: CoolingZone, status: RebalancingStatus, *conditions: Condition

@@ -149,6 +149,18 @@ def recommend(
     )
 
 
+def blocked_pods(snapshot: Snapshot, workloads: Workloads, state: ZoneState) -> set[str]:
+    """The UIDs of the zone's pods that could move but for the cluster, and not just for now."""
+    rules = ClusterRules(snapshot, workloads, state)
+    return {
+        uid
+        for uid, record in workloads.pods.items()
+        if record.info.may_move
+        and record.info.node in state.physics.indexes
+        and {*rules.objections(record)} - {"TooYoung", "NotReady"}
+    }
+
+
 def _describe(
     snapshot: Snapshot, workloads: Workloads, state: ZoneState, batch: Sequence[Move]
 ) -> Iterator[MoveStatus]:

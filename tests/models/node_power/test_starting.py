@@ -128,3 +128,27 @@ def test_a_much_cheaper_node_starts_to_take_the_place_of_a_dear_one(busy_watts, 
 def test_a_pod_that_a_strict_zone_refuses_on_its_hot_nodes_starts_a_cool_one():
     hall = Hall({"a": on(1), "b": off()}, policy(strict=True), heats={}).read(a=30)
     assert started(hall.plan(waiting=waiting(1, ["a", "b"]))) == {"b": "PendingPod"}
+
+
+def test_a_pod_that_running_nodes_refuse_for_no_visible_cause_has_ever_more_nodes_tried():
+    hall = Hall({"a": on(1)} | dict.fromkeys("bcdefgh", off()))
+    pods, rounds, now = waiting(1, list(hall.nodes), 2, refused_at=NOW), [], NOW + 60
+    assert hall.plan(NOW + 10, waiting=pods).starts == ()
+    while new := started(hall.plan(now, waiting=pods)):
+        rounds.append(len(new))
+        for node, at in ((booting(since=now), 299), (on(since=now + 300), 400)):
+            hall.nodes |= dict.fromkeys(new, node)
+            plan = hall.plan(now + at, waiting=pods)
+            assert (plan.starts, plan.hold) == ((), "PendingPods")
+        now += 500
+    assert rounds == [1, 1, 2, 3]
+
+    plan = hall.plan(now + 3600, waiting=pods)
+    assert (plan.hold, len(plan.stops)) == (None, 1)
+    hall.nodes |= dict.fromkeys("bcdefgh", off(since=now + 3600))
+    assert hall.plan(now + 7200, waiting=pods).starts == ()
+
+
+def test_a_node_that_has_refused_a_pod_still_starts_once_the_pod_lacks_room():
+    hall = Hall({"a": on(8), "b": off()})
+    assert list(started(hall.plan(waiting=waiting(4, ["a", "b"], refused_at=NOW - DAY)))) == ["b"]

@@ -166,3 +166,66 @@ def test_only_a_rollout_that_is_under_way_holds_stops(strategy, updated, expecte
         "status": counts | {"observedGeneration": 2},
     }
     assert is_rolling_out(item) == expected
+
+
+@pytest.mark.parametrize(
+    "claim",
+    [
+        {"volumes": [{"name": "data", "persistentVolumeClaim": {"claimName": "unbound"}}]},
+        {"resourceClaims": [{"name": "gpu", "resourceClaimName": "gpu"}]},
+    ],
+)
+@pytest.mark.parametrize(
+    ("why", "refused_at"),
+    [
+        ("1 cannot allocate all claims, 1 node(s) were unschedulable.", [NOW - 90]),
+        ("pod has unbound immediate PersistentVolumeClaims.", []),
+    ],
+)
+def test_a_pod_with_a_claim_waits_for_a_node_if_nodes_are_what_refused_it(claim, why, refused_at):
+    refusal = REFUSED["conditions"][0] | {
+        "message": f"0/2 nodes are available: {why}",
+        "lastTransitionTime": timestamp(NOW - 90),
+    }
+    (rig := Rig()).pod("p", status={"conditions": [refusal]}, **claim)
+    assert [pod.refused_at for pod in rig.take().waiting] == refused_at
+
+
+@pytest.mark.parametrize(
+    "changes",
+    [
+        {"status": {"allocatable": {objects.GPU: "0"}}},
+        {"taint": "node.cilium.io/agent-not-ready"},
+        {"taint": "node.cloudprovider.kubernetes.io/shutdown"},
+    ],
+    ids=str,
+)
+def test_what_its_agents_leave_on_a_stopped_node_keeps_no_pod_from_starting_it(changes):
+    (rig := Rig()).switch("b", "Stopped", "Unknown")
+    if key := changes.get("taint"):
+        taints = [*rig.nodes["b"]["spec"]["taints"], {"key": key, "effect": "NoSchedule"}]
+        changes = {"spec": {"taints": taints}}
+    rig.change("b", **changes)
+    rig.pod("p", gpus=1, status=REFUSED)
+    assert rig.waiting() == {"p": ["b"]}
+    assert rig.take().nodes["b"].kind == objects.GPU
+
+
+def test_kinds_keep_their_names_across_a_restart_after_the_pod_that_selected_them_is_gone():
+    before, after = Rig(), Rig()
+    for rig in (before, after):
+        rig.change("a", metadata={"labels": {"pool": "batch"}})
+    before.pod("nightly", nodeSelector={"pool": "batch"})
+    kinds = [node.kind for node in before.take().nodes.values()]
+    after.snapshots.recall(kinds)
+    assert (
+        [node.kind for node in after.take().nodes.values()] == kinds == ["pool=batch", objects.GPU]
+    )
+
+
+def test_a_pod_that_rebalancing_finds_blocked_may_not_move():
+    rig = Rig()
+    for name in "pq":
+        rig.pod(name, "a", "ReplicaSet")
+    rig.snapshots.blocked = {"p"}
+    assert [pod.may_move for pod in rig.take(["default"]).nodes["a"].pods] == [False, True]

@@ -3,9 +3,18 @@ import pytest
 from coldaisle_cluster.objects.evictable import can_migrate, objections
 from coldaisle_cluster.objects.selectors import label_selector
 from coldaisle_cluster.state.scheduling.volumes import Volume, Volumes
+from coldaisle_operator.rebalancing.recommend import blocked_pods
 from coldaisle_operator.rebalancing.records import Budget
 from tests.builders import NOW
-from tests.operator.rebalancing.builders import Cluster, names, nodes, pair, pod, requesting
+from tests.operator.rebalancing.builders import (
+    Cluster,
+    names,
+    nodes,
+    pair,
+    pod,
+    requesting,
+    workloads,
+)
 
 OPT_IN = {"coldaisle.dev/evict": "true"}
 
@@ -171,3 +180,10 @@ def test_a_place_is_not_promised_twice():
     pods = [pod(f"{app}-{n}") for app in ("web", "api") for n in (1, 2)]
     plan = Cluster([*pods, pod("full", "d", 9, kind=None)], node_records=room).plan()
     assert [move.destination for move in plan.next_batch] == ["b"]
+
+
+def test_node_power_hears_of_the_pods_that_a_budget_blocks_but_not_of_young_ones():
+    cluster = Cluster([*pair("db"), *pair("web"), *pair("new", since=NOW)])
+    counted = workloads(cluster.pods, budgets=[budget(0, app="db")])
+    blocked = blocked_pods(cluster.snapshot, counted, cluster.state)
+    assert blocked == {each["metadata"]["uid"] for each in pair("db")}

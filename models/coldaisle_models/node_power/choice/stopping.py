@@ -6,11 +6,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from coldaisle_models.node_power.cost import packed_watts, watts_per_core
+from coldaisle_models.node_power.choice.cost import packed_watts, watts_per_core
+from coldaisle_models.node_power.choice.reserve import Reserve, domains
 from coldaisle_models.node_power.memory import Memory
 from coldaisle_models.node_power.nodes import ZoneNodes
 from coldaisle_models.node_power.records import Stay
-from coldaisle_models.node_power.reserve import Reserve, domains
 from coldaisle_models.node_power.snapshot import PowerNode
 from coldaisle_models.support.arrays import Flags, Floats
 

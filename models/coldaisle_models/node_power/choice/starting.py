@@ -1,17 +1,14 @@
 """Which stopped nodes to start."""
 
-from collections.abc import Sequence
-
 import numpy as np
 
-from coldaisle_models.node_power.cost import packed_watts, watts_per_core
+from coldaisle_models.node_power.choice.cost import packed_watts, watts_per_core
+from coldaisle_models.node_power.choice.reserve import Reserve, domains
 from coldaisle_models.node_power.memory import Memory
-from coldaisle_models.node_power.nodes import ZoneNodes, amounts
+from coldaisle_models.node_power.nodes import ZoneNodes
 from coldaisle_models.node_power.records import Cause, Start
-from coldaisle_models.node_power.reserve import Reserve, domains
-from coldaisle_models.node_power.snapshot import PowerSnapshot, Spread
 from coldaisle_models.state.zone import rack_cap_watts, rack_watts
-from coldaisle_models.support.arrays import Flags, Indexes
+from coldaisle_models.support.arrays import Flags
 
 _INRUSH_SECONDS = 20.0
 _MOST_INRUSHES_PER_RACK = 4
@@ -32,6 +29,7 @@ class Starter:
         self.booting = zone.starting.copy()
         self.wanted = np.zeros_like(zone.starting)
         """The nodes that pods are waiting for."""
+        self.pods_lack_room = False
         self.cost = watts_per_core(state, packed_watts(state))
         stops = np.array([len(memory.stopped_at.get(name, ())) for name in zone.names])
         self.cost *= np.where(stops < zone.policy.max_stops_per_day, 1.0, _CANNOT_STOP_FACTOR)
@@ -63,50 +61,6 @@ class Starter:
     def available(self) -> Flags:
         """The nodes that take pods, or will once they have booted."""
         return self.zone.takes_pods | self.booting
-
-
-def start_for_pods(snapshot: PowerSnapshot, starters: Sequence[Starter]) -> None:
-    """Fit the waiting pods, the largest first, on what is on or booting, else on the cheapest
-    stopped node of any zone. `starters` follows the fleet's zones."""
-    fleet, zones = snapshot.fleet, [each.zone for each in starters]
-    capacity = np.concatenate([zone.capacity for zone in zones])
-    # A node that must boot anyway is filled only to the ceiling.
-    free = np.concatenate([np.where(z.is_on[:, None], z.limit, z.ceiling) - z.taken for z in zones])
-    unused = np.concatenate([~zone.is_on for zone in zones])
-    cost = np.concatenate([each.cost for each in starters])
-    available = np.concatenate([each.available for each in starters])
-    startable = np.concatenate([each.startable(is_urgent=True) for each in starters])
-    off = np.concatenate([zone.may_start | zone.stopping for zone in zones])
-    accepts = np.concatenate([~zone.refuses_pods for zone in zones])
-    apart: dict[str | None, list[int]] = {}
-    numbers: dict[int, Indexes] = {}
-
-    shapes = amounts(pod.demand for pod in snapshot.waiting)
-    for at in np.argsort(-shapes[:, 0], kind="stable").tolist():
-        pod, shape = snapshot.waiting[at], shapes[at]
-        # Replicas tend to share one collection of nodes.
-        if (nodes := numbers.get(id(pod.nodes))) is None:
-            nodes = np.sort(fleet.numbers_of(list(pod.nodes)))
-            nodes = numbers[id(pod.nodes)] = nodes[nodes >= 0]
-        has_room = ((free[nodes] >= shape - 1e-9) | (capacity[nodes] == 0)).all(axis=1)
-        nodes = nodes[(has_room | unused[nodes]) & accepts[nodes]]
-        if pod.spread is Spread.ONE_PER_NODE:
-            nodes = np.setdiff1d(nodes, apart.setdefault(pod.owner, []))
-        found = next((nodes[f[nodes]] for f in (available, startable, off) if f[nodes].any()), None)
-        if found is None:
-            continue
-        number = int(found[cost[found].argmin()])
-        starter, span = starters[fleet.zone_of[number]], fleet.spans[fleet.zone_of[number]]
-        index = number - span.start
-        if startable[number]:
-            starter.start(index, Cause.PENDING_POD, pod.name)
-            startable[span], available[number] = starter.startable(is_urgent=True), True
-        starter.wanted[index], unused[number] = True, False
-        starter.zone.taken[index] += shape
-        starter.zone.is_empty[index] = False
-        free[number] -= shape
-        if pod.spread is Spread.ONE_PER_NODE:
-            apart[pod.owner].append(number)
 
 
 def start_for_reserve(starter: Starter, reserve: Reserve) -> None:

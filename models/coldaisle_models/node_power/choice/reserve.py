@@ -18,7 +18,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.node_power.cost import payback_seconds
+from coldaisle_models.node_power.choice.cost import payback_seconds
 from coldaisle_models.node_power.forecast import AMOUNTS, RequestHistory
 from coldaisle_models.node_power.nodes import ZoneNodes
 from coldaisle_models.node_power.snapshot import Spread
