@@ -132,6 +132,12 @@ def test_the_reserve_grows_with_how_fast_requests_have_risen():
     assert len(unneeded(hall.learn(lambda at: 9 + 12 * (at // 300 % 2)).plan())) == 3
 
 
+def test_the_whole_forecast_rise_has_room_under_the_ceiling():
+    hall = Hall({"a": on(3), **empty(5)}, policy(utilization_ceiling=0.3))
+    plan = hall.learn(lambda at: 3 + 11 * (at // 300 % 2)).plan()
+    assert len(unneeded(plan)) == 0
+
+
 @pytest.mark.parametrize(("minutes", "stops"), [(20, False), (120, True)])
 def test_a_node_that_is_needed_before_it_would_repay_its_boot_stays_on(minutes, stops):
     hall = Hall({"a": on(3, 3, 3), **empty(3)})

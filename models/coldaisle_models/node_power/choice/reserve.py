@@ -30,8 +30,6 @@ _NOTICE_SECONDS = 120.0
 """From a change in the requests to the start that answers it."""
 _TOLERANCE = 1e-6
 
-_OVER_CEILING_SHARE = 0.5
-"""Of the usual rise, what may pass the ceiling until a node has booted. Most rises are smaller."""
 _MARGIN_SHARE = 0.25
 
 
@@ -80,7 +78,7 @@ def _forecast_needs(
     soon = np.maximum(soon, usual + history.growth(zone.now, payback))
 
     def room_for(rise: Floats) -> Floats:
-        return _columns(rise - _OVER_CEILING_SHARE * usual, rise + lost, largest=int(lost.any()))
+        return _columns(rise, rise + lost, largest=int(lost.any()))
 
     return _Needs(room_for(now), room_for(soon), _MARGIN_SHARE * _columns(usual, usual))
 
