@@ -54,8 +54,8 @@ rebalancing:
 
 power:
   # Give the operator the rights to switch nodes: to patch Nodes, NodePowers and BareMetalHosts, and
-  # to read Secrets in its namespace. It uses them only in zones whose power mode is Switch. Before
-  # you take them away, run `kubectl coldaisle power start --all`.
+  # to read Secrets in its namespace. It uses them only in zones whose power mode is Switch. An upgrade
+  # that takes them away first starts the stopped nodes.
   allowSwitching: false
   # The only Secrets that it may read. With none, any in its namespace.
   secretNames: []

@@ -1,15 +1,15 @@
-{{/* A Job that runs the plugin. Takes the root, the component and the plugin's arguments. */}}
-{{- define "coldaisle.uninstallHook" -}}
+{{/* A Job that runs the plugin. Takes the root, the component, Helm's event and the arguments. */}}
+{{- define "coldaisle.hook" -}}
 {{- $root := first . }}
 {{- $component := index . 1 }}
 ---
-# Runs while the operator's account still exists. `helm uninstall --no-hooks` skips it.
+# Runs while the operator's account still has its rights. Helm's `--no-hooks` skips it.
 apiVersion: batch/v1
 kind: Job
 metadata:
   {{- include "coldaisle.metadata" (list $root $component) | nindent 2 }}
   annotations:
-    helm.sh/hook: pre-delete
+    helm.sh/hook: {{ index . 2 }}
     helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
 spec:
   backoffLimit: 2
@@ -31,10 +31,23 @@ spec:
             limits: {memory: 1Gi}
 {{- end }}
 
-{{- if include "coldaisle.switches" . }}
+{{/* Not empty if the installed operator may switch nodes, and has one to give back. */}}
+{{- define "coldaisle.owesNodes" -}}
+{{- $role := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (printf "%s-operator" (include "coldaisle.name" .)) }}
+{{- if and (toJson $role.rules | contains "nodepowers/status") (.Capabilities.APIVersions.Has "coldaisle.dev/v1alpha1/NodePower") }}
+{{- range (lookup "coldaisle.dev/v1alpha1" "NodePower" "" "").items }}
+{{- if .metadata.finalizers }}true{{ end }}
+{{- end }}
+{{- end }}
+{{- end }}
+
 {{- /* A boot can outlast Helm's patience. The minutes keep the operator from stopping any again. */}}
-{{ include "coldaisle.uninstallHook" (list . "start-nodes" "power, start, --all, --no-wait, --minutes=30") }}
+{{- $start := "power, start, --all, --no-wait, --minutes=30" }}
+{{- if include "coldaisle.switches" . }}
+{{ include "coldaisle.hook" (list . "start-nodes" "pre-delete" $start) }}
+{{- else if and .Release.IsUpgrade (include "coldaisle.owesNodes" .) }}
+{{ include "coldaisle.hook" (list . "start-nodes" "pre-upgrade" $start) }}
 {{- end }}
 {{- if .Values.coolingUnits.restoreOnUninstall }}
-{{ include "coldaisle.uninstallHook" (list . "restore-cooling" "restore-cooling, --all") }}
+{{ include "coldaisle.hook" (list . "restore-cooling" "pre-delete" "restore-cooling, --all") }}
 {{- end }}

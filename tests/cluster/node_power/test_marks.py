@@ -54,3 +54,12 @@ def test_a_cordon_that_a_person_put_in_place_of_ours_stays():
 def test_a_starting_node_takes_the_daemon_sets_that_it_needs_to_be_ready():
     taints = through(node(), NodeState.STOPPED, NodeState.STARTING)["spec"]["taints"]
     assert [each["effect"] for each in taints] == ["PreferNoSchedule"]
+
+
+def test_a_stop_outlasts_a_cluster_autoscaler_that_clears_its_taints():
+    stopped = through(node(), NodeState.STOPPED)
+    others = [each for each in stopped["spec"]["taints"] if each["key"] != THEIRS["key"]]
+    cleared = merged(stopped, {"spec": {"taints": others}})
+    assert NodeInfo.of(cleared).power_state is NodeState.STOPPED
+    assert NodeInfo.of(cleared).has_our_cordon
+    assert through(cleared, NodeState.STOPPED) == stopped
