@@ -152,6 +152,7 @@ def test_it_says_what_placement_would_do(tmp_path, capsys, recirculation_kelvin,
         ({"cop_curve": "3.5"}, "--cop-curve: '3.5' should be three numbers"),
         ({"cop_curve": "0,x,1"}, "--cop-curve: 'x' should be a valid number"),
         ({"cop_curve": "0,0,0"}, "--cop-curve: '0' should be greater"),
+        ({"cop_curve": "0,0,4", "plant": PlantName.CHILLER}, "either --plant or --cop-curve"),
         ({"supply": 65}, "--supply: 65 should be less"),
     ],
 )
@@ -192,3 +193,15 @@ def test_requests_are_read_from_any_column_and_make_the_saving_firm(tmp_path, ca
     assert "The supply air is not assessed, as no inlet was read" in " ".join(printed.split())
     assess(tmp_path / "t.csv", column=["cpu_requested[%]=asked"])
     assert re.match(r".*may save the most: \d+ more of 16 could rest", capsys.readouterr().out)
+
+
+@pytest.mark.parametrize(
+    ("plant", "best"),
+    [(None, None), (PlantName.PAPER, 25), (PlantName.CHILLER, 21)],
+)
+def test_the_best_supply_air_needs_a_plant(assessed, plant, best):
+    rows = "".join(f"{3600 * hour},a,21\n" for hour in range(25))
+    (zone,) = json.loads(assessed(rows, node_watts=400, plant=plant, as_json=True))["zones"]
+
+    assert (zone["supply_headroom_kelvin"], zone["best_supply_celsius"]) == (4, best)
+    assert (zone["yearly_energy"]["with_headroom"]["saved_kwh"] is None) == (plant is None)
