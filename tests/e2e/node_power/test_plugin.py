@@ -5,18 +5,21 @@ import math
 import time
 from uuid import uuid4
 
+from coldaisle.plugin.doctor.collect.cluster import take_snapshot
+from coldaisle.plugin.doctor.diagnosis import diagnose
+from coldaisle.plugin.doctor.shell import Shell
+from coldaisle_cluster.api.client import connect
 from coldaisle_cluster.resources import NodePower
 from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_lab.power.machine import Machine
 from coldaisle_models.hall.readings import Reading
-from tests.cli.plugin.doctor.support import Doctor
+from tests.cli.plugin.doctor.support import Doctor, by_reason
 from tests.e2e.node_power.site import SWITCHING, open_site
 from tests.e2e.plugin_support import plugin
 
 
 async def said(lab, *arguments):
     done = await plugin(lab, *arguments)
-    print(done.stdout, done.stderr)
     return " ".join(done.stdout.split()), done.returncode
 
 
@@ -27,7 +30,6 @@ async def test_from_an_inventory_to_a_pod_that_waits_for_a_boot(lab, tmp_path):
         Machine("locked", "redfish"),
         Machine("hosted", "bareMetalHost"),
     ]
-    await lab.configure(SWITCHING)
     async with open_site(lab, machines) as site:
         specs = {name: site.machines.node_power(name)["spec"] for name in site.machines}
         await lab.create(site.machines.secret("old", password="outdated"))
@@ -50,7 +52,13 @@ async def test_from_an_inventory_to_a_pod_that_waits_for_a_boot(lab, tmp_path):
         assert [each.partition(":")[0] for each in found["BadCredentials"].objects] == ["locked"]
         assert found.keys().isdisjoint({"BMCNotChecked", "BMCUnreachable", "BMCRefused"})
         assert not any(each.commands for each in machines)
+        # So far the operator's account is a user who may list NodePowers, but not get Secrets.
+        async with connect(await lab.kubeconfig_of("operator")) as api:
+            found = by_reason(diagnose(await take_snapshot(api, Shell(), [NAMESPACE])))
+        assert "locked: you may not get the Secret old." in found["BMCNotChecked"].objects
+        assert found.keys().isdisjoint({"BadCredentials", "BMCRefused"})
 
+        await lab.configure(SWITCHING)
         await site.add_zones(["well"])
         await lab.start_operator()
         await site.until_stopped("well")
