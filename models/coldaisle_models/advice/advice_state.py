@@ -26,6 +26,8 @@ class AdviceState:
     """The times and values of the safe supply temperature during the last settling time."""
     cool_since: float | None = None
     """Since when an open incident has looked over."""
+    assumed_celsius: float | None = None
+    """The fixed set point, while nothing but a supply reading stands for it."""
 
     def remembering(self, **facts: object) -> "AdviceState":
         return replace(self, memory=self.memory.model_copy(update=facts))

@@ -62,6 +62,8 @@ def advise(
     standing = observe(state, is_down, before, now, actuation)
     air, fixed = standing.air, fixed_celsius(state, standing.memory)
     assert air is not None
+    is_assumed = state.policy.fixed_supply_celsius is None and actuation is None
+    standing = replace(standing, assumed_celsius=fixed if is_assumed else None)
     shown = shown_set_point_celsius(state, standing, has_controller=has_controller)
     standing = watch_for_failure(state, standing, shown, now - (before.air or air).at)
     in_force = before.in_force(now)

@@ -15,6 +15,9 @@ _METERED_RISK_WHEN_COLDER = 0.3
 """Colder air endangers nothing, and the meter goes on to show whether it pays."""
 _WORTH_A_MOVE = 0.0002
 """The share of the total for which the present set point is left."""
+RECOMMENDED_CELSIUS = 18.0
+"""The cold end of ASHRAE's recommended range. Colder air may condense water in the room, and has
+the coils dry it at a cost that only a meter shows."""
 
 
 class Best(NamedTuple):
@@ -40,6 +43,8 @@ def best_set_point(
     """
     if total.plant.basis == "unknown":
         return None
+    if total.plant.basis == "stated":
+        safe_range = no_colder_than(min(RECOMMENDED_CELSIUS, fixed_celsius), safe_range)
     present_celsius = fixed_celsius if present_celsius is None else present_celsius
     ends = np.clip([fixed_celsius, present_celsius], *safe_range)
     candidates = np.concatenate([ends, _spaced(*safe_range)])
@@ -54,6 +59,11 @@ def best_set_point(
         best = 1
     regret = float(expected[best] - loss.min(axis=1).mean())
     return Best(float(candidates[best]), float(candidates[expected.argmin()]), regret)
+
+
+def no_colder_than(celsius: float, safe_range: tuple[float, float]) -> tuple[float, float]:
+    """The range without its colder part. Inlets that need colder air still get it."""
+    return float(np.clip(celsius, *safe_range)), safe_range[1]
 
 
 def _spaced(coldest: float, warmest: float) -> Floats:

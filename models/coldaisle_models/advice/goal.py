@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.advice.best import Best, best_set_point
+from coldaisle_models.advice.best import RECOMMENDED_CELSIUS, Best, best_set_point, no_colder_than
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Memory
 from coldaisle_models.physics.total_power import OperatingPoint
@@ -21,6 +21,8 @@ _LONGEST_PROBE_SECONDS = 10 * _DAY_SECONDS
 _PROBE_EVERY_SECONDS = 30 * _DAY_SECONDS
 _KNOWN_REGRET = 0.0005
 """The slope is known once more knowledge is expected to save less than this share of the total."""
+_TRIED_SHARE = 0.1
+"""Of the metered hours. Air that was cold for less may have been an emergency."""
 
 
 class Goal(NamedTuple):
@@ -41,6 +43,9 @@ def find_goal(
 ) -> Goal:
     offset = memory.supply_offset_kelvin or 0.0
     point = operating_point(state, memory)
+    if not state.policy.advice.probe:
+        tried = _coldest_tried_celsius(state, offset)
+        safe_range = no_colder_than(min(RECOMMENDED_CELSIUS, fixed_celsius, tried), safe_range)
     best = best_set_point(
         state.total_power, point, safe_range, fixed_celsius, present_celsius, offset
     )
@@ -70,6 +75,15 @@ def operating_point(state: ZoneState, memory: Memory) -> OperatingPoint:
 def starts_a_probe(memory: Memory, now: float) -> bool:
     """Whether probing now would be a new probe, and not the last one going on."""
     return not memory.probed_at or now - memory.probed_at.timestamp() >= _PROBE_EVERY_SECONDS
+
+
+def _coldest_tried_celsius(state: ZoneState, sensor_offset_kelvin: float) -> float:
+    """The coldest set point at which the meter has seen the hall run, to half a kelvin."""
+    fit = state.total_power.plant_fit
+    supplies = [hour[2] for hour in fit.hours if hour[2] is not None] if fit else []
+    if not supplies:
+        return math.inf
+    return round(2 * (float(np.quantile(supplies, _TRIED_SHARE)) - sensor_offset_kelvin)) / 2
 
 
 def _should_probe(state: ZoneState, memory: Memory, best: Best | None, now: float) -> bool:

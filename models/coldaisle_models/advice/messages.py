@@ -50,8 +50,8 @@ Message = SetPoint | Withdrawal | Alert
 def messages(zone: str, before: AdviceState, after: AdviceState, now: float) -> Iterator[Message]:
     """The news of one step. The first after a restart repeats what may not have been delivered."""
     is_first, issued_at = before.reason is None, moment(now)
-    if advice := after.advice:
-        if is_first or advice != before.advice:
+    if advice := _to_send(after):
+        if is_first or advice != _to_send(before):
             yield SetPoint(
                 zone=zone,
                 issued_at=issued_at,
@@ -60,7 +60,7 @@ def messages(zone: str, before: AdviceState, after: AdviceState, now: float) -> 
                 limiting_inlet=advice.limiting_inlet,
                 advice=advice,
             )
-    elif before.advice and after.reason:
+    elif _to_send(before) and after.reason:
         yield Withdrawal(zone=zone, issued_at=issued_at, reason=after.reason)
 
     if not after.memory.incidents:
@@ -76,6 +76,12 @@ def messages(zone: str, before: AdviceState, after: AdviceState, now: float) -> 
             ended_at=latest.ended_at,
             racks=latest.racks or None,
         )
+
+
+def _to_send(state: AdviceState) -> Advice | None:
+    """Advice to stay at a supply reading would move the air by as much as that sensor is off."""
+    advice = state.advice
+    return None if advice and advice.supply_celsius == state.assumed_celsius else advice
 
 
 def encode(message: Message) -> bytes:

@@ -12,6 +12,8 @@ from coldaisle_models.support.schema import Schema
 
 SERVER_PARAMETERS = 9
 PLANT_PARAMETERS = 8
+RECENT_HOURS = 14 * 24
+"""The weather of so many hours is taken to go on."""
 
 
 class Estimate(Schema):
@@ -98,6 +100,11 @@ class PlantFit(Schema):
     """Quantiles of the recent outdoor temperature, less the mean of all the hours."""
     hours: tuple[Hour, ...] = ()
     """The evidence. The next training goes on from it, as it outlasts the operator's history."""
+
+    @property
+    def recent_outdoor_celsius(self) -> list[float]:
+        """Of each hour that has one."""
+        return [hour[3] for hour in self.hours[-RECENT_HOURS:] if hour[3] is not None]
 
     @model_validator(mode="after")
     def _fits_the_model(self) -> Self:

@@ -1,6 +1,7 @@
 """What a zone's cooling draws: as its meter shows, as the user states, or as any plant might."""
 
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 from functools import cache
 from typing import Literal
 
@@ -25,6 +26,8 @@ _KINDS = {
 at 18 °C, and the share of the rest that a kelvin saves. They are judged, not measured."""
 _FREE_COOLING_CELSIUS = 26.0
 """From here on an economiser has nothing left to gain."""
+_APPROACH_KELVIN = 10.0
+"""Outdoor air this much colder than the supply air does all the cooling, even through water."""
 _PAPERS_DRAWS = DRAWS // 10
 """How many of an unknown plant's draws follow the papers' curve."""
 
@@ -66,6 +69,8 @@ def plant_curve(
     fixed_watts, per_watt = _learned(fit)
     if fit.summary.no_slope_reason is None:
         return PlantCurve("meter", fixed_watts, per_watt)
+    if cooling.plant is Plant.ECONOMISER:
+        stated = _in_weather(stated, fit.recent_outdoor_celsius)
     shape = stated.per_watt / stated.per_watt_at(np.array([fit.usual_supply_celsius or 18.0]))
     return PlantCurve(stated.basis, fixed_watts, per_watt * shape)
 
@@ -84,6 +89,17 @@ def exponent_terms(warmer_kelvin: Floats, weather_kelvin: Floats) -> Floats:
 def papers_per_watt() -> Floats:
     """At `SUPPLY_CELSIUS`."""
     return 1 / np.polyval(PAPERS_COP, SUPPLY_CELSIUS)
+
+
+def _in_weather(economiser: PlantCurve, outdoor_celsius: Sequence[float]) -> PlantCurve:
+    """Warmer air gains nothing in the hours in which the cooling is free already."""
+    if not outdoor_celsius:
+        return economiser
+    free_from_celsius = np.array(outdoor_celsius)[:, None] + _APPROACH_KELVIN
+    paid_share = (free_from_celsius > SUPPLY_CELSIUS[:-1]).mean(axis=0)
+    steps = np.diff(np.log(economiser.per_watt)) * paid_share
+    factors = np.exp(np.pad(steps, ((0, 0), (1, 0))).cumsum(axis=1))
+    return replace(economiser, per_watt=economiser.per_watt[:, :1] * factors)
 
 
 def _learned(fit: PlantFit) -> tuple[Floats, Floats]:

@@ -5,9 +5,12 @@ from itertools import pairwise
 import numpy as np
 import pytest
 
+from coldaisle_lab.halls import PLANTS
 from coldaisle_models.advice.reasons import Reason
+from coldaisle_models.hall.history import History
 from coldaisle_models.policy.cooling import Cooling
-from tests.models.advice.test_advice import Zone
+from coldaisle_models.training.energy.plant import fit_plant
+from tests.models.advice.test_advice import PLACES, Zone
 
 OLD_DEFAULTS = {"copQuadratic": 0.0068, "copLinear": 0.0008, "copConstant": 0.458, "fanWatts": 0}
 NO_GAIN = {"copQuadratic": 0, "copLinear": 0, "copConstant": 4}
@@ -35,11 +38,56 @@ def test_a_chiller_is_not_raised_where_its_servers_may_lose_more():
 
 
 def test_a_plant_that_gains_nothing_is_lowered_in_steps_for_the_servers_sake():
-    zone = Zone(cooling=NO_GAIN, min_supply_celsius=13).run(180)
+    zone = Zone(cooling=NO_GAIN, at=21.0).run(180)
 
-    assert (zone.celsius, zone.standing.reason) == (13, Reason.LEAST_POWER)
+    assert (zone.celsius, zone.standing.reason) == (18, Reason.LEAST_POWER)
     assert max(a - b for a, b in pairwise(zone.advised)) == 0.5
     assert zone.standing.advice.estimated_saving_watts > 0
+
+
+@pytest.mark.parametrize("probe", [False, True])
+def test_a_statement_alone_takes_no_hall_further_under_the_recommended_range(probe):
+    zone = Zone(cooling={"plant": "FixedWater"}, advice={"probe": probe}).run(180)
+    assert set(zone.advised) == {16}
+
+
+def metered(zone, plant, supply_celsius, mean_outdoor_celsius=15.0):
+    """With the plant that is learned from four days of a meter."""
+    times = 3600.0 * np.arange(96)
+    supply = np.resize(np.repeat(supply_celsius, 7), len(times))
+    outdoor = mean_outdoor_celsius + 3 * np.sin(times / 20_000)
+    watts = np.outer(200 + 40 * np.sin(times / 9000), np.ones(len(PLACES)))
+    series = {
+        "supply_celsius": supply,
+        "outdoor_celsius": outdoor,
+        "cooling_watts": PLANTS[plant].watts(watts.sum(axis=1), 1200, supply, outdoor),
+    }
+    columns = {name: np.outer(each, np.ones(len(PLACES))) for name, each in series.items()}
+    zone.physics.plant_fit = fit_plant(History(PLACES, times, 3600.0, columns), watts)
+    return zone
+
+
+@pytest.mark.parametrize(("probe", "coldest"), [(False, 16), (True, 12)])
+def test_only_a_probe_goes_colder_than_the_meter_has_seen(probe, coldest):
+    zone = Zone(cooling={}, at=19.0, advice={"probe": probe})
+    assert metered(zone, "fixed-water", [16, 20, 18]).run(360).celsius == coldest
+
+
+@pytest.mark.parametrize(("outdoor_celsius", "advised"), [(-3, 18), (16, 21)])
+def test_a_stated_economiser_is_raised_only_while_it_is_too_warm_to_cool_for_free(
+    outdoor_celsius, advised
+):
+    zone = Zone(cooling={"plant": "Economiser"}, at=18.0)
+    assert metered(zone, "economiser", [18], outdoor_celsius).run(180).celsius == advised
+
+
+def test_a_supply_reading_is_not_sent_back_as_a_set_point():
+    zone = Zone(cooling={}).run(20)
+    assert (zone.celsius, zone.sent) == (16, [])
+
+    zone.change(cooling=Cooling(plant="Paper")).run(1).change(cooling=Cooling()).run(20)
+    assert [each.kind for each in zone.sent] == ["SetPoint", "Withdrawal"]
+    assert zone.change(fixed_supply_celsius=16).run(1).sent[-1].supply_celsius == 16
 
 
 def test_a_silent_hot_inlet_is_reported_also_without_evidence():

@@ -2,7 +2,13 @@
 
 import numpy as np
 
-from coldaisle_models.bundle.energy import PLANT_PARAMETERS, NoSlope, PlantFit, PlantSummary
+from coldaisle_models.bundle.energy import (
+    PLANT_PARAMETERS,
+    RECENT_HOURS,
+    NoSlope,
+    PlantFit,
+    PlantSummary,
+)
 from coldaisle_models.hall.history import History
 from coldaisle_models.physics.plant import exponent_terms
 from coldaisle_models.support.arrays import Flags, Floats
@@ -18,7 +24,6 @@ from coldaisle_models.training.energy.regression import (
 from coldaisle_models.training.energy.set_points import why_not_set_freely
 
 _KEPT_HOURS = 45 * 24
-_RECENT_HOURS = 14 * 24
 _FROZEN_HOURS = 6
 _LEAST_COOLING_SHARE = 0.003
 """Of the heat. Less is a meter in kilowatts, or a plant that has stopped."""
@@ -129,7 +134,7 @@ def _fit(rows: Floats, no_slope: NoSlope | None) -> PlantFit:
     least_error = _LEAST_ERROR * float(np.median(observed))
     mean, covariance = regress(times, observed, predict, prior, least_error)
     belief = posterior(mean, covariance, PLANT_PARAMETERS)
-    recent = np.quantile(weather[-_RECENT_HOURS:], np.linspace(0.02, 0.98, 25))
+    recent = np.quantile(weather[-RECENT_HOURS:], np.linspace(0.02, 0.98, 25))
     usual_supply = None if np.isnan(supply).any() else float(supply.mean())
     return PlantFit(
         summary=_summary(mean, covariance, rows, recent, no_slope),
