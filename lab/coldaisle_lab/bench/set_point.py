@@ -57,6 +57,7 @@ def run(shared: Path) -> Iterator[Row]:
         yield from rows(*case)
     if not energyplus.FOLDER.is_dir():
         raise UnavailableError("EnergyPlus is missing: run `make energyplus`")
+    yield referee_row()
     for case in energyplus_cases():
         yield from rows(*case)
 
@@ -90,6 +91,15 @@ def energyplus_cases() -> Iterator[Case]:
         (EnergyPlusSite("economiser", 1, seed=3), Stated.ECONOMISER),
     ):
         yield f"EnergyPlus, {site.kind}, month {site.month}", site, stated
+
+
+def referee_row() -> Row:
+    """The other rows mean nothing unless EnergyPlus obeys a set point in the middle of a run."""
+    noon, step_kelvin = times_of(1).mean(), 5.0
+    site = EnergyPlusSite("economiser", 5)
+    inlets = site.run(1, 16.0, lambda now, _: 16.0 + step_kelvin * (now > noon)).hottest_celsius
+    error_kelvin = abs(inlets[-1] - inlets[len(inlets) // 2 - 1] - step_kelvin)
+    return at_most("EnergyPlus: inlets off a step of the set point", error_kelvin, 0.5, "{:.2f} K")
 
 
 def rows(name: str, site: Site, stated: Stated) -> Iterator[Row]:
