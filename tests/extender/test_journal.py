@@ -61,7 +61,7 @@ async def test_a_bound_pod_gets_one_event_with_the_figures_of_its_own_moment(rig
     assert await rig.write(3) == ["p"]
     assert rig.events[0]["message"] == (
         "In namespace shop: a ranks first of 2 nodes within limits. There the pod adds a "
-        "predicted 0.2 W in the server and 0.0 W in cooling. Barred: 1 by the redline."
+        "predicted 0.2 W in the server and at least 0.0 W in cooling. Barred: 1 by the redline."
     )
     assert rig.record().barred[0].redline.over_kelvin == 2.5
 

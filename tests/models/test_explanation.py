@@ -47,7 +47,8 @@ def names(candidates):
 
 
 def test_the_cost_is_split_into_server_and_cooling_watts():
-    placement = explained(fleet_of(busy_watts={"b": 200, "d": 300}))
+    spec = {"cooling": {"plant": "Paper"}}
+    placement = explained(fleet_of(spec=spec, busy_watts={"b": 200, "d": 300}))
     favourite = placement.favourite
     assert (placement.basis, favourite.node, favourite.server_watts) == ("LowestCost", "b", 100)
     # No inlet warms, so the supply air stays at 27 °C.
@@ -55,6 +56,17 @@ def test_the_cost_is_split_into_server_and_cooling_watts():
     assert favourite.cost_watts == pytest.approx(100 + favourite.cooling_watts)
     assert names(placement.runners_up) == ["d", "a", "c"]
     assert Placement.model_validate_json(placement.model_dump_json(exclude_none=True)) == placement
+
+
+@pytest.mark.parametrize("plant", [None, "FixedWater"])
+def test_the_price_of_headroom_is_not_shown_as_cooling(plant):
+    fleet = fleet_of(spec={"cooling": {"plant": plant}}, heats={("a", "a"): 6})
+    placement = explained(fleet, nodes="ab")
+    cool, (warm,) = placement.favourite, placement.runners_up
+
+    assert warm.cost_watts > cool.cost_watts + 1
+    assert warm.cooling_watts == cool.cooling_watts
+    assert warm.has_plant == bool(plant)
 
 
 BARRED = {

@@ -14,6 +14,7 @@ from coldaisle_models.state.demand import Demand
 from tests.builders import CPUS, NOW, locations, model
 
 PLACES = locations("abcd")
+PAPER = {"cooling": {"plant": "Paper"}}
 A_IS_HUNGRY = {"busy_watts": {"a": 800}}
 A_HEATS_ITSELF = {"heats": {("a", "a"): 10}}
 
@@ -65,11 +66,20 @@ def test_each_destination_is_where_placement_would_put_the_replacement():
         fleet = fleet.with_pod(move.destination, move.pod.demand)
 
 
+@pytest.mark.parametrize("plant", [None, "FixedWater", "Chiller", "Paper"])
+def test_pods_move_for_cooler_inlets_only_where_warmer_air_surely_pays(plant):
+    fleet, pods = hall({"a": [2, 2, 2]}, {"cooling": {"plant": plant}}, **A_HEATS_ITSELF)
+    assert bool(plan_moves(fleet, pods, 9).moves) == (plant == "Paper")
+
+    asked_for = plan_moves(fleet, pods, 9, rules(fleet, prices_headroom=True))
+    assert plant or (len(asked_for.moves), asked_for.gain.watts) == (3, pytest.approx(0))
+
+
 STAYS = {
     "nodes are alike": hall({"a": [2, 2, 2]}),
     "the gain is within the curves' error": hall({"a": [2, 2]}, busy_watts={"a": 435}),
     "any inlet may be the hottest": hall(
-        {"a": [0.1], "b": [5]}, heats={("a", "a"): 10}, idle_rise={"a": 3, "c": 3, "d": 3}
+        {"a": [0.1], "b": [5]}, PAPER, heats={("a", "a"): 10}, idle_rise={"a": 3, "c": 3, "d": 3}
     ),
     "too large for a better node": hall({"a": [5], "b": [5], "c": [5], "d": [5]}, **A_IS_HUNGRY),
     "the pod is idle": hall({"a": [4]}, use={"a": 0.0}, **A_IS_HUNGRY),
@@ -88,7 +98,7 @@ def test_nothing_moves_without_a_sure_gain(case):
 
 def test_a_plan_is_judged_whole_where_one_move_is_lost_in_the_error():
     physics = {"heats": {("a", "a"): 4, ("b", "b"): 4}, "idle_rise": dict.fromkeys("abcd", 15)}
-    fleet, pods = hall({"a": [0.25] * 20, "b": [0.25] * 20}, supply=5, **physics)
+    fleet, pods = hall({"a": [0.25] * 20, "b": [0.25] * 20}, PAPER, supply=5, **physics)
     assert plan_moves(fleet, pods, 1).moves == ()
     assert Counter(route[0] for route in routes(plan_moves(fleet, pods, 10))) == {"a": 5, "b": 5}
 

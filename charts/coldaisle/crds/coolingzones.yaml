@@ -351,7 +351,8 @@ spec:
                 description: The sum of the meters that report.
               coolingWatts:
                 type: number
-                description: As metered, or else a rough estimate from spec.cooling and the fans' speed.
+                description: As metered, or else estimated from the plant in spec.cooling. Absent with
+                  neither.
               derivedRackCapsWatts:
                 additionalProperties:
                   type: number
@@ -410,8 +411,8 @@ spec:
                               type: string
                               description: Relieve an inlet over its redline, Save power, or Consolidate.
                             predictedWatts:
-                              description: The server and cooling power saved, with headroom counted at
-                                its price.
+                              description: The server and cooling power saved. Cooler inlets count only
+                                where warmer air surely pays.
                               type: number
                             predictedKelvin:
                               description: How far the hottest inlets of the zone fall.
@@ -518,8 +519,8 @@ spec:
                               type: string
                               description: Relieve an inlet over its redline, Save power, or Consolidate.
                             predictedWatts:
-                              description: The server and cooling power saved, with headroom counted at
-                                its price.
+                              description: The server and cooling power saved. Cooler inlets count only
+                                where warmer air surely pays.
                               type: number
                             predictedKelvin:
                               description: How far the hottest inlets of the zone fall.
@@ -557,8 +558,8 @@ spec:
                         description: The zone at the start.
                         properties:
                           facilityWatts:
-                            description: Server and cooling power, plus the price of the headroom that
-                              is used up.
+                            description: Server and cooling power, with the supply air raised as far as
+                              surely pays.
                             type: number
                           peakKelvin:
                             description: A smooth maximum of the measured inlets over their redlines,
@@ -636,8 +637,8 @@ spec:
                               type: string
                               description: Relieve an inlet over its redline, Save power, or Consolidate.
                             predictedWatts:
-                              description: The server and cooling power saved, with headroom counted at
-                                its price.
+                              description: The server and cooling power saved. Cooler inlets count only
+                                where warmer air surely pays.
                               type: number
                             predictedKelvin:
                               description: How far the hottest inlets of the zone fall.
@@ -675,8 +676,8 @@ spec:
                         description: The zone at the start.
                         properties:
                           facilityWatts:
-                            description: Server and cooling power, plus the price of the headroom that
-                              is used up.
+                            description: Server and cooling power, with the supply air raised as far as
+                              surely pays.
                             type: number
                           peakKelvin:
                             description: A smooth maximum of the measured inlets over their redlines,

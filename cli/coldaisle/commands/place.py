@@ -69,7 +69,7 @@ def place(
     from coldaisle_models.node_power.packing import pack
     from coldaisle_models.placement.batch import place_in_order, settled_fleet
     from coldaisle_models.policy.rebalancing import RebalancingPolicy
-    from coldaisle_models.rebalancing.moves import RunningPod
+    from coldaisle_models.rebalancing.moves import Rules, RunningPod
     from coldaisle_models.rebalancing.plan import plan_moves
     from coldaisle_models.state.demand import UNREQUESTED_CORES
 
@@ -112,7 +112,10 @@ def place(
         for pod in listed
         if pod.node and pod.node in locations
     )
-    plan = plan_moves(fleet, movable, moves)
+    rules, was_kelvin = Rules(fleet), _hottest_kelvin(fleet)
+    # This evicts nothing, and whoever asks for moves may want them for the inlets' sake.
+    rules.prices_headroom = True
+    plan = plan_moves(fleet, movable, moves, rules)
     moved = {move.pod.uid: move.destination for move in plan.moves}
     pending = {pod.name: pod.demand for pod in listed if not pod.node}
     with stderr.status(f"Placing {len(pending):,} pods"):
@@ -126,7 +129,7 @@ def place(
         [(pod.name, moved.get(pod.name, pod.node) or placements[pod.name].node) for pod in listed]
     )
     if moves:
-        _summarise_moves(plan, len(running))
+        _summarise_moves(plan, was_kelvin, len(running))
     _summarise(placements, policy)
     if consolidate:
         _summarise_stopped(fleet)
@@ -185,14 +188,22 @@ def _print_csv(rows: Sequence[tuple[str, str | None]]) -> None:
     sys.stdout.flush()
 
 
-def _summarise_moves(plan: Plan, running: int) -> None:
+def _summarise_moves(plan: Plan, was_kelvin: float, running: int) -> None:
     watts, uncertainty_watts = plan.gain
     outcome = (
-        f"worth {watts:,.0f} ± {uncertainty_watts:,.0f} W, with the price of headroom counted in"
+        f"predicted to save {watts:z,.0f} ± {uncertainty_watts:,.0f} W, "
+        f"and to change the hottest inlet by {_hottest_kelvin(plan.after) - was_kelvin:+z.1f} K"
         if plan.moves
         else "no plan gains more than its uncertainty"
     )
     stderr.print(f"Moved {len(plan.moves):,} of {running:,} running pods: {outcome}")
+
+
+def _hottest_kelvin(fleet: Fleet) -> float:
+    """Over its redline."""
+    from coldaisle_models.rebalancing.gain import excess_kelvin
+
+    return max(float(excess_kelvin(zone).max()) for zone in fleet.zones)
 
 
 def _summarise_stopped(fleet: Fleet) -> None:

@@ -34,7 +34,7 @@ class CoolingZoneStatus(Schema):
     server_watts: float | None = None
     """The sum of the meters that report."""
     cooling_watts: float | None = None
-    """As metered, or else a rough estimate from spec.cooling and the fans' speed."""
+    """As metered, or else estimated from the plant in spec.cooling. Absent with neither."""
     derived_rack_caps_watts: dict[str, float] | None = None
     """What each rack may draw before an inlet passes its redline, by the learned model, if its
     nodes take load evenly and all else stays as it is. At most its draw at full load."""

@@ -38,7 +38,7 @@ class MoveStatus(Schema):
     purpose: Purpose
     """Relieve an inlet over its redline, Save power, or Consolidate."""
     predicted_watts: float
-    """The server and cooling power saved, with headroom counted at its price."""
+    """The server and cooling power saved. Cooler inlets count only where warmer air surely pays."""
     predicted_kelvin: float
     """How far the hottest inlets of the zone fall."""
     phase: Phase = Phase.PLANNED
@@ -51,7 +51,7 @@ class Level(Schema):
     """How a zone stands, from its readings."""
 
     facility_watts: float
-    """Server and cooling power, plus the price of the headroom that is used up."""
+    """Server and cooling power, with the supply air raised as far as surely pays."""
     peak_kelvin: float
     """A smooth maximum of the measured inlets over their redlines, minus the supply air."""
 

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from coldaisle_models.placement.decide import Pod, decide
+from coldaisle_models.placement.decide import Pod, added_facility_watts, decide
 from coldaisle_models.placement.judge import Limit
 from coldaisle_models.state.fleet import Fleet
 
@@ -51,10 +51,11 @@ def compare(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Comparison:
     cost, handicap = decision.cost_watts, decision.handicap
     if best and (handicap[0], cost[0]) <= (handicap[best], cost[best]):
         best = 0
+    watts = added_facility_watts(fleet, pod.demand, nodes)
     return Comparison(
         actual=nodes[0],
-        actual_watts=float(decision.facility_watts[0]),
+        actual_watts=float(watts[0]),
         chosen=None if best is None else decision.nodes[best],
-        chosen_watts=float(decision.facility_watts[best or 0]),
+        chosen_watts=float(watts[best or 0]),
         breach=None if decision.passes[0] else decision.firmest_broken(0),
     )

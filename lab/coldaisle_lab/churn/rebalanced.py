@@ -16,6 +16,8 @@ from coldaisle_lab.halls import Air, Hall, even_spread
 from coldaisle_models.advice.advice_state import settling_seconds
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.readings import Reading
+from coldaisle_models.policy.cooling import Cooling, Plant
+from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_operator.rebalancing.eviction import progress
 from coldaisle_operator.rebalancing.holds import Snapshot, hold_on_leaving
@@ -36,7 +38,7 @@ class _Inherited(Coldaisle):
     """Finds its pods spread evenly, and places only their replacements."""
 
     def __init__(self, hall: Hall, model: ZoneModel) -> None:
-        super().__init__(hall.locations, model)
+        super().__init__(hall.locations, model, ZonePolicy(cooling=Cooling(plant=Plant.PAPER)))
         self.readings: Mapping[str, Reading] = {}
         self._hall = hall
 
@@ -57,7 +59,7 @@ class _Inherited(Coldaisle):
 
 
 class SteadyHall:
-    """Half load in Deployments of equal pods, and a zone in Evict with every other default."""
+    """Half load in Deployments of equal pods, and a zone in Evict with the papers' plant."""
 
     def __init__(self, hall: Hall, model: ZoneModel, pod_cores: float, seed: int = 0) -> None:
         count = round(hall.cpus.sum() / 2 / pod_cores)

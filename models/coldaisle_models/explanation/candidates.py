@@ -2,7 +2,7 @@
 
 from coldaisle_models.explanation.breaches import ceiling_breach, rack_cap_breach, redline_breach
 from coldaisle_models.explanation.records import Candidate, Setback
-from coldaisle_models.placement.decide import Decision
+from coldaisle_models.placement.decide import Decision, added_facility_watts
 from coldaisle_models.placement.judge import Limit, judge
 from coldaisle_models.state.demand import Demand
 from coldaisle_models.state.fleet import Fleet
@@ -16,6 +16,7 @@ class Candidates:
 
     def __init__(self, fleet: Fleet, demand: Demand, decision: Decision) -> None:
         self._fleet, self._demand, self._decision = fleet, demand, decision
+        self._facility_watts = added_facility_watts(fleet, demand, decision.nodes)
         self._has_power_model = any(state.physics.power for state in fleet.zones)
 
     def describe(self, index: int, favourite: int | None = None) -> Candidate:
@@ -34,7 +35,7 @@ class Candidates:
         watts, peak_rise_kelvin = judgement.added_watts[node], judgement.peak_rise_kelvin[node]
         physics = state.physics
         added_kelvin = physics.heat.from_node(node) * watts
-        facility_watts = decision.facility_watts[index]
+        facility_watts = self._facility_watts[index]
         server_watts = self._server_watts(state, node, watts)
         broken = Limit(int(decision.broken[index]))
         return Candidate(
@@ -45,6 +46,7 @@ class Candidates:
             server_watts=server_watts,
             cooling_watts=None if server_watts is None else facility_watts - server_watts,
             has_power_model=physics.power is not None,
+            has_plant=state.total_power.has_plant,
             penalty_watts=cost_watts - facility_watts,
             peak_rise_kelvin=peak_rise_kelvin if physics.inlet else None,
             setback=setback,

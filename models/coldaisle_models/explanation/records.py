@@ -46,14 +46,16 @@ class Candidate(Schema):
     zone: str | None = None
     rack: str | None = None
     cost_watts: Figure
-    """What nodes are ranked by: the sum of the next three."""
+    """What nodes are ranked by: the sum of the server's, the cooling's and the penalty's watts."""
     server_watts: Figure | None = None
     """Absent where the cost is borrowed from other nodes, for lack of a power curve."""
     cooling_watts: Figure | None = None
     has_power_model: bool = True
     """Otherwise the watts are those of a generic server."""
+    has_plant: bool = True
+    """Otherwise the cooling watts are the least that any plant is likely to draw."""
     penalty_watts: Figure = 0.0
-    """The price of the room that the pod requests and leaves idle."""
+    """The prices of headroom and of requests that stay idle. No meter would show them."""
     peak_rise_kelvin: Figure | None = None
     """What the pod adds to the zone's hottest inlets. Absent without an inlet model."""
     setback: Setback | None = None

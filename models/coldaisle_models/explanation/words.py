@@ -34,9 +34,10 @@ def choice(placement: Placement) -> str:
 def price(candidate: Candidate) -> str:
     if candidate.server_watts is None or candidate.cooling_watts is None:
         return f"an assumed {candidate.cost_watts:,.1f} W, for lack of a power curve"
+    bound = "" if candidate.has_plant else "at least "
     watts = (
         f"{candidate.server_watts:,.1f} W in the server "
-        f"and {candidate.cooling_watts:,.1f} W in cooling"
+        f"and {bound}{candidate.cooling_watts:,.1f} W in cooling"
     )
     if candidate.has_power_model:
         return f"a predicted {watts}"

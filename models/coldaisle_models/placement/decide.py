@@ -8,7 +8,7 @@ from typing import Any, Literal
 import numpy as np
 from numpy.typing import NDArray
 
-from coldaisle_models.placement.judge import Judgement, Limit, harms, judge
+from coldaisle_models.placement.judge import Judgement, Limit, facility_watts, harms, judge
 from coldaisle_models.placement.prices.idle_requests import idle_price_watts
 from coldaisle_models.placement.prices.packing import packing_watts
 from coldaisle_models.placement.room import LAST_RESERVE, room
@@ -70,10 +70,9 @@ class Decision:
     """One value per offered node."""
 
     nodes: Sequence[str]
-    facility_watts: Floats
-    """The server and cooling power that the pod would add."""
     cost_watts: Floats
-    """That, with the prices of requests that stay idle and of keeping nodes on."""
+    """The power that the pod would add, with the prices of headroom, of requests that stay idle
+    and of keeping nodes on."""
     broken: Indexes
     """The bits of each `Limit` that the pod would break."""
     passes: Flags
@@ -128,7 +127,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     judgements = [judge(zone, pod.demand) for zone in zones]
     priced = fleet.take((zone.physics.is_server for zone in zones), numbers, False)
     fresh = fleet.take((zone.fresh for zone in zones), numbers, False) & priced
-    facility_watts, cost_watts = _price(fleet, pod.demand, judgements, numbers, priced)
+    cost_watts = _price(fleet, pod.demand, judgements, numbers, priced)
     switches = any(zone.policy.power for zone in zones)
     if switches:
         prices = (zone.remember(packing_watts, pod.is_pinned, pod.will_finish) for zone in zones)
@@ -166,7 +165,15 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
         "NoReading": ~fresh,
     }
     applying = {rule: each for rule, each in setbacks.items() if each is not None}
-    return Decision(nodes, facility_watts, cost_watts, broken, passes, fresh, applying)
+    return Decision(nodes, cost_watts, broken, passes, fresh, applying)
+
+
+def added_facility_watts(fleet: Fleet, demand: Demand, nodes: Sequence[str]) -> Floats:
+    """The server and cooling power that a pod would add on each node. Users are shown this."""
+    numbers = fleet.numbers_of(nodes)
+    by_zone = _comparable(fleet, [zone.remember(facility_watts, demand) for zone in fleet.zones])
+    priced = fleet.take((zone.physics.is_server for zone in fleet.zones), numbers, False)
+    return _or_median(fleet.take(by_zone, numbers, 0.0), priced)
 
 
 def least(among: Flags, keys: Iterable[Amounts]) -> Flags:
@@ -222,16 +229,20 @@ def _has_failed(zone: ZoneState) -> bool:
 
 def _price(
     fleet: Fleet, demand: Demand, judgements: Sequence[Judgement], numbers: Indexes, priced: Flags
-) -> tuple[Floats, Floats]:
-    """The facility's watts, and the cost. A node that is not `priced` gets the median."""
+) -> Floats:
     by_zone = _comparable(fleet, [each.cost_watts for each in judgements])
-    facility = cost = fleet.take(by_zone, numbers, 0.0)
+    cost = fleet.take(by_zone, numbers, 0.0)
     if demand.leaves_requests_idle:
         idle_prices = (zone.remember(idle_price_watts, demand) for zone in fleet.zones)
-        cost = facility + fleet.take(idle_prices, numbers, 0.0)
+        cost = cost + fleet.take(idle_prices, numbers, 0.0)
+    return _or_median(cost, priced)
+
+
+def _or_median(watts: Floats, priced: Flags) -> Floats:
+    """A node that is not `priced` gets the median of the others."""
     if not priced.all():
-        facility[~priced] = cost[~priced] = np.median(cost[priced]) if priced.any() else 0.0
-    return facility, cost
+        watts[~priced] = np.median(watts[priced]) if priced.any() else 0.0
+    return watts
 
 
 def _comparable(fleet: Fleet, by_zone: list[Floats]) -> list[Floats]:

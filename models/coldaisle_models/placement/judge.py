@@ -45,6 +45,16 @@ def judge(state: ZoneState, demand: Demand) -> Judgement:
     return state.remember(_judge, demand)
 
 
+def facility_watts(state: ZoneState, demand: Demand) -> Floats:
+    """The server and cooling power that the pod adds on each node, without any price."""
+    judgement, total, supply = judge(state, demand), state.total_power, state.supply_celsius
+    servers = state.remember(_baseline).server_watts
+    warmest = supply - state.remember(SmoothPeak).excess_kelvin
+    added = _with_idle_watts(state, judgement.added_watts)
+    after = total.drawn_watts(servers + added, warmest - judgement.peak_rise_kelvin, supply)
+    return after - total.drawn_watts(servers, warmest, supply)
+
+
 def prepare(state: ZoneState) -> None:
     """Work out ahead of time what does not depend on the pod."""
     state.remember(_baseline)
@@ -94,15 +104,19 @@ def _share_of_cap(state: ZoneState, added_watts: Floats) -> Floats:
 
 
 def _cost_watts(state: ZoneState, watts: Floats, peak_excess: float, peak_rise: Floats) -> Floats:
-    policy, baseline = state.policy, state.remember(_baseline)
-    if policy.consolidate:
-        # An empty node could be powered off, so its first pod also pays for its idle power.
-        watts = watts + (state.workload_pods < 1) * state.curves[:, 0]
+    baseline, watts = state.remember(_baseline), _with_idle_watts(state, watts)
     warmest = state.supply_celsius - peak_excess - peak_rise
     cost = state.total_power.least_watts(baseline.server_watts + watts, warmest)
     cost -= baseline.total_watts
     # The floor lets balance decide among nodes whose learned curves are flat.
     return cost + baseline.balance * max(_median(cost), 1e-3)
+
+
+def _with_idle_watts(state: ZoneState, watts: Floats) -> Floats:
+    """With consolidation an empty node could be off, so its first pod pays for its idle power."""
+    if not state.policy.consolidate:
+        return watts
+    return watts + (state.workload_pods < 1) * state.curves[:, 0]
 
 
 def _median(values: Floats) -> float:

@@ -44,7 +44,9 @@ class Draft:
         return self.is_batching and self.rules.admits(pod, self.moves)
 
     def surely_saves_over(self, shorter: "Draft") -> bool:
-        watts, uncertainty_watts = gain(shorter.fleet, self.fleet)
+        watts, uncertainty_watts = gain(
+            shorter.fleet, self.fleet, prices_headroom=self.rules.prices_headroom
+        )
         return watts > uncertainty_watts * (_RESTART_FACTOR if self.rules.is_at_rest else 1)
 
     def with_move(self, pod: RunningPod, purpose: Purpose, serves: Test) -> "Draft | None":

@@ -1,7 +1,7 @@
 """What a change of placement is worth, and how far the models can be trusted on that."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import lru_cache
 
 import numpy as np
@@ -12,6 +12,9 @@ from coldaisle_models.rebalancing.moves import Gain
 from coldaisle_models.state.fleet import Fleet
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Floats
+
+_Total = Callable[[ZoneState, Floats | float, float], Floats]
+"""A zone's watts, given offsets to its inlets and the watts of nodes that are off."""
 
 _UNTRIED_INLET_ERROR_KELVIN = 0.3
 _UNTRIED_POWER_ERROR_SHARE = 0.05
@@ -27,13 +30,17 @@ def excess_kelvin(state: ZoneState) -> Floats:
     return (inlet - state.redline_celsius)[state.ranked]
 
 
-def saved_watts(before: Fleet, after: Fleet) -> float:
-    return sum(float(_saved_watts(*pair)) for pair in changed_zones(before, after))
+def saved_watts(before: Fleet, after: Fleet, *, prices_headroom: bool = False) -> float:
+    """With `prices_headroom` this is what placement ranks by, and no saving to show to anyone."""
+    total = _priced_watts if prices_headroom else _drawn_watts
+    return sum(float(_saved_watts(total, *pair)) for pair in changed_zones(before, after))
 
 
-def gain(before: Fleet, after: Fleet) -> Gain:
-    errors = (_error_watts(*pair) for pair in changed_zones(before, after))
-    return Gain(saved_watts(before, after), _STANDARD_ERRORS * math.hypot(*errors))
+def gain(before: Fleet, after: Fleet, *, prices_headroom: bool = False) -> Gain:
+    total = _priced_watts if prices_headroom else _drawn_watts
+    errors = (_error_watts(total, *pair) for pair in changed_zones(before, after))
+    watts = saved_watts(before, after, prices_headroom=prices_headroom)
+    return Gain(watts, _STANDARD_ERRORS * math.hypot(*errors))
 
 
 def inlet_error_kelvin(state: ZoneState) -> float:
@@ -51,27 +58,37 @@ def changed_zones(before: Fleet, after: Fleet) -> Iterator[tuple[ZoneState, Zone
     return (pair for pair in zip(before.zones, after.zones, strict=True) if pair[0] is not pair[1])
 
 
-def _saved_watts(before: ZoneState, after: ZoneState, offsets: Floats | float = 0.0) -> Floats:
+def _saved_watts(
+    total: _Total, before: ZoneState, after: ZoneState, offsets: Floats | float = 0.0
+) -> Floats:
     """`offsets` are added to the inlets, [draw, inlet]."""
     # An empty node that is powered off stops drawing its idle power.
     emptied = (after.workload_pods < 1).astype(float) - (before.workload_pods < 1)
     off_watts = before.policy.consolidate * float(emptied @ before.curves[:, 0])
-    return _facility_watts(before, offsets) - _facility_watts(after, offsets, off_watts)
+    return total(before, offsets, 0.0) - total(after, offsets, off_watts)
 
 
-def _facility_watts(state: ZoneState, offsets: Floats | float, off_watts: float = 0.0) -> Floats:
-    servers = state.power_watts.sum() - off_watts
-    warmest = state.supply_celsius - smooth_peak(excess_kelvin(state) + offsets)
+def _drawn_watts(state: ZoneState, offsets: Floats | float, off_watts: float) -> Floats:
+    servers, warmest = state.power_watts.sum() - off_watts, _warmest_celsius(state, offsets)
+    return state.total_power.drawn_watts(servers, warmest, state.supply_celsius)
+
+
+def _priced_watts(state: ZoneState, offsets: Floats | float, off_watts: float) -> Floats:
+    servers, warmest = state.power_watts.sum() - off_watts, _warmest_celsius(state, offsets)
     return state.total_power.least_watts(servers, warmest)
 
 
-def _error_watts(before: ZoneState, after: ZoneState) -> float:
+def _warmest_celsius(state: ZoneState, offsets: Floats | float) -> Floats:
+    return state.supply_celsius - smooth_peak(excess_kelvin(state) + offsets)
+
+
+def _error_watts(total: _Total, before: ZoneState, after: ZoneState) -> float:
     """Three things may be wrong: which inlet is hottest, what heats it, and the power curves."""
-    saved = _saved_watts(before, after)
+    saved = _saved_watts(total, before, after)
     offsets = inlet_error_kelvin(before) * _normal_draws(int(before.ranked.sum()))
-    of_inlets = np.sqrt(np.mean((_saved_watts(before, after, offsets) - saved) ** 2))
-    warmer = _facility_watts(before, _heat_error_kelvin(before, after))
-    of_heat = warmer - _facility_watts(before, 0.0)
+    of_inlets = np.sqrt(np.mean((_saved_watts(total, before, after, offsets) - saved) ** 2))
+    warmer = total(before, _heat_error_kelvin(before, after), 0.0)
+    of_heat = warmer - total(before, 0.0, 0.0)
     # A plan seeks out the nodes whose curves flatter them, so their errors do not cancel.
     of_curves = np.abs(_shift(before, after)) @ _power_error_watts(before)
     return math.hypot(of_inlets, of_heat, of_curves / _STANDARD_ERRORS)

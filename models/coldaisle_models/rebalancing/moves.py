@@ -78,6 +78,8 @@ class Rules:
     """A plan may pass its limit on moves to finish emptying a node."""
     is_at_rest = False
     """The last plan found nothing to do, so it takes a surer one to start moving again."""
+    prices_headroom = False
+    """Cooler inlets are worth a move even where they are not known to save power."""
 
     def __init__(self, fleet: Fleet) -> None:
         self.servers = fleet.running_servers()
@@ -99,7 +101,7 @@ class Rules:
 
 class Gain(NamedTuple):
     watts: float = 0.0
-    """Server plus cooling power, with the supply air as warm as is safe."""
+    """Server plus cooling power, with the supply air raised as far as surely pays."""
     uncertainty_watts: float = 0.0
 
 

@@ -2,10 +2,11 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from functools import partial
 
 import numpy as np
 
-from coldaisle_models.placement.judge import judge
+from coldaisle_models.placement.judge import facility_watts, judge
 from coldaisle_models.rebalancing.consolidate import consolidate, drain
 from coldaisle_models.rebalancing.draft import MOST_FAILURES, Draft, Test, leave
 from coldaisle_models.rebalancing.gain import (
@@ -92,11 +93,14 @@ def _relieve(start: Draft, pods: Sequence[RunningPod], most_moves: int) -> Draft
 
 
 def _save(start: Draft, pods: Sequence[RunningPod], most_moves: int) -> Draft:
-    def serves(before: Fleet, after: Fleet, move: Move) -> bool:
-        cost_watts = saved_watts(before, leave(before, move.pod))
-        return saved_watts(before, after) > _WORTHWHILE_SHARE * cost_watts
+    prices_headroom = start.rules.prices_headroom
+    saved = partial(saved_watts, prices_headroom=prices_headroom)
 
-    drafts = _greedy(start, pods, most_moves, Purpose.SAVE, _cost_watts, serves)
+    def serves(before: Fleet, after: Fleet, move: Move) -> bool:
+        return saved(before, after) > _WORTHWHILE_SHARE * saved(before, leave(before, move.pod))
+
+    harm = _cost_watts if prices_headroom else facility_watts
+    drafts = _greedy(start, pods, most_moves, Purpose.SAVE, harm, serves)
     return next((each for each in reversed(drafts) if each.surely_saves_over(start)), start)
 
 

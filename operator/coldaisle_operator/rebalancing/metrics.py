@@ -14,12 +14,12 @@ class RebalancingMetrics:
         self.moves = registry.counter("moves", "Moves that reached a phase.", "zone", "phase")
         self._planned = gauge("planned_moves", "The length of the plan.", "zone")
         self._planned_watts = gauge(
-            "planned_gain_watts", "What the whole plan is worth, headroom included.", "zone"
+            "planned_gain_watts", "What the whole plan is predicted to save.", "zone"
         )
         self._idle = gauge("idle_nodes", "Empty nodes that may be powered off.", "zone")
         self._batch_watts = gauge(
             "batch_gain_watts",
-            "What the last settled batch was worth, headroom included: predicted or measured.",
+            "What the last settled batch saved: predicted or measured.",
             "zone",
             "source",
         )

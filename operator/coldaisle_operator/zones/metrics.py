@@ -34,7 +34,7 @@ class ZoneMetrics:
             "server_watts", "The sum of the meters that report. Needs a CoolingZone."
         )
         self._cooling_watts = gauge(
-            "estimated_cooling_watts", "As metered, or else a rough estimate. Needs a CoolingZone."
+            "estimated_cooling_watts", "As metered, or else by the CoolingZone's stated plant."
         )
         self._rack_watts = gauge("rack_watts", "What a rack that has a power cap draws.", "rack")
         self._rack_caps = gauge("rack_cap_watts", "That cap, from the CoolingZone's spec.", "rack")

@@ -137,6 +137,8 @@ def _cooling_watts(
         return None
     speeds = [r.cooling_fan_speed for r in fresh if r.cooling_fan_speed is not None]
     plant = plant_curve(zone.spec.cooling, None, watts, mean(speeds) if speeds else None)
+    if plant.basis == "unknown":
+        return None
     return float(plant.watts(watts, np.array([supply])).mean())
 
 

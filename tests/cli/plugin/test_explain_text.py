@@ -82,7 +82,7 @@ PODS = {
         "It is on d, where its own inlet is 2.00 K over its 27 °C redline.",
         True,
     ),
-    "on a dearer node": ({"busy_watts": {"a": 200}}, "d", "here, 118.39 W more", False),
+    "on a dearer node": ({"busy_watts": {"a": 200}}, "d", "here, costs 118.39 more", False),
     "on the least bad node": (HOT, "c", "But its own inlet is 2.00 K over", True),
     "waiting in strict mode": (HOT | {"spec": {"strict": True}}, None, "and 1 more. --all", True),
 }

@@ -29,7 +29,8 @@ def test_recommend_plans_what_switch_does():
 
 def test_the_saving_is_idle_less_standby_with_its_cooling():
     plan = Hall({**BUSY_AND_EMPTY, "c": off(), "d": off()}, heats={}).read().plan()
-    assert 85 * 1.1 < plan.further_watts < 85 * 1.5
+    # The plant is unknown, and may be an economiser with a CoP of 12.
+    assert 85 * 1.05 < plan.further_watts < 85 * 1.12
     assert plan.saved_watts == pytest.approx(2 * plan.further_watts)
 
 

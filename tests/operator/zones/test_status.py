@@ -122,8 +122,14 @@ def test_only_a_real_change_is_written(inlet, watts, expected):
     assert is_real_change(zone.status, later) == expected
 
 
+def test_cooling_power_is_not_guessed():
+    assert zone_status(ZONE, [member("a", watts=2000, supply=18)], NOW).cooling_watts is None
+
+
 def test_cooling_power_follows_the_fans_speed():
-    zone = ZONE.model_copy(update={"spec": ZonePolicy(cooling=Cooling(fan_watts=1000))})
+    zone = ZONE.model_copy(
+        update={"spec": ZonePolicy(cooling=Cooling(plant="Paper", fan_watts=1000))}
+    )
 
     def cooling_watts(speed):
         reading = Reading(NOW, supply_celsius=20, power_watts=300, cooling_fan_speed=speed)

@@ -108,14 +108,15 @@ def _row(candidate: Candidate, found: PodExplanation) -> tuple[str, ...]:
     if candidate == favourite:
         notes.append("favourite")
     elif candidate.setback == "Cost" and favourite:
-        notes.append(f"{candidate.cost_watts - favourite.cost_watts:.2f} W more")
+        notes.append(f"costs {candidate.cost_watts - favourite.cost_watts:.2f} more")
     elif candidate.setback:
         notes.append(_SETBACKS[candidate.setback])
     rise_kelvin = candidate.peak_rise_kelvin
     return (
         candidate.node,
         candidate.rack or "-",
-        *map(_watts, (candidate.server_watts, candidate.cooling_watts, candidate.cost_watts)),
+        *map(_watts, (candidate.server_watts, candidate.cooling_watts)),
+        f"{candidate.cost_watts:z,.1f}",
         "-" if rise_kelvin is None else f"{rise_kelvin:+z.4f} K",
         ", ".join(notes),
     )

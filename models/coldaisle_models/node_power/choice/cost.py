@@ -42,8 +42,7 @@ def watts_per_core(state: ZoneState, packed: Floats) -> Floats:
 def saved_watts(state: ZoneState, off: Flags) -> float:
     """The facility power that those nodes save by being off, with the supply air as it is."""
     idle_watts = float((state.curves[:, 0] - state.standby_watts) @ off)
-    cooling = state.total_power.plant.per_watt_at(np.array([state.supply_celsius]))
-    return idle_watts * (1 + float(cooling.mean()))
+    return idle_watts * (1 + state.total_power.cooling_per_watt(state.supply_celsius))
 
 
 def payback_seconds(state: ZoneState, members: Flags, boot_seconds: float) -> float:

@@ -154,5 +154,5 @@ def _level(snapshot: Snapshot, state: ZoneState) -> Level | None:
     if np.isnan(excess).all():
         return None
     peak = smooth_peak(excess[~np.isnan(excess)]) - state.supply_celsius
-    facility = state.total_power.least_watts(state.power_watts.sum(), -peak)
+    facility = state.total_power.drawn_watts(state.power_watts.sum(), -peak, state.supply_celsius)
     return Level(facility_watts=round(float(facility), 1), peak_kelvin=round(float(peak), 3))
