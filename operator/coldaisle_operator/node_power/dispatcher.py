@@ -9,6 +9,7 @@ import math
 from collections.abc import Callable, Hashable, Mapping
 from http import HTTPStatus
 
+import numpy as np
 from pydantic import ValidationError
 
 from coldaisle_cluster.api.client import ApiError
@@ -16,6 +17,7 @@ from coldaisle_cluster.node_power.records import Goal, Intent
 from coldaisle_cluster.node_power.steps import has_failed, overruled
 from coldaisle_cluster.node_power.switch import Switch, daemon_revisions
 from coldaisle_cluster.resources import NodePower
+from coldaisle_models.node_power.choice.starting import has_power_to_boot
 from coldaisle_models.state.snapshot import NodeState
 from coldaisle_operator.context import Operator
 from coldaisle_operator.node_power.metrics import PowerMetrics
@@ -72,7 +74,8 @@ class Dispatcher:
             before, due_at = self._last.get(name, (None, -math.inf))
             is_urgent = self._is_urgent(name, power, goal)
             busy = len(self._urgent) if is_urgent else len(self._tasks) - len(self._urgent)
-            if (premises != before or now >= due_at) and busy < _MOST_AT_ONCE:
+            is_due = (premises != before or now >= due_at) and busy < _MOST_AT_ONCE
+            if is_due and not self._waits_for_its_rack(name):
                 self._urgent.update([name] * is_urgent)
                 self._tasks[name] = self._operator.supervise(self._step(name, premises))
 
@@ -95,6 +98,29 @@ class Dispatcher:
             case NodeState.DRAINING | NodeState.STOPPING:
                 return goal in (Goal.RUN, Goal.STAY)
         return False
+
+    def _waits_for_its_rack(self, name: str) -> bool:
+        """Not every start comes from a plan: a rollout, or leaving Switch, starts all nodes."""
+
+        def is_starting(node: str) -> bool:
+            return node in self._powers and self._powers[node].state is NodeState.STARTING
+
+        def is_powered(node: str) -> bool:
+            status = self._powers[node].status
+            return bool(status.requested_at or status.accepted) or node in self._tasks
+
+        store = self._operator.store
+        node = store.nodes.get(name)
+        if not (node and is_starting(name)) or node.is_ready or is_powered(name):
+            return False
+        place = node.annotated.location
+        zone = store.zones.get(place.zone)
+        if not (zone and place.rack in zone.spec.rack_power_caps_watts):
+            return False
+        if (state := store.states().get(place.zone)) is None or name not in state.physics.indexes:
+            return False
+        booting = np.array([is_starting(n) and is_powered(n) for n in state.physics.indexes])
+        return not has_power_to_boot(state, booting, must=True)[state.physics.indexes[name]]
 
     def _is_at_rest(self, name: str, power: NodePower | None, goal: Goal) -> bool:
         node = self._operator.store.nodes.get(name)

@@ -7,7 +7,7 @@ from coldaisle_models.node_power.choice.reserve import Reserve, domains
 from coldaisle_models.node_power.memory import Memory
 from coldaisle_models.node_power.nodes import ZoneNodes
 from coldaisle_models.node_power.records import Cause, Start
-from coldaisle_models.state.zone import rack_cap_watts, rack_watts
+from coldaisle_models.state.zone import ZoneState, rack_cap_watts, rack_watts
 from coldaisle_models.support.arrays import Flags
 
 _INRUSH_SECONDS = 20.0
@@ -20,8 +20,19 @@ _CLEARLY_CHEAPER = 0.8
 """A stopped node replaces one that is on only if it costs less than this share of it."""
 
 
+def has_power_to_boot(state: ZoneState, booting: Flags, *, must: bool) -> Flags:
+    """Whether each node's rack keeps its cap, if that node and those `booting` draw full power.
+
+    Nodes that `must` start do so all the same, one at a time in each rack.
+    """
+    physics, drawn = state.physics, np.where(booting, state.full_watts, state.power_watts)
+    in_rack = rack_watts(physics, drawn) + state.full_watts - drawn
+    is_alone = np.bincount(physics.rack, booting)[physics.rack] == 0
+    return (in_rack <= rack_cap_watts(physics, state.policy)) | (must & is_alone)
+
+
 class Starter:
-    """Collects one zone's starts, and staggers them. A booting node may draw its full power."""
+    """Collects one zone's starts, and staggers them."""
 
     def __init__(self, zone: ZoneNodes, memory: Memory) -> None:
         self.zone, state = zone, zone.state
@@ -33,23 +44,20 @@ class Starter:
         self.cost = watts_per_core(state, packed_watts(state))
         stops = np.array([len(memory.stopped_at.get(name, ())) for name in zone.names])
         self.cost *= np.where(stops < zone.policy.max_stops_per_day, 1.0, _CANNOT_STOP_FACTOR)
-        self._drawn = np.where(zone.starting, state.full_watts, state.power_watts)
         self._rushing = zone.starting & (zone.now - zone.since < _INRUSH_SECONDS)
 
     def startable(self, *, is_urgent: bool = False) -> Flags:
-        """The cap does not keep a pod waiting for good: then a rack boots one node at a time."""
+        """Only a strict cap keeps a pod waiting for good."""
         zone, state = self.zone, self.zone.state
-        drawn = rack_watts(state.physics, self._drawn) + state.full_watts - self._drawn
-        has_power = drawn <= rack_cap_watts(state.physics, state.policy)
-        if is_urgent and not state.policy.strict:
-            has_power |= np.bincount(zone.rack, self.booting)[zone.rack] == 0
+        has_power = has_power_to_boot(
+            state, self.booting, must=is_urgent and not state.policy.strict
+        )
         is_calm = np.bincount(zone.rack, self._rushing)[zone.rack] < _MOST_INRUSHES_PER_RACK
         return zone.may_start & ~self.booting & has_power & is_calm
 
     def start(self, index: int, cause: Cause, pod: str | None = None) -> None:
         self.starts.append(Start(self.zone.names[index], cause, pod))
         self.booting[index] = self._rushing[index] = True
-        self._drawn[index] = self.zone.state.full_watts[index]
 
     def start_cheapest(self, among: Flags, cause: Cause) -> bool:
         among = among & self.startable()
