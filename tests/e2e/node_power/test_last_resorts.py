@@ -1,5 +1,7 @@
 """Starts that come when the operator cannot tell which nodes are needed."""
 
+import asyncio
+
 from coldaisle_cluster.node_power.records import Goal, Intent
 from coldaisle_cluster.node_power.switch import Switch
 from coldaisle_lab.cluster import objects
@@ -46,7 +48,9 @@ async def test_a_need_that_only_the_scheduler_sees_and_a_broken_planner_start_no
 
         async def start_with(name, operator):
             await fill_store(operator)
-            operator.is_informed = True
+            operator.is_informed, steps = True, asyncio.TaskGroup()
+            # None may outlive the test.
+            operator.supervise = steps.create_task
 
             async def is_started():
                 for watch in (operator.node_watch, operator.pod_watch, power_watch):
@@ -57,7 +61,8 @@ async def test_a_need_that_only_the_scheduler_sees_and_a_broken_planner_start_no
                 return site.machines[name].is_on
 
             power_watch = next(each for each in operator.watches if each.kind == "nodepowers")
-            await lab.wait_for(is_started, f"{name} to start")
+            async with steps:
+                await lab.wait_for(is_started, f"{name} to start")
             return (await site.until(name, "Starting")).status.reason
 
         async def stop(name):

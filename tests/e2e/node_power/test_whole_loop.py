@@ -62,6 +62,14 @@ async def test_nodes_are_emptied_and_stopped_and_another_starts_for_one_that_nev
         assert {*off} <= {*recommended.draining}
         await lab.wait_until_bound(6)
 
+        def stay_for_their_pods(zone):
+            staying = {each.reason: {*each.nodes} for each in zone.status.power.staying}
+            return staying.get("UnmovablePods", set()) >= {*lab.bindings().values()}
+
+        budget = {"metadata": {"name": "all"}, "spec": {"selector": {}, "maxUnavailable": 0}}
+        await lab.api.create("/apis/policy/v1/namespaces/default/poddisruptionbudgets", budget)
+        await wait_for_object(lab, CoolingZone, "default", stay_for_their_pods)
+
         for name in off:
             machines[name].boot_seconds = math.inf
         term = {"key": "kubernetes.io/hostname", "operator": "In", "values": off}
