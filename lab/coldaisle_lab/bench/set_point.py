@@ -5,7 +5,6 @@ from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
-import polars as pl
 
 from coldaisle_lab import datasets
 from coldaisle_lab.bench.plants import STATED
@@ -23,6 +22,7 @@ from coldaisle_lab.halls import (
     generate_hall,
     varied_set_points,
 )
+from coldaisle_lab.halls.files import as_rows
 from coldaisle_models.assessment.assumptions import Assumptions
 from coldaisle_models.assessment.findings import ZoneAssessment
 from coldaisle_models.assessment.zone import assess_zone
@@ -118,10 +118,7 @@ def assessed(site: Site) -> ZoneAssessment:
         return float(set_points[len(recorded) - 1])
 
     site.run(_VARIED_DAYS, set_points[0], control)
-    history = as_history(site.locations, recorded)
-    nodes = [each.node for each in site.locations]
-    keys = {"time": np.repeat(times, len(nodes)), "node": nodes * len(times)}
-    frame = pl.DataFrame(keys | {field: each.ravel() for field, each in history.columns.items()})
+    frame = as_rows(as_history(site.locations, recorded))
     return assess_zone(frame, site.locations, ZonePolicy(), Assumptions())
 
 

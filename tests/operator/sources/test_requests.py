@@ -1,4 +1,4 @@
-"""Pods' requests, from kube-state-metrics in a real Prometheus."""
+"""Pods' requests, from kube-state-metrics in a real Prometheus and VictoriaMetrics."""
 
 import io
 from datetime import UTC, datetime
@@ -10,7 +10,7 @@ from typer.testing import CliRunner
 from coldaisle.main import app
 from coldaisle_operator.sources.queries.feeds import build_feeds
 from coldaisle_operator.sources.queries.source import Source
-from tests.operator.sources.support import prometheus_with, sample
+from tests.operator.sources.support import prometheus_with, sample, victoria_metrics_with
 
 GIB = 2**30
 PODS = (
@@ -39,7 +39,8 @@ def scrape(at, replica, renamed):
                 yield sample("kube_pod_container_resource_requests", amount, at, **labels, **more)
 
 
-def test_each_unfinished_pod_counts_once_and_uncollected_pods_are_unknown(programs):
+@pytest.mark.parametrize("is_prometheus", [True, False])
+def test_each_unfinished_pod_counts_once_and_uncollected_pods_are_unknown(programs, is_prometheus):
     end = datetime.now(UTC).timestamp() // 1200 * 1200 - 3600
     lines = [line for replica in (1, 2) for line in scrape(end - 2400, replica, "")]
     lines += scrape(end - 1200, 3, "exported_")
@@ -47,11 +48,16 @@ def test_each_unfinished_pod_counts_once_and_uncollected_pods_are_unknown(progra
     for at in (end - 2400, end - 1200, end):
         lines += [sample("ipmi_dcmi_power_consumption_watts", 200, at, node=n) for n in "ab"]
     since, until = (f"{datetime.fromtimestamp(at, UTC)}" for at in (end - 2460, end))
-    with prometheus_with(programs, ["".join(lines)]) as url:
-        options = ["--prometheus", url, "--since", since, "--until", until, "--step-seconds=1200"]
+    pages = ["".join(lines)]
+    with prometheus_with(programs, pages) if is_prometheus else victoria_metrics_with(pages) as url:
+        options = ["--prometheus", url, "--since", since, "--until", until, "--step-seconds=300"]
         printed = CliRunner().invoke(app, ["export", *options], catch_exceptions=False).stdout
 
-    rows = pl.read_csv(io.StringIO(printed)).select("node", "cpu_requested", "memory_requested")
+    rows = (
+        pl.read_csv(io.StringIO(printed))
+        .filter(pl.col("time") % 1200 == 0)
+        .select("node", "cpu_requested", "memory_requested")
+    )
     known = [("a", 0.25, 0.5), ("b", 0, 0)]
     assert rows.rows() == [*known, *known, ("a", None, None), ("b", None, None)]
 
