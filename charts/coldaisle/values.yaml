@@ -68,9 +68,9 @@ advice:
 coolingUnits:
   # The Secrets in the release's namespace that CoolingUnits name. The operator may read only these.
   secretNames: []
-  # Run `kubectl coldaisle restore-cooling --all` as a hook before an uninstall. An operator that is
-  # running restores the set points anyway, but can no longer say so in the CoolingUnits.
-  restoreOnUninstall: false
+  # No uninstall goes on until the operator has restored the units. This also runs
+  # `kubectl coldaisle restore-cooling --all` in a Job, for an operator that may be down.
+  restoreInJob: false
 
 operator:
   # Options of `coldaisle operator`.

@@ -9,13 +9,17 @@ import yaml
 
 from coldaisle_cluster.api.client import connect
 from coldaisle_cluster.bundles.store import fetch_bundle, store_bundle
-from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
+from coldaisle_cluster.cooling_units.uninstall import HOLD_NAME
+from coldaisle_cluster.resources import CoolingUnit, CoolingZone, Metadata, ThermalModel
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart, chart_folder, path_of
 from coldaisle_lab.cluster.components import Components
 from coldaisle_lab.cluster.lab import open_control_plane
+from coldaisle_lab.cooling.modbus import ModbusEmulator
+from coldaisle_lab.cooling.unit import SimulatedUnit
 from tests.builders import bundle, locations
 from tests.chart.support import ROOT, Shell
+from tests.e2e.cooling_support import unit_object
 
 PODS = f"/api/v1/namespaces/{NAMESPACE}/pods"
 RELEASE = f"coldaisle --namespace {NAMESPACE}"
@@ -132,3 +136,44 @@ async def test_a_release_installs_upgrades_and_leaves_what_is_the_users(cluster,
 
     await shell(f"helm install {RELEASE} charts/coldaisle --set zones.default.redlineCelsius=24")
     assert (await zone("default")).metadata.uid == before.metadata.uid
+
+
+async def test_an_uninstall_is_held_until_the_operator_has_restored_its_cooling_units(cluster):
+    api, shell, wait_for = cluster.api, Shell(cluster.plane), cluster.workspace.wait_for
+    await shell(f"helm install {RELEASE} charts/coldaisle")
+    manifest = yaml.safe_load_all(await shell(f"helm get manifest {RELEASE}"))
+    cluster.chart = Chart([item for item in manifest if item])
+    emulator = ModbusEmulator(SimulatedUnit(), 0.1)
+    unit = emulator.unit
+    unit.set_point_celsius, unit.refuses_writes = 20, True
+    await emulator.start()
+    try:
+        await api.create(
+            CoolingUnit.path(), unit_object("crah", emulator.spec("default", "Control"))
+        )
+        raised = {"firstCelsius": 18, "heldCelsius": 20, "owesRestore": True}
+        await api.patch(f"{CoolingUnit.path('crah')}/status", {"status": {"memory": raised}})
+        await cluster.start_operator("--unit-interval-seconds=0.5")
+
+        async def is_held():
+            return HOLD_NAME in await shell(f"kubectl get configmaps -n {NAMESPACE} -o name")
+
+        async def is_released():
+            return (await api.get(CoolingUnit.path("crah")))["spec"]["mode"] == "Observe"
+
+        async def is_let_go():
+            return not await is_held()
+
+        await wait_for(is_held, "the operator to hold an uninstall")
+        early = await shell.attempt(f"helm uninstall {RELEASE}")
+        assert "cooling-units-are-being-restored" in early.stderr
+        await wait_for(is_released, "the unit to leave Control")
+        unit.refuses_writes = False
+        await wait_for(is_let_go, "the operator to let the uninstall go on")
+        await shell(f"helm uninstall {RELEASE}")
+    finally:
+        await emulator.close()
+
+    assert unit.set_point_celsius == 18
+    assert not CoolingUnit.model_validate(await api.get(CoolingUnit.path("crah"))).is_held
+    assert not await is_held()

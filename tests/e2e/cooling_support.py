@@ -18,6 +18,7 @@ from coldaisle_models.hall.readings import Reading
 from coldaisle_models.policy.zone import ZonePolicy
 from tests import builders
 from tests.e2e.operator_support import wait_for_object
+from tests.mixed_rooms import with_shares
 
 QUICK = ("--unit-interval-seconds=0.5", "--collect-interval-seconds=1")
 IDLE_RISE = np.array([0.0, 1.0, 3.0])
@@ -28,7 +29,8 @@ FULL_LOAD_KELVIN = 4.0
 class Zone:
     """Its nodes report no supply air. With the usual lag, a test sees one raise, to 18.5 °C."""
 
-    def __init__(self, lab, name, emulators, lag_seconds):
+    def __init__(self, lab, name, emulators, lag_seconds, shares=None):
+        self.shares = shares
         self.lab, self.name, self.lag_seconds = lab, name, lag_seconds
         self.emulators = {f"{name}-{number}": each for number, each in enumerate(emulators)}
         self.places = builders.locations([f"{name}-{node}" for node in "abc"], zone=name)
@@ -48,6 +50,8 @@ class Zone:
         bundle = builders.bundle(self.places, heats, rise)
         inlet = bundle.manifest.inlet.model_copy(update={"lag_seconds": self.lag_seconds})
         bundle = replace(bundle, manifest=bundle.manifest.model_copy(update={"inlet": inlet}))
+        if self.shares is not None:
+            bundle = with_shares(bundle, self.emulators, self.shares)
         version = await store_bundle(lab.api, NAMESPACE, bundle, datetime.now(UTC))
         spec = ZonePolicy(
             cooling={"plant": "Paper"}, advice={"cooling_lag_seconds": self.lag_seconds}
@@ -61,7 +65,7 @@ class Zone:
 
     async def step(self, seconds):
         units = [emulator.unit for emulator in self.emulators.values()]
-        cool(self.air, units, np.full(3, self.load), seconds)
+        cool(self.air, units, np.full(3, self.load), seconds, self.shares)
         self.hottest = max(self.hottest, self.air.inlet_celsius.max())
         inlets = self.air.inlet_celsius.round(1).tolist()
         if self._written != (inlets, self.load):
@@ -117,8 +121,10 @@ async def grant_secret(lab):
 
 
 @asynccontextmanager
-async def cooled_zones(lab, emulators_by_zone, lag_seconds=300):
-    zones = {name: Zone(lab, name, each, lag_seconds) for name, each in emulators_by_zone.items()}
+async def cooled_zones(lab, emulators_by_zone, lag_seconds=300, shares=None):
+    zones = {
+        name: Zone(lab, name, each, lag_seconds, shares) for name, each in emulators_by_zone.items()
+    }
 
     async def live():
         at = time.monotonic()

@@ -240,7 +240,7 @@ async def test_an_operator_that_has_lost_its_rights_still_restores_as_it_stops(l
 
 async def test_the_uninstall_hook_restores_what_a_killed_operator_left(lab):
     policy = {"enabled": True, "coolingUnits": {"udpPorts": [161]}}
-    await lab.configure({"coolingUnits": {"restoreOnUninstall": True}, "networkPolicy": policy})
+    await lab.configure({"coolingUnits": {"restoreInJob": True}, "networkPolicy": policy})
     hook = lab.chart.find("Job", "restore-cooling")
     pod, rules = (
         hook["spec"]["template"],

@@ -163,8 +163,16 @@ spec:
                   probe:
                     default: false
                     description: Step between safe set points until `cooling_watts` shows what warmer
-                      air saves. It needs a supply sensor, and takes at most ten days in thirty.
+                      air saves. It needs a supply sensor, and takes at most ten days in thirty. It also
+                      lowers several CoolingUnits in turn, until it is known where their air goes.
                     type: boolean
+                  unitSpreadKelvin:
+                    default: 3.0
+                    description: How much further one CoolingUnit may be moved than another. With 0 they
+                      move together.
+                    maximum: 6
+                    minimum: 0
+                    type: number
                   peakHours:
                     default: 168
                     description: How far back the peak load is remembered, at which the advice keeps the
@@ -866,6 +874,15 @@ spec:
                     type: number
                     description: The warmest set point that keeps half the margin at full load for ever,
                       or the fixed one if that is warmer. A CoolingUnit without a watchdog gets no more.
+                  unitSupplyCelsius:
+                    additionalProperties:
+                      type: number
+                    type: object
+                    description: By CoolingUnit, a set point of its own, to which it moves as it would
+                      to `supplyCelsius`.
+                  needsWatchdogs:
+                    type: boolean
+                    description: Whether those are safe only while every unit has a watchdog.
                   furtherGainKelvin:
                     description: How much warmer the air can be under the recent placement than under
                       an even spread. It is part of the advice only with spec.advice.countOnPlacement.
@@ -902,6 +919,40 @@ spec:
                     format: date-time
                     type: string
                     description: When the last probe began.
+                  unitsProbedAt:
+                    format: date-time
+                    type: string
+                    description: When the last probe of several CoolingUnits began.
+                  units:
+                    additionalProperties:
+                      description: One cooling unit's supply air.
+                      properties:
+                        supplyCelsius:
+                          description: As last read.
+                          type: number
+                        readAt:
+                          description: When that was.
+                          format: date-time
+                          type: string
+                        watchedSince:
+                          description: When it was first read.
+                          format: date-time
+                          type: string
+                        usualCelsius:
+                          description: Its mean over a day, less the changes of its set point.
+                          type: number
+                        swingKelvin:
+                          default: 0.0
+                          description: Its mean distance from that.
+                          type: number
+                      required:
+                      - supplyCelsius
+                      - readAt
+                      - watchedSince
+                      - usualCelsius
+                      type: object
+                    description: The air of each cooling unit, where the zone has several.
+                    type: object
                   withdrawnAdvice:
                     description: The last advice that was withdrawn, which expired at that moment. The
                       air lags behind it.
@@ -931,6 +982,15 @@ spec:
                         description: The warmest set point that keeps half the margin at full load for
                           ever, or the fixed one if that is warmer. A CoolingUnit without a watchdog gets
                           no more.
+                      unitSupplyCelsius:
+                        additionalProperties:
+                          type: number
+                        type: object
+                        description: By CoolingUnit, a set point of its own, to which it moves as it would
+                          to `supplyCelsius`.
+                      needsWatchdogs:
+                        type: boolean
+                        description: Whether those are safe only while every unit has a watchdog.
                       furtherGainKelvin:
                         description: How much warmer the air can be under the recent placement than under
                           an even spread. It is part of the advice only with spec.advice.countOnPlacement.
@@ -1054,6 +1114,12 @@ spec:
                           format: date-time
                           type: string
                           description: When the air began to warm, if that is known.
+                        units:
+                          description: The cooling units that failed while others worked, where their
+                            readings tell.
+                          items:
+                            type: string
+                          type: array
                       required:
                       - startedAt
                       - inletsBeforeCelsius

@@ -14,6 +14,8 @@ groups:
           description: >-
             Inlets of zone {{ $labels.zone }} rose together, by more than load and the set point
             explain. Check its cooling units.
+            {{- with printf "max by (unit) (coldaisle_cooling_incident_unit_info{zone=%q})" $labels.zone | query | sortByLabel "unit" }}
+            Failed:{{ range . }} {{ .Labels.unit }}{{ end }}.{{ end }}
             {{- with printf "topk(10, max by (rack) (coldaisle_cooling_incident_rack_info{zone=%q}))" $labels.zone | query | sortByLabel "rack" }}
             The racks include:{{ range . }} {{ .Labels.rack }}{{ end }}.{{ end }}
           runbook_url: docs/operating.md#coldaislecoolingincident

@@ -48,6 +48,22 @@ spec:
 {{- else if and .Release.IsUpgrade (include "coldaisle.owesNodes" .) }}
 {{ include "coldaisle.hook" (list . "start-nodes" "pre-upgrade" $start) }}
 {{- end }}
-{{- if .Values.coolingUnits.restoreOnUninstall }}
+{{- if .Values.coolingUnits.restoreInJob }}
 {{ include "coldaisle.hook" (list . "restore-cooling" "pre-delete" "restore-cooling, --all") }}
 {{- end }}
+---
+# Helm first deletes any ConfigMap of this name. While a CoolingUnit is in Control, the operator keeps
+# one with a finalizer and another value, which holds the uninstall until every unit is restored.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: coldaisle-cooling-hold
+  namespace: {{ .Release.Namespace }}
+  labels:
+    {{- include "coldaisle.labels" . | nindent 4 }}
+  annotations:
+    helm.sh/hook: pre-delete
+    helm.sh/hook-weight: "1"
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+data:
+  cooling-units-are-being-restored-so-run-this-again: "no"

@@ -98,7 +98,7 @@ spec:
 {{- if include "coldaisle.switches" . }}
 {{- $_ := set $hooks "start-nodes" $policy.bmcs }}
 {{- end }}
-{{- if .Values.coolingUnits.restoreOnUninstall }}
+{{- if .Values.coolingUnits.restoreInJob }}
 {{- $_ := set $hooks "restore-cooling" $policy.coolingUnits }}
 {{- end }}
 {{- range $component, $equipment := $hooks }}

@@ -117,6 +117,11 @@ rules:
     resources: [configmaps]
     resourceNames: [coldaisle-sources, coldaisle-advice, coldaisle-power]
     verbs: [patch]
+  # What makes an uninstall wait for the cooling units.
+  - apiGroups: [""]
+    resources: [configmaps]
+    resourceNames: [coldaisle-cooling-hold]
+    verbs: [patch]
   # What each workload's pods use.
   - apiGroups: [""]
     resources: [configmaps]

@@ -4,6 +4,7 @@ from collections.abc import Iterator
 from textwrap import wrap
 
 from coldaisle.views.levers import LeverRow, footnotes, headline, lever_rows, todays_energy
+from coldaisle.views.unit_losses import LOSS_HEADING, loss_in_words
 from coldaisle_models.assessment.findings import Assessment, Inlet, ZoneAssessment
 from coldaisle_models.support.schema import moment
 from coldaisle_models.support.text import printable, quoted, some_of, utc_minute
@@ -42,6 +43,7 @@ def _zone(assessment: Assessment, zone: ZoneAssessment) -> Iterator[str]:
         ("Today", [*todays_energy(zone), *_headroom(assessment, zone)]),
         ("With placement (modelled)", _placement(assessment, zone)),
         ("Limiting inlets", map(_inlet, zone.limiting_inlets)),
+        (LOSS_HEADING, map(loss_in_words, zone.unit_losses)),
         ("Data", _data(zone)),
     ):
         if body := [f"  {line}" for line in lines]:

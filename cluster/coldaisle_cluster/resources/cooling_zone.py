@@ -54,6 +54,12 @@ class CoolingZoneStatus(Schema):
     """What needs attention."""
 
     @property
+    def failed_units(self) -> tuple[str, ...]:
+        """Those that the open incident names. The others still give pods somewhere to go."""
+        incident = self.advice_memory.open_incident if self.advice_memory else None
+        return incident.units if incident else ()
+
+    @property
     def in_incident(self) -> bool:
         return any(
             each.type == COOLING_INCIDENT and each.status == "True" for each in self.conditions
@@ -90,6 +96,6 @@ class CoolingZone(Resource):
     @property
     def standstill(self) -> str | None:
         """Why no pod may be moved in the zone, as a reason for a condition or an Event."""
-        if self.status.in_incident:
+        if self.status.in_incident and not self.status.failed_units:
             return COOLING_INCIDENT
         return "Paused" if self.spec.paused else None

@@ -3,9 +3,12 @@
 import math
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, field, replace
+from typing import NamedTuple
 
 import numpy as np
 
+from coldaisle_models.advice.records import Incident
+from coldaisle_models.advice.units.failure import starved_inlets
 from coldaisle_models.physics.zone import ZonePhysics
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.demand import Demand
@@ -43,17 +46,26 @@ class _Zone:
         return abs(now - self.estimated_at) >= len(self.rows) * _REST_SECONDS_PER_NODE
 
 
+class Terms(NamedTuple):
+    """What holds for a whole zone."""
+
+    policy: ZonePolicy
+    in_incident: bool = False
+    incident: Incident | None = None
+    """The open one, if the zone's status can be read."""
+    unit_supply_celsius: Mapping[str, float] | None = None
+
+
 class Estimates:
     """Each zone's estimated state, and which of its nodes have changed since.
 
-    `snapshot` takes a node and its zone's lag. `terms` gives a zone's policy, and whether its
-    cooling has failed.
+    `snapshot` takes a node and its zone's lag, and `terms` a zone's name.
     """
 
     def __init__(
         self,
         snapshot: Callable[[str, float], NodeSnapshot],
-        terms: Callable[[str], tuple[ZonePolicy, bool]],
+        terms: Callable[[str], Terms],
     ) -> None:
         self.fleet = Fleet.of([])
         self._snapshot, self._terms = snapshot, terms
@@ -128,8 +140,9 @@ class Estimates:
         zone.rows[outdated] = node_rows(snapshots, lag_seconds, now)
         zone.estimated_at, zone.has_changed, zone.touched = now, False, set()
 
-        policy, in_incident = self._terms(physics.locations[0].zone)
+        policy, in_incident, incident, units = self._terms(physics.locations[0].zone)
         # Hysteresis damps readings. A limit that the user has changed applies as it stands.
         latches = before.latches if before and before.policy == policy else None
-        state = estimate_from_rows(physics, policy, zone.rows, now, latches)
-        return replace(state, in_incident=in_incident)
+        state = estimate_from_rows(physics, policy, zone.rows, now, latches, units)
+        starved = starved_inlets(physics, incident) if in_incident and incident else None
+        return replace(state, in_incident=in_incident, starved=starved)

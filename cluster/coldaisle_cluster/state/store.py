@@ -14,7 +14,7 @@ from coldaisle_cluster.objects.selectors import Labels
 from coldaisle_cluster.objects.telemetry import TelemetryInfo
 from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus, NodeTelemetry
 from coldaisle_cluster.state.departures import Measured
-from coldaisle_cluster.state.estimates import MAX_AGE_SECONDS, Estimates
+from coldaisle_cluster.state.estimates import MAX_AGE_SECONDS, Estimates, Terms
 from coldaisle_cluster.state.occupancy import Occupancy
 from coldaisle_cluster.state.scheduling.cache import SchedulerCache
 from coldaisle_cluster.state.scheduling.node_table import NodeTable
@@ -23,7 +23,7 @@ from coldaisle_cluster.state.scheduling.services import Services
 from coldaisle_cluster.state.usage import UsageTable, usage_watch
 from coldaisle_models.advice.records import Incident
 from coldaisle_models.bundle.runtime import ZoneModel
-from coldaisle_models.hall.readings import Reading
+from coldaisle_models.hall.readings import STALE_SECONDS, Reading
 from coldaisle_models.hall.topology import Location, by_zone
 from coldaisle_models.physics.zone import GENERIC_LAG_SECONDS, ZonePhysics
 from coldaisle_models.placement.decide import Pod
@@ -50,7 +50,7 @@ class ClusterStore:
 
     def __init__(self, clock: Callable[[], float]) -> None:
         self.clock = clock
-        self._estimates = estimates = Estimates(self._snapshot, self._policy)
+        self._estimates = estimates = Estimates(self._snapshot, self._terms)
         self.nodes: dict[str, NodeInfo] = {}
         self.telemetry: dict[str, TelemetryInfo] = {}
         self.members: dict[str, Annotated] = {}
@@ -62,6 +62,8 @@ class ClusterStore:
         """As last published, however old."""
         self.services = Services()
         self._zone_air: dict[str, Mapping[str, float]] = {}
+        self._unit_air: dict[str, dict[str, Mapping[str, float]]] = {}
+        """By zone and source, each cooling unit's supply air."""
         self._namespaces: dict[str, Labels] = {}
         self._policies: dict[str, tuple[ZonePolicy, bool]] = {}
         """Each zone's, and whether its cooling has failed."""
@@ -129,6 +131,17 @@ class ClusterStore:
             self._zone_air[zone] = air
             for location in self.topology().get(zone, ()):
                 self._estimates.touch(location.node)
+
+    def put_unit_air(self, zone: str, source: str, celsius: Mapping[str, float]) -> None:
+        """The supply air of each of the zone's cooling units that the source can read just now."""
+        if celsius != self._unit_air.get(zone, {}).get(source, {}):
+            self._unit_air.setdefault(zone, {})[source] = celsius
+            self._estimates.touch_zone(zone)
+
+    def unit_air(self, zone: str) -> Mapping[str, float]:
+        """From the one source that has most, as two may have different names for a unit."""
+        sources = sorted(self._unit_air.get(zone, {}).items())
+        return max((celsius for _, celsius in sources), key=len, default={})
 
     def record(self, name: str) -> NodeInfo | TelemetryInfo:
         """The Node of that name, or else the NodeTelemetry."""
@@ -317,8 +330,14 @@ class ClusterStore:
         )
         self._laid_out_at, self._layout_pause_seconds = now, nodes * _LAYOUT_PAUSE_SECONDS_PER_NODE
 
-    def _policy(self, zone: str) -> tuple[ZonePolicy, bool]:
-        return self._policies.get(zone) or (_DEFAULT_POLICY, False)
+    def _terms(self, zone: str) -> Terms:
+        policy, in_incident = self._policies.get(zone) or (_DEFAULT_POLICY, False)
+        memory = self.zones[zone].status.advice_memory if zone in self.zones else None
+        units = self.unit_air(zone)
+        if memory and zone not in self._unit_air:
+            # Only the operator reads the units. Other programs have what it last stored.
+            units = memory.unit_supply_celsius(self.clock() - STALE_SECONDS)
+        return Terms(policy, in_incident, memory.open_incident if memory else None, units)
 
     def _snapshot(self, name: str, lag_seconds: float) -> NodeSnapshot:
         reading, annotated = self.reading(name), self.members.get(name)

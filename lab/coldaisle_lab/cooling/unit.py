@@ -24,6 +24,8 @@ class SimulatedUnit:
     refuses_writes: bool = False
     ignores_writes: bool = False
     """It acknowledges them all the same."""
+    has_failed: bool = False
+    """Its coil is lost, so its fans blow the air that returns."""
 
     set_point_celsius: float = field(init=False)
     supply_celsius: float = field(init=False)
@@ -58,6 +60,7 @@ class SimulatedUnit:
         if self._starved_seconds >= (self.watchdog_seconds or math.inf):
             self.restart()
         goal = self.set_point_celsius - heat_kelvin * self.regulates_return
+        goal += heat_kelvin * self.has_failed
         left = math.exp(-seconds / self.lag_seconds)
         self.supply_celsius = goal + left * (self.supply_celsius - goal)
         self.return_celsius = self.supply_celsius + heat_kelvin

@@ -47,13 +47,12 @@ class VirtualControl:
         advice: Advice | None,
         policy: ZonePolicy,
         now: float,
-        set_points_celsius: Mapping[str, float] | None = None,
     ) -> None:
         for name, device in self.devices.items():
             read = None if device.is_silent else device.set_point_celsius
             self.change(name, set_point_celsius=read)
             self.change(name, memory=memory.after_read(self.units[name], now))
-        commands = plan_writes(list(self.units.values()), advice, policy, now, set_points_celsius)
+        commands = plan_writes(list(self.units.values()), advice, policy, now)
         for name, command in commands.items():
             if command != Command():
                 self._carry_out(name, command, now)

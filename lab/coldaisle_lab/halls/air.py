@@ -38,6 +38,8 @@ class Air:
         self.utilization = np.zeros(len(hall.locations)) if utilization is None else utilization
         self.gpu_utilization = gpu_utilization
         self.outdoor_celsius = MEAN_OUTDOOR_CELSIUS
+        self.uneven_kelvin: Floats | float = 0.0
+        """How much warmer each inlet's supply air is than `supply_celsius`."""
         self.has_cooling_meter = has_cooling_meter
         """It reports `cooling_watts` and `outdoor_celsius`."""
         self._rise_kelvin = hall.rise_kelvin(self.utilization, gpu_utilization)
@@ -50,7 +52,7 @@ class Air:
     @property
     def inlet_celsius(self) -> Floats:
         """The true inlets."""
-        return self.supply_celsius + self._rise_kelvin
+        return self.supply_celsius + self.uneven_kelvin + self._rise_kelvin
 
     @property
     def power_watts(self) -> Floats:

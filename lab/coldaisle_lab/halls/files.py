@@ -7,6 +7,7 @@ import polars as pl
 
 from coldaisle_lab.halls.hall import Hall
 from coldaisle_models.hall.history import History
+from coldaisle_models.hall.readings import UNIT_PREFIX
 from coldaisle_models.hall.topology import Location
 
 
@@ -38,5 +39,7 @@ def as_rows(history: History) -> pl.DataFrame:
     nodes = pl.DataFrame({"node": [location.node for location in history.locations]})
     times = pl.DataFrame({"time": history.times.round().astype(np.int64)})
     values = [pl.Series(field, each.ravel()) for field, each in history.columns.items()]
+    for unit, celsius in history.unit_supply_celsius.items():
+        values.append(pl.Series(UNIT_PREFIX + unit, np.repeat(celsius, nodes.height)))
     rows = times.join(nodes, how="cross", maintain_order="left_right")
     return rows.with_columns(values).fill_nan(None)

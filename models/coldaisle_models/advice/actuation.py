@@ -1,6 +1,7 @@
 """What a zone's cooling units were really set to, on which the advice closes its loop."""
 
-from dataclasses import dataclass, replace
+from collections.abc import Mapping
+from dataclasses import dataclass, field, replace
 
 from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius
 from coldaisle_models.state.zone import ZoneState
@@ -17,6 +18,8 @@ class Actuation:
     is_guarded: bool
     """Every unit returns to a safe set point by itself, and in time, if Coldaisle dies."""
     may_raise: bool
+    unit_shifts_kelvin: Mapping[str, float] = field(default_factory=dict)
+    """`shift_kelvin` of each unit that regulates its supply air."""
 
 
 def anchored(

@@ -1,5 +1,6 @@
 """Where a zone's advice stands between two steps."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, replace
 
 from coldaisle_models.advice.air import Air
@@ -7,9 +8,30 @@ from coldaisle_models.advice.baseline import Baseline
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice, Memory
 from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.schema import moment
 
 SETTLING_LAGS = 3
+
+
+@dataclass(frozen=True)
+class UnitsState:
+    """What is followed from step to step in a zone with several cooling units."""
+
+    at: float
+    felt_kelvin: Mapping[str, float]
+    """How far each controlled unit was moved, delayed as the cooling delays it."""
+    ready_at: float
+    """When all of them were last Ready."""
+    stepped_at: float
+    """When their set points were last weighed, or had to be lowered."""
+    lasting_celsius: Floats | None = None
+    """The warmest air that each inlet has allowed all along of late, [limit, node]."""
+    lasting_at: float = 0.0
+    usual_celsius: Floats | None = None
+    """A moving average of each inlet, less what load and the set points explain."""
+    full_kelvin: Floats | None = None
+    """That of the model that explained it. Another model's average does not compare."""
 
 
 @dataclass(frozen=True)
@@ -28,6 +50,7 @@ class AdviceState:
     """Since when an open incident has looked over."""
     assumed_celsius: float | None = None
     """The fixed set point, while nothing but a supply reading stands for it."""
+    units: UnitsState | None = None
 
     def remembering(self, **facts: object) -> "AdviceState":
         return replace(self, memory=self.memory.model_copy(update=facts))

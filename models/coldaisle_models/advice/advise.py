@@ -15,7 +15,7 @@ from coldaisle_models.advice.actuation import Actuation, anchored
 from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius, settling_seconds
 from coldaisle_models.advice.air import LEAST_INLETS, Air
 from coldaisle_models.advice.incident import watch_for_failure
-from coldaisle_models.advice.limits import Limits, limits, with_peak, without_onset
+from coldaisle_models.advice.limits import Limits, limits, no_hotter, with_peak, without_onset
 from coldaisle_models.advice.move import move
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
@@ -25,6 +25,14 @@ from coldaisle_models.advice.supply import (
     observe,
     shown_set_point_celsius,
 )
+from coldaisle_models.advice.units.levelling import (
+    are_uneven,
+    follow_units,
+    levelled,
+    steadied,
+    usable_mixing,
+)
+from coldaisle_models.advice.units.set_points import with_unit_set_points
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Flags
 from coldaisle_models.support.schema import moment
@@ -59,7 +67,12 @@ def advise(
     may_start = state.stopped & state.policy.switches_nodes
     # A stopped node may be started at any time, so the air must suit its inlet and bear its heat.
     state = state.with_stopped(np.zeros_like(is_down))
-    standing = observe(state, is_down, before, now, actuation)
+    before = replace(before, units=follow_units(state, before.units, actuation, now))
+    state, level = levelled(state, before, actuation)
+    if before.units and before.air:
+        state, units = steadied(state, before.units, max(now - before.air.at, 0.0))
+        before = replace(before, units=units)
+    standing = observe(state, is_down, before, now, level)
     air, fixed = standing.air, fixed_celsius(state, standing.memory)
     assert air is not None
     is_assumed = state.policy.fixed_supply_celsius is None and actuation is None
@@ -80,7 +93,11 @@ def advise(
             limit = limit.with_further_gain()
         if actuation and not actuation.is_guarded:
             limit = limit.unattended()
-        standing = move(state, standing, limit, shown, fixed, bar, actuation)
+        standing = move(state, standing, limit, shown, fixed, bar, level)
+        if actuation:
+            standing = with_unit_set_points(
+                state, standing, in_force, limit, actuation, is_barred=bar is not None
+            )
 
     if state.policy.paused:
         bar = Reason.PAUSED
@@ -154,6 +171,8 @@ def _find_limit(
     limit = limits(state, peaks, shown, supply, fixed)
     # An estimate of a silent inlet must not be what takes it off the list.
     still_silent = _names(state, is_missed) & {*memory.hottest_inlets}
+    if standing.units and are_uneven(standing.units) and not usable_mixing(state, standing.units):
+        peaks = no_hotter(peaks, earlier)  # The mean supply air is not that of the hottest inlet.
     standing = standing.remembering(
         peaks=earlier if incident else peaks,
         hottest_inlets=tuple(sorted(still_silent | limit.hottest_inlets)),
@@ -175,7 +194,9 @@ def _stays_colder(standing: AdviceState, in_force: Advice | None, fixed: float |
 def _dated(state: ZoneState, advice: Advice, in_force: Advice | None, now: float) -> Advice:
     """Advice stands as it is until its set point changes or its expiry needs renewing."""
     valid_seconds = state.policy.advice.valid_seconds
-    same = attrgetter("supply_celsius", "fixed_supply_celsius")
+    same = attrgetter(
+        "supply_celsius", "fixed_supply_celsius", "unit_supply_celsius", "needs_watchdogs"
+    )
     if in_force and same(in_force) == same(advice):
         share_left = (in_force.expires_at.timestamp() - now) / valid_seconds
         if _RENEW_WITH_SHARE_LEFT < share_left <= 1:

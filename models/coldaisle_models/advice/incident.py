@@ -16,6 +16,7 @@ from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius, set
 from coldaisle_models.advice.air import LEAST_INLETS, Air, most_from_load_kelvin
 from coldaisle_models.advice.baseline import Baseline
 from coldaisle_models.advice.records import Incident, Memory, RackRise
+from coldaisle_models.advice.units.failure import Suspects, failed_units, watch_units
 from coldaisle_models.hall.history import History
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Flags, Floats, Indexes
@@ -69,9 +70,15 @@ def watch_for_failure(
     standing = replace(standing, baseline=baseline.including(air, seconds))
     lasting_kelvin = by_rack[1:].max(axis=0)
     standing = standing.remembering(racks=_rack_rises(state, memory, lasting_kelvin, air.at))
-    if air.can_show_a_failure and (failure := _failure(state, rise, by_rack)):
-        return _with_failure(state, standing, failure, air)
-    return _recover(state, standing, air)
+    standing, suspects = watch_units(state, standing)
+    if air.can_show_a_failure and (failure := _failure(state, rise, by_rack, suspects)):
+        standing = _with_failure(state, standing, failure, air)
+    else:
+        standing = _recover(state, standing, air)
+    incident = standing.memory.open_incident
+    if incident and (units := failed_units(state, suspects, incident)) != incident.units:
+        return _amended(standing, units=units)
+    return standing
 
 
 def onset(incident: Incident) -> float:
@@ -109,7 +116,9 @@ def _shared_rise(rise: Floats, group: Indexes) -> Floats:
     return shared
 
 
-def _failure(state: ZoneState, rise: Floats, by_rack: Floats) -> _Failure | None:
+def _failure(
+    state: ZoneState, rise: Floats, by_rack: Floats, suspects: Suspects
+) -> _Failure | None:
     rack, most = state.physics.rack, rise.max(axis=0)
     if np.nanmax(most) < _LEAST_SLOW_KELVIN:
         return None
@@ -123,9 +132,12 @@ def _failure(state: ZoneState, rise: Floats, by_rack: Floats) -> _Failure | None
 
     kelvin = by_rack.max(axis=0)
     is_alarming = (by_rack[0] >= _SUDDEN_RACK_KELVIN) | (kelvin >= rack_limit)
+    if suspects.is_clear:
+        is_alarming |= by_rack[0] >= _LEAST_SLOW_KELVIN
     has_risen = is_alarming | (kelvin >= max(_LEAST_SLOW_KELVIN, kelvin.max() / 2))
     inlets = has_risen[rack] & ~np.isnan(most)
-    in_racks = is_alarming.any() and has_risen.sum() > 1 and inlets.sum() >= LEAST_INLETS
+    least_racks = 1 if suspects.warm or suspects.silent else 2
+    in_racks = is_alarming.any() and has_risen.sum() >= least_racks and inlets.sum() >= LEAST_INLETS
     in_zone = _shared_rise(rise, np.zeros_like(rack))[:, 0]
     if not (in_racks or in_zone[0] >= SUDDEN_KELVIN or in_zone.max() >= limit.min()):
         return None
@@ -142,7 +154,9 @@ def _with_failure(
     if incident is None:
         opened = Incident(
             started_at=moment(air.at),
-            inlets_before_celsius=_mean(failure.before_celsius, _in_racks(state, failure.racks)),
+            inlets_before_celsius=_mean(
+                failure.before_celsius, state.physics.in_racks(failure.racks)
+            ),
             racks=tuple(sorted(failure.racks)),
             warming_since=_warming_since(memory, failure.racks),
         )
@@ -150,9 +164,9 @@ def _with_failure(
     racks = failure.racks.union(incident.racks)
     if not incident.racks or len(racks) == len(incident.racks):
         return standing
-    known = _in_racks(state, incident.racks)
+    known = state.physics.in_racks(incident.racks)
     before = np.where(known, incident.inlets_before_celsius, failure.before_celsius)
-    mean = _mean(before, _in_racks(state, racks))
+    mean = _mean(before, state.physics.in_racks(racks))
     return _amended(standing, racks=tuple(sorted(racks)), inlets_before_celsius=mean)
 
 
@@ -169,7 +183,7 @@ def _recover(state: ZoneState, standing: AdviceState, air: Air) -> AdviceState:
 
 def _is_cool_again(state: ZoneState, air: Air, incident: Incident) -> bool:
     """The racks' inlets are back where they were, or at least all have their margin."""
-    concerned = _in_racks(state, incident.racks)
+    concerned = state.physics.in_racks(incident.racks)
     # Racks that were switched off or taken away will never report that they have cooled.
     if air.is_down[concerned].all():
         concerned = np.ones_like(concerned)
@@ -242,13 +256,6 @@ def _rack_inlets_celsius(state: ZoneState) -> Floats:
     rack, inlets = state.physics.rack, state.inlet_reading_celsius
     counts = np.bincount(rack, ~np.isnan(inlets))
     return np.bincount(rack, np.nan_to_num(inlets)) / np.where(counts > 0, counts, np.nan)
-
-
-def _in_racks(state: ZoneState, racks: Iterable[str]) -> Flags:
-    """Without any rack, the whole zone."""
-    named = set(racks)
-    chosen = [rack in named or not named for rack in state.physics.rack_names]
-    return np.array(chosen)[state.physics.rack]
 
 
 def _mean(celsius: Floats, chosen: Flags) -> float:

@@ -24,6 +24,32 @@ _RISE = attrgetter("rise_kelvin")
 _SURGE_LAGS = np.linspace(0.0, 5.0, 21)
 
 
+@dataclass(frozen=True, eq=False)
+class InletLimits:
+    """The warmest air at each inlet, [node], as if it were the only one."""
+
+    state: ZoneState
+    at_peak: Floats
+    """That which puts it at its redline at peak load, or when it was the week's hottest."""
+    at_full: Floats
+    """The same at full load."""
+
+    def warmest_celsius(self, fixed_celsius: float, *, is_attended: bool) -> Floats:
+        """[2, node]: with the margin, and then for the case that a unit falls back by itself."""
+        policy, guarded = self.state.policy, self.state.guarded
+        at_peak, at_full = self.at_peak[guarded], self.at_full[guarded]
+        at_worst = at_full - policy.margin_kelvin / 2
+        if is_attended:
+            goal = np.maximum(at_full - policy.margin_kelvin, policy.min_supply_celsius)
+            at_worst = _surge_limits_celsius(self.state, at_peak, at_full, goal)
+        warmest = np.full((2, len(guarded)), np.inf)
+        warmest[0, guarded] = np.minimum(
+            at_peak - policy.margin_kelvin, np.maximum(at_worst, fixed_celsius)
+        )
+        warmest[1, guarded] = np.maximum(at_peak if is_attended else at_full, fixed_celsius)
+        return warmest
+
+
 @dataclass(frozen=True)
 class Limits:
     supply_celsius: float
@@ -38,6 +64,7 @@ class Limits:
     """Those that have the least room, at peak load or as pods have been placed."""
     unattended_celsius: float
     """Safe at full load, even if nothing ever lowers it."""
+    of_inlets: InletLimits
 
     def with_further_gain(self) -> "Limits":
         warmer = self.supply_celsius + self.further_gain_kelvin
@@ -81,9 +108,14 @@ def without_onset(peaks: Sequence[Peak], incident: Incident) -> tuple[Peak, ...]
     if not later:
         return tuple(peaks)
     usual = max(earlier, key=_RISE) if earlier else min(later, key=_RISE)
+    return (*earlier, *no_hotter(later, [usual]))
+
+
+def no_hotter(peaks: Sequence[Peak], others: Sequence[Peak]) -> tuple[Peak, ...]:
+    """The peaks with their load, but with no more heat than the hottest of the others."""
+    usual = max(others or peaks, key=_RISE)
     heat = {"rise_kelvin": usual.rise_kelvin, "inlet": usual.inlet}
-    cooled = (p.model_copy(update=heat) if _RISE(p) > _RISE(usual) else p for p in later)
-    return (*earlier, *cooled)
+    return tuple(p.model_copy(update=heat) if _RISE(p) > _RISE(usual) else p for p in peaks)
 
 
 def _unmatched(peaks: Sequence[Peak], until: float) -> tuple[Peak, ...]:
@@ -129,6 +161,9 @@ def limits(
     if in_surge < at_peak - policy.margin_kelvin:
         inlet = locations[at_full.argmin()].node
     hottest = (index for index in np.argsort(room)[:_HOTTEST_INLETS] if state.guarded[index])
+    own_room = room.copy()
+    if (index := state.physics.indexes.get(worst.inlet)) is not None:
+        own_room[index] = min(room[index], as_placed)
     return Limits(
         supply_celsius=min(at_peak - policy.margin_kelvin, in_surge),
         inlet=inlet,
@@ -136,22 +171,31 @@ def limits(
         placed_inlet=worst.inlet,
         hottest_inlets=frozenset([worst.inlet, *(locations[index].node for index in hottest)]),
         unattended_celsius=max(float(at_full.min()) - policy.margin_kelvin / 2, fixed_celsius),
+        of_inlets=InletLimits(state, own_room, at_full),
     )
 
 
 def _surge_limit_celsius(state: ZoneState, room: Floats, room_at_full: Floats) -> float:
-    """The warmest air from which cooling still wins the race against a sudden full load.
+    policy, guarded = state.policy, state.guarded
+    goal = max(room_at_full.min() - policy.margin_kelvin, policy.min_supply_celsius)
+    return float(_surge_limits_celsius(state, room[guarded], room_at_full[guarded], goal).min())
+
+
+def _surge_limits_celsius(
+    state: ZoneState, room: Floats, room_at_full: Floats, goal_celsius: Floats | float
+) -> Floats:
+    """For each inlet, the warmest air from which cooling wins the race against a sudden full load.
 
     The inlets warm with the air's lag. The supply falls with the cooling's, toward what suits full
     load, but only once the load is noticed. Half of the margin may be spent on the way.
     """
-    policy, guarded = state.policy, state.guarded
-    goal = max(room_at_full.min() - policy.margin_kelvin, policy.min_supply_celsius)
+    policy = state.policy
     seconds = NOTICE_SECONDS + _SURGE_LAGS * policy.advice.cooling_lag_seconds
     to_come = np.exp(-seconds / state.physics.lag_seconds)[:, None]
-    room_then = room_at_full[guarded] + to_come * (room[guarded] - room_at_full[guarded])
-    slack = room_then.min(axis=1) - policy.margin_kelvin / 2 - goal
-    return float(goal + (slack * np.exp(_SURGE_LAGS)).min())
+    room_then = room_at_full + to_come * (room - room_at_full)
+    slack = room_then - policy.margin_kelvin / 2 - goal_celsius
+    limits: Floats = goal_celsius + (slack * np.exp(_SURGE_LAGS)[:, None]).min(axis=0)
+    return limits
 
 
 def _room_celsius(state: ZoneState, read_at_celsius: float, use: Floats) -> Floats:

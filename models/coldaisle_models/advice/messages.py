@@ -1,6 +1,7 @@
 """What a cooling controller is told. These are the webhook's bodies."""
 
 from collections.abc import Iterator
+from operator import attrgetter
 from typing import Literal
 
 from pydantic import AwareDatetime, Field
@@ -42,6 +43,7 @@ class Alert(_Message):
     started_at: AwareDatetime
     ended_at: AwareDatetime | None = None
     racks: tuple[str, ...] | None = None
+    units: tuple[str, ...] | None = None
 
 
 Message = SetPoint | Withdrawal | Alert
@@ -67,14 +69,16 @@ def messages(zone: str, before: AdviceState, after: AdviceState, now: float) -> 
         return
     latest = after.memory.incidents[-1]
     # An incident that spreads to more racks is the same one, and pages nobody again.
-    told = [(each.started_at, each.ended_at) for each in before.memory.incidents[-1:]]
-    if told != [(latest.started_at, latest.ended_at)] or (is_first and latest.ended_at is None):
+    news = attrgetter("started_at", "ended_at", "units")
+    told = [news(each) for each in before.memory.incidents[-1:]]
+    if told != [news(latest)] or (is_first and latest.ended_at is None):
         yield Alert(
             zone=zone,
             issued_at=issued_at,
             started_at=latest.started_at,
             ended_at=latest.ended_at,
             racks=latest.racks or None,
+            units=latest.units or None,
         )
 
 

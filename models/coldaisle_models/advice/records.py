@@ -24,6 +24,10 @@ class Advice(Schema):
     unattended_supply_celsius: float | None = None
     """The warmest set point that keeps half the margin at full load for ever, or the fixed one if
     that is warmer. A CoolingUnit without a watchdog gets no more."""
+    unit_supply_celsius: dict[str, float] | None = None
+    """By CoolingUnit, a set point of its own, to which it moves as it would to `supplyCelsius`."""
+    needs_watchdogs: bool | None = None
+    """Whether those are safe only while every unit has a watchdog."""
     further_gain_kelvin: float
     """How much warmer the air can be under the recent placement than under an even spread. It is
     part of the advice only with spec.advice.countOnPlacement."""
@@ -37,6 +41,15 @@ class Advice(Schema):
 
     def is_valid(self, now: float) -> bool:
         return now < self.expires_at.timestamp()
+
+    def for_unit(self, unit: str) -> float:
+        return (self.unit_supply_celsius or {}).get(unit, self.supply_celsius)
+
+    def lowers_any(self, before: "Advice") -> bool:
+        """Whether the zone, or one of its units, is asked for colder air than it was."""
+        units = {*(self.unit_supply_celsius or ()), *(before.unit_supply_celsius or ())}
+        is_lowered = (self.for_unit(unit) < before.for_unit(unit) for unit in units)
+        return self.supply_celsius < before.supply_celsius or any(is_lowered)
 
 
 class Peak(Schema):
@@ -68,6 +81,23 @@ class Incident(Schema):
     """The racks whose inlets rose. Without any, it is the zone as a whole."""
     warming_since: AwareDatetime | None = None
     """When the air began to warm, if that is known."""
+    units: tuple[str, ...] = ()
+    """The cooling units that failed while others worked, where their readings tell."""
+
+
+class UnitAir(Schema):
+    """One cooling unit's supply air."""
+
+    supply_celsius: float
+    """As last read."""
+    read_at: AwareDatetime
+    """When that was."""
+    watched_since: AwareDatetime
+    """When it was first read."""
+    usual_celsius: float
+    """Its mean over a day, less the changes of its set point."""
+    swing_kelvin: float = 0.0
+    """Its mean distance from that."""
 
 
 class RackRise(Schema):
@@ -90,6 +120,10 @@ class Memory(Schema):
     """When it last stepped down without a need for safety."""
     probed_at: AwareDatetime | None = None
     """When the last probe began."""
+    units_probed_at: AwareDatetime | None = None
+    """When the last probe of several CoolingUnits began."""
+    units: dict[str, UnitAir] = Field(default_factory=dict)
+    """The air of each cooling unit, where the zone has several."""
     withdrawn_advice: Advice | None = None
     """The last advice that was withdrawn, which expired at that moment. The air lags behind it."""
     first_supply_celsius: float | None = None
@@ -114,3 +148,8 @@ class Memory(Schema):
     @property
     def open_incident(self) -> Incident | None:
         return next((each for each in self.incidents if each.ended_at is None), None)
+
+    def unit_supply_celsius(self, since: float) -> dict[str, float]:
+        """Of the units that were read from then on."""
+        fresh = {unit: air for unit, air in self.units.items() if air.read_at.timestamp() >= since}
+        return {unit: air.supply_celsius for unit, air in fresh.items()}

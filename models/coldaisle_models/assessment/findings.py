@@ -7,6 +7,7 @@ from pydantic import Field, computed_field
 from coldaisle_models.assessment.assumptions import Assumptions
 from coldaisle_models.assessment.figures import Figure, Finding
 from coldaisle_models.assessment.savings.findings import Lever, Savings, YearlyEnergy
+from coldaisle_models.assessment.unit_loss import UnitLoss
 from coldaisle_models.bundle.energy import NoSlope
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.physics.plant import Basis
@@ -172,6 +173,8 @@ class ZoneAssessment(Finding):
     limiting_inlets: tuple[Inlet, ...]
     """The hottest first."""
     inlets_over_redline: int
+    unit_losses: tuple[UnitLoss, ...] = ()
+    """For each cooling unit, where several report their supply air."""
     coverage: Coverage
     detail: Detail = Field(default=Detail(), exclude=True)
 

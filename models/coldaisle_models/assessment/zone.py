@@ -23,6 +23,7 @@ from coldaisle_models.assessment.savings.learned import learn_facility
 from coldaisle_models.assessment.savings.scheduling import Scheduling
 from coldaisle_models.assessment.savings.servers import server_power
 from coldaisle_models.assessment.savings.zone import Air, energy_and_levers
+from coldaisle_models.assessment.unit_loss import unit_losses
 from coldaisle_models.files.telemetry.grid import to_history
 from coldaisle_models.hall.frozen_inlets import runs_in, without_frozen_inlets
 from coldaisle_models.hall.topology import Location
@@ -99,6 +100,9 @@ def assess_zone(
         model_error=gain.model_error if gain else None,
         limiting_inlets=tuple(inlets[:_LIMITING_INLETS]),
         inlets_over_redline=sum(inlet.readings_over_redline > 0 for inlet in inlets),
+        unit_losses=unit_losses(
+            believed, {each.node: each.today_celsius for each in measuring}, policy.redline_celsius
+        ),
         coverage=covered,
         detail=Detail(
             locations=tuple(locations),

@@ -5,6 +5,7 @@ from typing import Literal
 from pydantic import Field
 
 from coldaisle_models.bundle.energy import PlantFit, ServerFit
+from coldaisle_models.bundle.mixing import MixingFit
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.schema import Schema
 
@@ -123,6 +124,8 @@ class Manifest(Schema):
     """How each hardware type's power follows its inlet."""
     plant: PlantFit | None = None
     """What the cooling's meter has shown."""
+    mixing: MixingFit | None = None
+    """Each cooling unit's share of each inlet's air, once the readings tell any two apart."""
 
     @property
     def has_q_network(self) -> bool:

@@ -80,6 +80,8 @@ class ZoneModel:
 
     def __init__(self, bundle: Bundle) -> None:
         self.manifest = manifest = bundle.manifest
+        if manifest.mixing and len(manifest.mixing.shares) != len(manifest.locations):
+            raise BundleError("the cooling units' shares do not describe each node")
         self.power = _load_power(bundle, "power", manifest.power)
         self.counters = _load_power(bundle, "counters", manifest.counters)
         self.inlet = _load_inlet(bundle, manifest.inlet)

@@ -5,7 +5,7 @@ fixed set point. That keeps the differences that the site chose, and suits retur
 """
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from statistics import fmean
 
@@ -50,6 +50,7 @@ def actuation(units: Sequence[Unit], now: float) -> Actuation | None:
         step_kelvin=max(unit.degrees.step_kelvin for unit in taken),
         is_guarded=all(unit.is_guarded(now) for unit in taken),
         may_raise=all(unit.state.is_well for unit in units),
+        unit_shifts_kelvin={u.name: u.shift_kelvin(now) for u in taken if not u.regulates_return},
     )
 
 
@@ -58,17 +59,15 @@ def plan_writes(
     advice: Advice | None,
     policy: ZonePolicy,
     now: float,
-    set_points_celsius: Mapping[str, float] | None = None,
     *,
     is_last_chance: bool = False,
 ) -> dict[str, Command]:
     """A command for each of a zone's units, whose memories include the latest read.
 
-    `set_points_celsius` gives units advice of their own, on the scale of the zone's. With
-    `is_last_chance`, a write that failed is repeated without a pause.
+    With `is_last_chance`, a write that failed is repeated without a pause.
     """
     zone = actuation(units, now)
-    asked = _asked_kelvin(units, advice, zone, now, set_points_celsius or {})
+    asked = _asked_kelvin(units, advice, zone, now)
     lag = max((asked[u.name] - u.shift_kelvin(now) for u in units if asked), default=0.0)
     commands = {}
     for unit in units:
@@ -88,7 +87,6 @@ def _asked_kelvin(
     advice: Advice | None,
     zone: Actuation | None,
     now: float,
-    own_celsius: Mapping[str, float],
 ) -> dict[str, float]:
     """How far the advice asks each unit to move. Empty without advice that may be obeyed."""
     if not (zone and advice and advice.is_valid(now) and (fixed := advice.fixed_supply_celsius)):
@@ -96,8 +94,11 @@ def _asked_kelvin(
     if not is_same(fixed, zone.fixed_celsius or fixed):
         return {}  # It was worked out before the units were found, from another set point.
     warmest = math.inf if zone.is_guarded else advice.unattended_supply_celsius or fixed
-    asked = {u.name: own_celsius.get(u.name, advice.supply_celsius) for u in units}
-    return {name: min(celsius, warmest) - fixed for name, celsius in asked.items()}
+    own = advice.unit_supply_celsius or {}
+    if advice.needs_watchdogs:
+        own = {name: min(celsius, warmest) for name, celsius in own.items()}
+    common = min(advice.supply_celsius, warmest)
+    return {unit.name: own.get(unit.name, common) - fixed for unit in units}
 
 
 def _command(

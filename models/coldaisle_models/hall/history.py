@@ -24,6 +24,8 @@ class History:
     """A [time, node] array for each field that has any value, `perf_<event>` included."""
     frozen_celsius: Mapping[str, float] = dataclasses.field(default_factory=dict)
     """By node, the value at which its inlet is still frozen, once those readings are left out."""
+    unit_supply_celsius: Mapping[str, Floats] = dataclasses.field(default_factory=dict)
+    """By cooling unit, its own supply air [time]."""
 
     def column(self, field: str) -> Floats:
         """All unknown for a field that has no value."""
@@ -48,7 +50,8 @@ class History:
 
     def during(self, steps: slice | Flags) -> "History":
         columns = {field: values[steps] for field, values in self.columns.items()}
-        return replace(self, times=self.times[steps], columns=columns)
+        units = {unit: values[steps] for unit, values in self.unit_supply_celsius.items()}
+        return replace(self, times=self.times[steps], columns=columns, unit_supply_celsius=units)
 
     def of(self, locations: Sequence[Location]) -> "History":
         """The readings of these nodes, by name. A node that is not here has none."""

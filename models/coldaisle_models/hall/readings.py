@@ -29,6 +29,9 @@ INTERNAL_FIELDS = ("cpu_celsius", "gpu_celsius", "fan_rpm")
 
 COUNTER_PREFIX = "perf_"
 
+UNIT_PREFIX = "supply_celsius:"
+"""With a cooling unit's name, it heads the column of that unit's own supply air."""
+
 POSSIBLE: dict[str, tuple[float, float]] = {
     **dict.fromkeys(USAGE_FIELDS, (0.0, 1.0)),
     # Failed sensors send -128, 0, 4, 121 and 127. Real inlets go as low as 8 °C, and the upper

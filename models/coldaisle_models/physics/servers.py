@@ -59,3 +59,14 @@ class Servers:
                     self._slopes[number] @ (watts @ moved).T / watts.sum()
                 )
         return total
+
+    def watts_with(
+        self, power_watts: Floats, inlet_celsius: Floats, warmer_kelvin: Floats
+    ) -> Floats:
+        """The same if each inlet were warmer by its own `warmer_kelvin`, [draw]."""
+        moved = kelvin_in_pieces(inlet_celsius + warmer_kelvin) - kelvin_in_pieces(inlet_celsius)
+        total = np.zeros(len(self._slopes[0]))
+        for number, slopes in enumerate(self._slopes):
+            if (watts := power_watts * (self._type == number)).sum() > 0:
+                total += watts.sum() * np.exp(slopes @ (watts @ moved) / watts.sum())
+        return total

@@ -1,6 +1,6 @@
 """How a zone's power and inlets answer load: its trained model, fitted to today's nodes."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Collection, Mapping, Sequence
 
 import numpy as np
 
@@ -9,11 +9,12 @@ from coldaisle_models.bundle.tiles import NO_NODE
 from coldaisle_models.hall.meters import SharedMeters, generic_watts
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.physics.heat import Heat, OwnHeat, SharedHeat
+from coldaisle_models.physics.mixing import Mixing
 from coldaisle_models.physics.neighbours import CAUTION, Neighbours
 from coldaisle_models.physics.tiled_heat import TiledHeat, heat_rows
 from coldaisle_models.physics.total_power import TotalPower
 from coldaisle_models.policy.zone import ZonePolicy
-from coldaisle_models.support.arrays import Floats, Indexes
+from coldaisle_models.support.arrays import Flags, Floats, Indexes
 from coldaisle_models.support.groups import grouped
 
 KNOTS = np.linspace(0.0, 1.0, 21)
@@ -97,6 +98,7 @@ class ZonePhysics:
         self.full_kelvin = self.heat.warming_kelvin((curves[:, -1] - curves[:, 0]) * self.is_server)
         """What full load on every server adds to each inlet."""
 
+        self.mixing = Mixing.of(model.manifest if model else None, locations)
         self.server_fits = model.manifest.servers if model else ()
         self.plant_fit = model.manifest.plant if model else None
         self._total_power: tuple[object, TotalPower] | None = None
@@ -114,6 +116,10 @@ class ZonePhysics:
         # Holding the latest settings lets the next comparison succeed on identity.
         self._total_power = settings, total
         return total
+
+    def in_racks(self, racks: Collection[str]) -> Flags:
+        """The nodes of those racks. Without any rack, the whole zone."""
+        return np.array([rack in racks or not racks for rack in self.rack_names])[self.rack]
 
     def power_curves(self, usage: Mapping[str, Floats]) -> Floats:
         """Watts at each knot, [node, knot], with the other inputs as in `usage`. Never falling."""

@@ -154,7 +154,7 @@ def decide(fleet: Fleet, pod: Pod, nodes: Sequence[str]) -> Decision:
     setbacks: dict[Rule, Amounts | None] = {
         "Reserve": reserve,
         "Preference": _shortfall(pod.preferences, eligible) if pod.preferences else None,
-        "CoolingIncident": fleet.in_zones(_has_failed, numbers) if in_incident else None,
+        "CoolingIncident": fleet.take(map(_failure, zones), numbers, 0) if in_incident else None,
         "Replicas": crowded,
         "Draining": fleet.take((z.draining for z in zones), numbers, False) if switches else None,
         "Company": None if pod.company is None else _shortfall([pod.company], eligible),
@@ -223,8 +223,11 @@ def _may_be_taken(fleet: Fleet, pod: Pod, numbers: Indexes) -> Flags:
     return fleet.take(with_them, numbers, 0) > 0
 
 
-def _has_failed(zone: ZoneState) -> bool:
-    return zone.in_incident
+def _failure(zone: ZoneState) -> Amounts:
+    """0 where cooling works, 2 where it has failed, and 1 where other units still serve."""
+    if zone.starved is None:
+        return np.full(len(zone.fresh), 2 * zone.in_incident)
+    return 1 + zone.starved
 
 
 def _price(

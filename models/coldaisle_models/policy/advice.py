@@ -12,7 +12,10 @@ class AdvicePolicy(Schema):
     """Also advise the further gain that holds only while Coldaisle places the pods."""
     probe: bool = False
     """Step between safe set points until `cooling_watts` shows what warmer air saves. It needs a
-    supply sensor, and takes at most ten days in thirty."""
+    supply sensor, and takes at most ten days in thirty. It also lowers several CoolingUnits in
+    turn, until it is known where their air goes."""
+    unit_spread_kelvin: float = Field(default=3.0, ge=0, le=6)
+    """How much further one CoolingUnit may be moved than another. With 0 they move together."""
     peak_hours: int = Field(default=168, ge=1, le=168)
     """How far back the peak load is remembered, at which the advice keeps the margin."""
     cooling_lag_seconds: float = Field(default=300.0, ge=1, le=3600)

@@ -81,6 +81,8 @@ class Draft:
         zone, index = self.fleet.locate(move.destination)
         if zone.stopped[index] or zone.draining[index]:
             return False
+        if zone.in_incident and not self.fleet.locate(move.pod.node)[0].in_incident:
+            return False
         return not is_hot(self.fleet, move.destination) and not any(
             _overheats(*pair) for pair in changed_zones(self.fleet, after)
         )

@@ -40,6 +40,9 @@ def plan_moves(
     if most_moves:
         fresh = fleet.per_node(lambda zone: zone.fresh & zone.physics.is_server)
         pods = [pod for pod in pods if pod.node in fleet.numbers and fresh[fleet.numbers[pod.node]]]
+        if any(zone.in_incident for zone in fleet.zones):
+            draft = _evacuate(draft, pods, most_moves)
+            pods = [pod for pod in pods if not fleet.locate(pod.node)[0].in_incident]
         draft = _relieve(draft, pods, most_moves)
 
         moved = {move.pod.uid for move in draft.moves}
@@ -51,6 +54,8 @@ def plan_moves(
             draft, [pod for pod in pods if not packs[fleet.numbers[pod.node]]], most_moves
         )
         for number, zone in enumerate(fleet.zones):
+            if zone.in_incident:
+                continue
             if zone.policy.switches_nodes:
                 # Node power picks no node that holds a pod which was moved lately.
                 draft = drain(draft, number, unmoved, most_moves)
@@ -58,6 +63,25 @@ def plan_moves(
                 draft = consolidate(draft, number, pods, most_moves)
     batch = draft.moves[: draft.batched]
     return Plan(draft.moves, batch, gain(fleet, draft.fleet), draft.fleet)
+
+
+def _evacuate(start: Draft, pods: Sequence[RunningPod], most_moves: int) -> Draft:
+    """Empty the nodes that have lost their margin to a failed cooling unit, the hottest first."""
+
+    def lacking_kelvin(zone: ZoneState) -> Floats:
+        if zone.starved is None:
+            return np.zeros(len(zone.fresh))
+        over = zone.inlet_celsius - zone.redline_celsius + zone.policy.margin_kelvin
+        return np.maximum(over, 0.0) * zone.starved
+
+    def harm(zone: ZoneState, demand: Demand) -> Floats:
+        return lacking_kelvin(zone) * zone.added_watts(demand)
+
+    def serves(before: Fleet, after: Fleet, move: Move) -> bool:
+        zone, index = before.locate(move.destination)
+        return not zone.in_incident or (zone.starved is not None and not zone.starved[index])
+
+    return [start, *_greedy(start, pods, most_moves, Purpose.RELIEVE, harm, serves)][-1]
 
 
 def _relieve(start: Draft, pods: Sequence[RunningPod], most_moves: int) -> Draft:

@@ -5,7 +5,7 @@ show yet. A whole-degree reading only bounds the inlet to ±0.5 K, so within tha
 estimate is used.
 """
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 
 import numpy as np
 
@@ -39,14 +39,20 @@ def estimate(
     nodes: Sequence[NodeSnapshot],
     now: float,
     latches: Latches | None = None,
+    unit_supply_celsius: Mapping[str, float] | None = None,
 ) -> ZoneState:
     """`nodes` follows `physics.locations`, and `latches` comes from the state before."""
     rows = node_rows(nodes, physics.lag_seconds, now)
-    return estimate_from_rows(physics, policy, rows, now, latches)
+    return estimate_from_rows(physics, policy, rows, now, latches, unit_supply_celsius)
 
 
 def estimate_from_rows(
-    physics: ZonePhysics, policy: ZonePolicy, nodes: NodeRows, now: float, latches: Latches | None
+    physics: ZonePhysics,
+    policy: ZonePolicy,
+    nodes: NodeRows,
+    now: float,
+    latches: Latches | None,
+    unit_supply_celsius: Mapping[str, float] | None = None,
 ) -> ZoneState:
     """The state shares no memory with `nodes`."""
     latches = latches or Latches({}, frozenset(), frozenset())
@@ -71,7 +77,8 @@ def estimate_from_rows(
         for watts in (settled_watts, running_watts, idle_watts):
             np.copyto(watts, off.standby_watts, where=off.stopped)
         np.copyto(felt_watts, off.standby_watts, where=off.feels_stopped)
-    inlet_now, guarded, supply = _inlets_now(physics, readings, felt_watts)
+    units = unit_supply_celsius or {}
+    inlet_now, guarded, supply = _inlets_now(physics, readings, felt_watts, units)
     guarded &= ~off.stopped
     inlet = inlet_now + physics.heat.warming_kelvin(settled_watts - felt_watts)
     idle_inlet = inlet_now + physics.heat.warming_kelvin(idle_watts - felt_watts)
@@ -96,6 +103,7 @@ def estimate_from_rows(
         supply_celsius=supply,
         has_supply_reading=not np.isnan(readings["supply_celsius"]).all(),
         has_cooling_reading=not np.isnan(readings["cooling_watts"]).all(),
+        unit_supply_celsius=units,
         redline_celsius=redline,
         curves=curves,
         utilization=settled,
@@ -179,13 +187,19 @@ def _meter_bias(
 
 
 def _inlets_now(
-    physics: ZonePhysics, readings: dict[str, Floats], felt_watts: Floats
+    physics: ZonePhysics,
+    readings: dict[str, Floats],
+    felt_watts: Floats,
+    units: Mapping[str, float],
 ) -> tuple[Floats, Flags, float]:
     """Each inlet, whether it is better than a guess, and the supply air."""
     reading, supplies = readings["inlet_celsius"], readings["supply_celsius"]
     rise = physics.rise_kelvin(felt_watts[None])[0]
     supply = trimmed_mean(supplies)
     supplies = physics.supply_at_inlets(np.where(np.isnan(supplies), supply, supplies))
+    if physics.mixing and units:
+        rise = rise + physics.mixing.departures_kelvin(physics.mixing.in_order(units))
+        supplies = physics.supply_at_inlets(np.full(len(rise), supply))
     modelled = rise + np.nan_to_num(supplies)
     # What all inlets read above the model is the supply air if that is unmeasured, else drift.
     common = trimmed_mean(reading - modelled)

@@ -1,6 +1,6 @@
 """Where a zone is heading, once the load that is already placed has settled."""
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Mapping
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from typing import Any, TypeVar
@@ -97,6 +97,10 @@ class ZoneState:
     has_cooling_reading: bool = False
     in_incident: bool = False
     """The zone's cooling has failed."""
+    starved: Flags | None = None
+    """The inlet depends on the unit that failed. None unless an incident names one."""
+    unit_supply_celsius: Mapping[str, float] = field(default_factory=dict)
+    """By cooling unit, its own supply air."""
     _remembered: dict[Hashable, Any] = field(default_factory=dict, init=False, repr=False)
 
     @property

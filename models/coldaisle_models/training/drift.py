@@ -11,6 +11,7 @@ from coldaisle_models.bundle.runtime import InletModel, ZoneModel
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.stopped import without_stopped_readings
 from coldaisle_models.physics.forecast import from_load
+from coldaisle_models.physics.mixing import Mixing, with_mixed_supply
 from coldaisle_models.physics.own_watts import own_watts
 from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.support.series import known_mean
@@ -58,6 +59,7 @@ def check_fit(model: ZoneModel, history: History) -> Fit:
         return Fit({}, {})
     history = history.of(model.manifest.locations)
     history = without_stopped_readings(history)
+    history = with_mixed_supply(history, Mixing.of(model.manifest, history.locations))
     departures, swings = _departures(model.inlet, history, own_watts(history, model.power))
     spells = _spell_means(history, departures)[-_SPELLS:]
     if len(spells) < _SPELLS:

@@ -11,6 +11,7 @@ from coldaisle_models.bundle.runtime import Graph, PowerModel, ZoneModel
 from coldaisle_models.hall.frozen_inlets import without_frozen_inlets
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.stopped import with_standby, without_stopped_readings
+from coldaisle_models.physics.mixing import Mixing, with_mixed_supply
 from coldaisle_models.physics.own_watts import own_watts
 from coldaisle_models.support.errors import TooLittleDataError
 from coldaisle_models.training.contest import check_method, split_steps
@@ -18,6 +19,7 @@ from coldaisle_models.training.energy.plant import fit_plant
 from coldaisle_models.training.energy.servers import fit_servers
 from coldaisle_models.training.inlet.score import Trial
 from coldaisle_models.training.inlet.train import INLET_METHODS, fit_inlet, train_inlet
+from coldaisle_models.training.mixing import fit_mixing, to_fit
 from coldaisle_models.training.policy.train import POLICY_METHODS, with_q_network
 from coldaisle_models.training.power.train import train_counters, train_power
 
@@ -65,8 +67,10 @@ def _train_models(
     counters = train_counters(history, power_method)
     metered = power or counters
     watts = with_standby(history, metered.watts) if metered else own_watts(history, None)
+    mixing = fit_mixing(history, watts, earlier)
     try:
-        inlet = train_inlet(history, watts, inlet_method, _start(earlier, history))
+        mixed = with_mixed_supply(history, mixing)
+        inlet = train_inlet(mixed, watts, inlet_method, _start(earlier, history))
     except TooLittleDataError as reason:
         if metered is None:
             raise TooLittleDataError(
@@ -87,6 +91,7 @@ def _train_models(
         frozen_inlets_celsius=dict(history.frozen_celsius),
         servers=fit_servers(history, power.manifest.metered if power else (), earlier),
         plant=fit_plant(history, watts, earlier.plant if earlier else None),
+        mixing=to_fit(mixing) if mixing else None,
     )
     graphs = {
         "power": power and power.graph,
@@ -113,7 +118,9 @@ def is_worse(
     first = max(unseen, split_steps(history)[1].start)
     if len(history.times) - first < _MIN_UNSEEN_STEPS:
         return False
-    history = without_stopped_readings(history)
+    history = with_mixed_supply(
+        without_stopped_readings(history), Mixing.of(new, history.locations)
+    )
     ours, theirs = ZoneModel(candidate), ZoneModel(current)
     with threadpool_limits(1):
         checks = (_power_is_worse, _inlet_is_worse)

@@ -7,7 +7,7 @@ from dataclasses import replace
 from http import HTTPStatus
 
 from coldaisle_cluster.api.client import ApiError
-from coldaisle_cluster.resources import CoolingZone
+from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT
 from coldaisle_models.advice.advice_state import AdviceState
 from coldaisle_models.advice.advise import advise
@@ -137,7 +137,7 @@ class Adviser:
             async with asyncio.timeout(_WRITE_SECONDS):
                 await write_status(self._api, zone, status)
                 self._written_at[zone.metadata.name] = now
-                if status.in_incident != zone.status.in_incident:
+                if _trouble(status) != _trouble(zone.status):
                     await self._announce(zone, standing, now)
         except (ApiError, TimeoutError) as error:
             # After a conflict, the next round sees the newer object.
@@ -161,7 +161,11 @@ class Adviser:
 
 
 def _can_wait(message: Message, before: AdviceState, now: float) -> bool:
+    if not (isinstance(message, SetPoint) and message.advice):
+        return False
     in_force = before.in_force(now)
-    return isinstance(message, SetPoint) and (
-        in_force is None or message.supply_celsius >= in_force.supply_celsius
-    )
+    return in_force is None or not message.advice.lowers_any(in_force)
+
+
+def _trouble(status: CoolingZoneStatus) -> tuple[bool, tuple[str, ...]]:
+    return status.in_incident, status.failed_units

@@ -45,6 +45,9 @@ class AdviceMetrics:
             "zone",
             "rack",
         )
+        self._units = gauge(
+            "cooling_incident_unit_info", "A cooling unit that failed in it.", "zone", "unit"
+        )
         self.webhook_requests = registry.counter(
             "webhook_requests",
             "Requests to the cooling controller, by the message's kind: delivered or failed.",
@@ -65,3 +68,4 @@ class AdviceMetrics:
         show(self._incident, {zone: each.in_incident for zone, each in states.items()})
         failed = {zone: i for zone, each in states.items() if (i := each.memory.open_incident)}
         show(self._racks, {(zone, rack): 1 for zone, each in failed.items() for rack in each.racks})
+        show(self._units, {(zone, unit): 1 for zone, each in failed.items() for unit in each.units})

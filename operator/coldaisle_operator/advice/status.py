@@ -9,7 +9,7 @@ from coldaisle_models.advice.records import Memory
 from coldaisle_models.hall.topology import natural_key
 from coldaisle_operator.reporting.conditions import condition, merged
 
-_RESTLESS = {"inferred_supply_celsius", "hottest_inlets", "racks"}
+_RESTLESS = {"inferred_supply_celsius", "hottest_inlets", "racks", "units"}
 """These follow the sensors' noise, so they are stored only along with something else."""
 
 _REAL_RISE_KELVIN = 0.75
@@ -34,12 +34,16 @@ def with_advice(status: CoolingZoneStatus, standing: AdviceState, now: float) ->
 def incident_condition(standing: AdviceState, now: float) -> Condition:
     if incident := standing.memory.open_incident:
         racks = ", ".join(sorted(incident.racks, key=natural_key))
+        units = ", ".join(sorted(incident.units, key=natural_key))
         message = (
             f"Inlets rose together, from a mean of {incident.inlets_before_celsius:g} °C,"
-            " by more than load and the set point explain. Check the cooling units."
+            " by more than load and the set point explain. "
+            f"{f'Failed: {units}.' if units else 'Check the cooling units.'}"
             f"{racks and f' Racks: {racks}.'}"
         )
-        return condition(COOLING_INCIDENT, True, "InletsRose", message, now)
+        return condition(
+            COOLING_INCIDENT, True, "UnitFailed" if units else "InletsRose", message, now
+        )
     if standing.in_incident is False:
         return condition(COOLING_INCIDENT, False, "NoSignOfFailure", "", now)
     message = "Too few inlets have a fresh reading to tell."

@@ -7,7 +7,8 @@ import time
 from collections import defaultdict
 from contextlib import suppress
 
-from coldaisle_cluster.api.client import Json
+from coldaisle_cluster.api.client import ApiError, Json
+from coldaisle_cluster.cooling_units.uninstall import release_uninstall
 from coldaisle_cluster.resources import CoolingUnit, CoolingUnitStatus
 from coldaisle_models.advice.actuation import Actuation
 from coldaisle_models.advice.messages import Alert, Message, SetPoint
@@ -17,12 +18,13 @@ from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_operator.context import Operator
 from coldaisle_operator.cooling_units.link import Link
 from coldaisle_operator.cooling_units.metrics import UnitMetrics
-from coldaisle_operator.cooling_units.status import zone_air
+from coldaisle_operator.cooling_units.status import delivered_celsius, zone_air
 
 logger = logging.getLogger(__name__)
 
+_SOURCE = "CoolingUnits"
 _FEEDS_PER_TIMEOUT = 4
-_RESTORE_SECONDS = 12.0
+_RESTORE_SECONDS, _RELEASE_SECONDS = 12.0, 1.0
 
 
 class UnitController:
@@ -63,6 +65,11 @@ class UnitController:
         units = [link.unit for link in self._links.values() if link.zone == zone]
         return actuation(units, self._store.clock())
 
+    def held_units(self) -> dict[str, bool]:
+        """Those that are in Control or not yet released, and whether each is in Control."""
+        held = (link for link in self._links.values() if link.unit.wants_control or link.is_held)
+        return {link.name: link.unit.wants_control for link in held}
+
     def statuses(self) -> dict[tuple[str, str], CoolingUnitStatus]:
         return {(link.zone, link.name): link.status for link in self._links.values()}
 
@@ -72,6 +79,7 @@ class UnitController:
         zones = self._by_zone()
         for zone in self._fed_zones - zones.keys():
             self._store.put_zone_air(zone, {})
+            self._store.put_unit_air(zone, _SOURCE, {})
         self._fed_zones = set(zones)
         for zone, links in zones.items():
             # A unit that has moved to this zone may still be in its old one's round.
@@ -85,6 +93,7 @@ class UnitController:
         for task in self._rounds.values():
             task.cancel()
         await asyncio.gather(*self._rounds.values(), return_exceptions=True)
+        was_holding = bool(self.held_units())
         owing = [link for link in self._links.values() if link.unit.memory.owes_restore]
         with suppress(TimeoutError):
             async with asyncio.timeout(_RESTORE_SECONDS):
@@ -93,6 +102,10 @@ class UnitController:
             link.close()
             if (memory := link.unit.memory).owes_restore:
                 logger.error("CoolingUnit %s is NOT back at %s °C", link.name, memory.first_celsius)
+        if was_holding and not any(link.unit.memory.owes_restore for link in owing):
+            with suppress(ApiError, TimeoutError):
+                async with asyncio.timeout(_RELEASE_SECONDS):
+                    await release_uninstall(self._operator.api, self._operator.settings.namespace)
 
     def _by_zone(self) -> dict[str, list[Link]]:
         zones = defaultdict(list)
@@ -114,6 +127,8 @@ class UnitController:
             link.is_busy = True
         await asyncio.gather(*(link.read() for link in links))
         self._store.put_zone_air(name, zone_air([link.status for link in links]))
+        supplies = {link.name: c for link in links if (c := delivered_celsius(link.status))}
+        self._store.put_unit_air(name, _SOURCE, supplies if len(links) > 1 else {})
         zone = self._store.zones.get(name)
         # Until the advice first speaks after a restart, what it last stored holds.
         advice = self._advice.get(name, zone.status.advice if zone else None)

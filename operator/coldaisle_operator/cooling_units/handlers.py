@@ -10,9 +10,11 @@ from coldaisle_cluster.resources.base import GROUP, VERSION
 from coldaisle_operator.context import Operator
 from coldaisle_operator.cooling_units.controller import UnitController
 from coldaisle_operator.cooling_units.metrics import UnitMetrics
+from coldaisle_operator.cooling_units.uninstall import UninstallHold
 from coldaisle_operator.watching import KopfWatch
 
 _TICK_SECONDS = 0.25
+_HOLD_SECONDS = 3.0
 
 
 def register(operator: Operator) -> None:
@@ -27,4 +29,5 @@ def register(operator: Operator) -> None:
 
     operator.metrics.on_scrape(lambda: metrics.show(units.statuses()))
     operator.repeat(Loop("units", units.start_due_rounds, _TICK_SECONDS))
+    operator.repeat(Loop("uninstall", UninstallHold(operator, units).keep, _HOLD_SECONDS))
     operator.controllers.append(units)

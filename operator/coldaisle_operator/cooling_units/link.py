@@ -61,6 +61,11 @@ class Link:
         return self._resource.spec.zone
 
     @property
+    def is_held(self) -> bool:
+        """It owes a restore, or its resource still says so."""
+        return self.unit.memory.owes_restore or (self._resource.is_held and not self.is_gone)
+
+    @property
     def explanation(self) -> str:
         return explain(self.unit, self._reading, self._write_problem)
 

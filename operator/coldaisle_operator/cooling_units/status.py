@@ -8,6 +8,7 @@ from coldaisle_cluster.cooling_units.client import UnitReading
 from coldaisle_cluster.cooling_units.wording import explain
 from coldaisle_cluster.resources import CoolingUnitStatus
 from coldaisle_models.cooling_units.unit import Unit
+from coldaisle_models.hall.readings import is_possible
 from coldaisle_models.support.schema import moment
 from coldaisle_operator.reporting.conditions import condition, merged
 
@@ -57,11 +58,17 @@ def is_worth_writing(before: CoolingUnitStatus, after: CoolingUnitStatus) -> boo
     )
 
 
+def delivered_celsius(unit: CoolingUnitStatus) -> float | None:
+    """The unit's supply air. The sensor of one on standby reads the room."""
+    celsius = unit.supply_celsius
+    is_real = celsius and unit.fan_speed != 0 and is_possible("supply_celsius", celsius)
+    return celsius if is_real else None
+
+
 def zone_air(units: Sequence[CoolingUnitStatus]) -> dict[str, float]:
     """The fields of a Reading that a zone's units give."""
     air = {}
-    # The sensor of a unit on standby reads the room.
-    if supplies := [u.supply_celsius for u in units if u.supply_celsius and u.fan_speed != 0]:
+    if supplies := list(filter(None, map(delivered_celsius, units))):
         air["supply_celsius"] = round(fmean(supplies), 1)
     if speeds := [unit.fan_speed for unit in units if unit.fan_speed is not None]:
         air["cooling_fan_speed"] = round(fmean(speeds), 2)

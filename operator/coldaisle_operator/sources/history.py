@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 import numpy as np
 import polars as pl
 
-from coldaisle_models.hall.readings import RECORDED
+from coldaisle_models.hall.readings import RECORDED, UNIT_PREFIX
 from coldaisle_models.support.arrays import Floats
 from coldaisle_operator.sources.best_values import (
     NO_POWER,
@@ -20,7 +20,9 @@ from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.matching.names import Directory, Matching, Origin
 from coldaisle_operator.sources.queries.feeds import Feed, OwnFeed, PresetFeed, one_of
 from coldaisle_operator.sources.queries.prometheus import Json, Labels, Prometheus
+from coldaisle_operator.sources.queries.unit_series import unit_series
 from coldaisle_operator.sources.sensor_choice import SensorChooser
+from coldaisle_operator.sources.totals import unit_mean
 
 _MAX_STEPS = 10_000  # Prometheus refuses more than 11,000.
 _MAX_VALUES = 40_000
@@ -78,7 +80,15 @@ class HistoryReader:
         self._chooser = SensorChooser()
         self._plans: dict[Feed, tuple[Matching | None, str]] = {}
         self._series = len(nodes)
+        self._zones = np.array(
+            [
+                directory.machines[node].zone if node in directory.machines else ""
+                for node in self._nodes
+            ]
+        )
+        self._units: set[str] = set()
         for feed, listed in found.items():
+            self._units |= {unit for _, unit in unit_series(feed, listed, set(self._zones))}
             if isinstance(feed, OwnFeed):
                 self._plans[feed] = None, ""
                 self._series = max(self._series, len(listed))
@@ -95,7 +105,9 @@ class HistoryReader:
         `with_off` keeps the 0 W of a node that is switched off, as a telemetry file does.
         """
         candidates: dict[tuple[str, int], list[Candidate]] = defaultdict(list)
-        for feed, by_node in self._candidates(steps):
+        units = {u: np.full((len(steps), len(self._nodes)), np.nan) for u in sorted(self._units)}
+        for feed, answer, by_node in self._candidates(steps):
+            self._fill_units(units, feed, answer)
             for column, node in enumerate(self._nodes):
                 if node in by_node:
                     candidates[feed.field, column].append(by_node[node])
@@ -113,6 +125,7 @@ class HistoryReader:
                 self.findings.exporters[field][node] = own[used[-1]].exporter
         if with_off:
             _keep_switched_off(columns, candidates)
+        columns |= {UNIT_PREFIX + unit: celsius for unit, celsius in units.items()}
         times, nodes = heard.nonzero()
         rows = {
             "time": np.array(steps, float)[times],
@@ -120,6 +133,15 @@ class HistoryReader:
             **{field: values[heard].round(_DECIMALS) for field, values in columns.items()},
         }
         return pl.DataFrame(rows, nan_to_null=True)
+
+    def _fill_units(self, units: Mapping[str, Floats], feed: Feed, answer: list[Series]) -> None:
+        """Repeat each cooling unit's supply air on the nodes of its zone."""
+        listed = (series.labels for series in answer)
+        for (zone, unit), at in unit_series(feed, listed, set(self._zones)).items():
+            if unit in units:
+                celsius = unit_mean(feed.field, np.array([answer[each].values for each in at]))
+                celsius[np.isinf(celsius)] = np.nan
+                units[unit][:, self._zones == zone] = celsius[:, None]
 
     def _plan(self, feed: PresetFeed, listed: Sequence[Labels]) -> None:
         matching = self._directory.match(listed)
@@ -134,7 +156,9 @@ class HistoryReader:
                 only, self._series = "", max(self._series, len(own) + len(others))
             self._plans[feed] = Matching(own, {}), only
 
-    def _candidates(self, steps: range) -> Iterator[tuple[Feed, dict[str, Candidate]]]:
+    def _candidates(
+        self, steps: range
+    ) -> Iterator[tuple[Feed, list[Series], dict[str, Candidate]]]:
         # Left to itself, Prometheus repeats a dead series' last sample for five minutes.
         hold = max(steps.step, _SHORTEST_HOLD_SECONDS)
         for feed, (matching, only) in self._plans.items():
@@ -148,7 +172,7 @@ class HistoryReader:
                 feed, answer, self._directory, matching
             )
             self.findings.unmatched[feed.field] |= unmatched
-            yield feed, candidates
+            yield feed, answer, candidates
 
 
 def _keep_switched_off(

@@ -6,6 +6,8 @@ from collections.abc import Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 
+import numpy as np
+
 from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, STALE_SECONDS
 from coldaisle_operator.sources.best_values import Candidate, Series, best_value_of_each, to_samples
 from coldaisle_operator.sources.findings import Findings
@@ -18,7 +20,9 @@ from coldaisle_operator.sources.queries.prometheus import (
     UnreachableError,
 )
 from coldaisle_operator.sources.queries.source import Source
+from coldaisle_operator.sources.queries.unit_series import unit_series
 from coldaisle_operator.sources.sensor_choice import SensorChooser
+from coldaisle_operator.sources.totals import unit_mean
 
 
 @dataclass(frozen=True, slots=True)
@@ -35,6 +39,8 @@ Samples = dict[str, dict[str, Sample]]
 class LatestReader:
     def __init__(self, source: Source) -> None:
         self.fields = list(dict.fromkeys(feed.field for feed in build_feeds(source)))
+        self.unit_supply_celsius: dict[str, dict[str, float]] = {}
+        """By zone and cooling unit, as of the last read."""
         self._source, self._prometheus = source, Prometheus(source)
         self._chooser = SensorChooser()
         self._answers: dict[Feed | Preset, list[Series]] = {}
@@ -46,12 +52,19 @@ class LatestReader:
         directory, findings = Directory(machines, self._source.node_label), Findings()
         feeds = build_feeds(self._source, machines)
         candidates: dict[str, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
+        zones = {machine.zone for machine in machines}
+        units: dict[str, dict[str, float]] = {zone: {} for zone in zones}
         for feed, answer in zip(feeds, self._ask(feeds, directory, findings, now), strict=True):
             fresh = [series for series in answer if abs(now - series.sampled_at) <= STALE_SECONDS]
+            for (zone, unit), at in unit_series(feed, (s.labels for s in fresh), zones).items():
+                (celsius,) = unit_mean(feed.field, np.array([fresh[each].values for each in at]))
+                if math.isfinite(celsius):
+                    units[zone][unit] = float(celsius)
             by_node, unmatched = self._chooser.candidates(feed, fresh, directory)
             findings.unmatched[feed.field] |= unmatched
             for node, candidate in by_node.items():
                 candidates[node][feed.field].append(candidate)
+        self.unit_supply_celsius = units
 
         heard = {
             (node, field): own

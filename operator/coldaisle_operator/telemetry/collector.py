@@ -45,6 +45,8 @@ class Collector:
         zones = {machine.node: machine.zone for machine in machines}
         now = self._api.clock()
         samples, findings = await asyncio.to_thread(self._reader.read, machines, now)
+        for zone, celsius in self._reader.unit_supply_celsius.items():
+            self._store.put_unit_air(zone, "Prometheus", celsius)
         frozen = await asyncio.to_thread(self._frozen.observe, samples, zones, now)
         for field, nodes in frozen.items():
             for node in nodes:

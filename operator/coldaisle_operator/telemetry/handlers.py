@@ -1,5 +1,6 @@
 """Watches NodeTelemetry into the store and the history, and writes it from Prometheus."""
 
+import asyncio
 from typing import Any
 
 import kopf
@@ -13,6 +14,8 @@ from coldaisle_operator.telemetry.history_store import HistoryStore
 from coldaisle_operator.telemetry.metrics import TelemetryMetrics
 from coldaisle_operator.telemetry.recorder import Recorder
 from coldaisle_operator.watching import KopfWatch
+
+_UNITS_SECONDS = 60.0
 
 
 def register(operator: Operator) -> None:
@@ -29,6 +32,11 @@ def register(operator: Operator) -> None:
         if name and (reading := store.reading(name)):
             recorder.record(name, reading)
 
+    async def record_units() -> None:
+        if by_zone := {zone: air for zone in store.topology() if (air := store.unit_air(zone))}:
+            await asyncio.to_thread(history.add_units, by_zone, store.clock())
+
+    operator.repeat(Loop("record-units", record_units, _UNITS_SECONDS))
     operator.repeat(Loop("record", recorder.flush, TICK_SECONDS))
     operator.on_cleanup("record", recorder.flush)
     if settings.source:

@@ -2,7 +2,7 @@
 
 import json
 import sqlite3
-from collections.abc import Collection, Iterable, Iterator
+from collections.abc import Collection, Iterable, Iterator, Mapping
 from contextlib import closing, contextmanager
 from dataclasses import dataclass
 from pathlib import Path
@@ -18,6 +18,9 @@ _SCHEMA = f"""
     PRAGMA journal_mode = WAL;
     CREATE TABLE IF NOT EXISTS readings (time REAL, node TEXT, PRIMARY KEY (time, node))
         WITHOUT ROWID;
+    CREATE TABLE IF NOT EXISTS unit_supply (
+        zone TEXT, time REAL, unit TEXT, celsius REAL, PRIMARY KEY (zone, time, unit)
+    ) WITHOUT ROWID;
     PRAGMA user_version = {FORMAT_VERSION};
 """
 _INSERT = f"REPLACE INTO readings ({', '.join(COLUMNS)}) VALUES ({', '.join('?' * len(COLUMNS))})"
@@ -102,6 +105,24 @@ class HistoryStore:
                 "AND node IN (SELECT value FROM json_each(?)) "
                 "GROUP BY CAST(time / 60 AS INTEGER) ORDER BY 1",
                 (now - self.keep_seconds, now + STALE_SECONDS, json.dumps(list(nodes))),
+            ).fetchall()
+
+    def add_units(self, by_zone: Mapping[str, Mapping[str, float]], now: float) -> None:
+        """Each cooling unit's supply air at this moment."""
+        rows = [(zone, now, *each) for zone, units in by_zone.items() for each in units.items()]
+        with self._open() as database:
+            database.execute("DELETE FROM unit_supply WHERE time < ?", (now - self.keep_seconds,))
+            database.executemany("REPLACE INTO unit_supply VALUES (?, ?, ?, ?)", rows)
+
+    def read_units(self, zone: str, now: float) -> list[tuple[float, str, float]]:
+        """The time, the unit and its supply air, oldest first."""
+        with self._open() as database:
+            if not database.execute("PRAGMA table_info(unit_supply)").fetchall():
+                return []
+            return database.execute(
+                "SELECT time, unit, celsius FROM unit_supply "
+                "WHERE zone = ? AND time BETWEEN ? AND ? ORDER BY time",
+                (zone, now - self.keep_seconds, now + STALE_SECONDS),
             ).fetchall()
 
     @contextmanager

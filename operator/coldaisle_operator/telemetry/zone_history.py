@@ -2,15 +2,23 @@
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace
+from operator import itemgetter
 
 import numpy as np
 import polars as pl
 
 from coldaisle_models.files.telemetry.grid import coarsening, fields_of, to_history
 from coldaisle_models.hall.history import History
-from coldaisle_models.hall.readings import INTERNAL_FIELDS, POSSIBLE, STALE_SECONDS, ZONE_FIELDS
+from coldaisle_models.hall.readings import (
+    HEARTBEAT_SECONDS,
+    INTERNAL_FIELDS,
+    POSSIBLE,
+    STALE_SECONDS,
+    ZONE_FIELDS,
+)
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.errors import TooLittleDataError
+from coldaisle_models.support.groups import grouped
 from coldaisle_operator.sources.history import HistoryReader, steps_between, survey
 from coldaisle_operator.sources.matching.names import Directory, Machine
 from coldaisle_operator.sources.queries.feeds import build_feeds
@@ -48,7 +56,21 @@ def load_history(
     history = to_history(pl.concat([empty, *frames], how="diagonal"), locations)
     if not history.columns:
         raise TooLittleDataError(f"There is no reading from the last {settings.history_hours:g} h.")
-    return history
+    return with_stored_units(history, store.read_units(locations[0].zone, now))
+
+
+def with_stored_units(history: History, rows: Iterable[tuple[float, str, float]]) -> History:
+    """With the cooling units' stored supply air, unless Prometheus has the same units or more."""
+    units = {}
+    for unit, own in grouped(rows, itemgetter(1)).items():
+        times, celsius = np.array([(at, value) for at, _, value in own]).T
+        latest = np.searchsorted(times, history.times, side="right") - 1
+        is_fresh = (latest >= 0) & (history.times - times[latest] <= HEARTBEAT_SECONDS)
+        units[unit] = np.where(is_fresh, celsius[latest], np.nan)
+    queried = history.unit_supply_celsius
+    if len(units) < len(queried) or units.keys() == queried.keys():
+        return history
+    return replace(history, unit_supply_celsius=units)
 
 
 def query_steps(settings: TelemetrySettings, nodes: int, now: float) -> range:

@@ -32,9 +32,11 @@ class Room(VirtualControl):
                 safe_supply_celsius=celsius,
                 fixed_supply_celsius=fixed or (found and found.fixed_celsius) or 18,
                 unattended_supply_celsius=unattended,
+                unit_supply_celsius=own,
+                needs_watchdogs=True,
                 further_gain_kelvin=0,
             )
-            self.round(advice, self.policy, self.now, own)
+            self.round(advice, self.policy, self.now)
         return self
 
     def wait(self, minutes):
@@ -288,3 +290,21 @@ def test_any_advice_costs_under_50_writes_a_day_and_is_never_exceeded(seed):
 
     counts = np.array(counts)
     assert 15 < (counts[DAY // 5 :] - counts[: -DAY // 5]).max() < 50
+
+
+@pytest.mark.parametrize("writes", [30, 49, 200])
+@pytest.mark.parametrize("degrees", [Degrees(), Degrees(1)])
+def test_a_spent_budget_never_holds_back_a_lowering(writes, degrees):
+    room = Room(degrees).run(3 * HOUR, 21)
+    spent = room.units["a"].memory.but(writes=(moment(room.now),) * writes)
+    room.change("a", memory=spent)
+
+    for celsius in (20.9, 19, 17.5, 15):
+        assert room.run(1, celsius).a.set_point_celsius <= celsius
+
+
+def test_a_spent_budget_never_holds_back_the_return_from_a_raise():
+    room = Room().run(3 * HOUR, 21)
+    room.change("a", memory=room.units["a"].memory.but(writes=(moment(room.now),) * 200))
+
+    assert room.run(1, None).set_points == [18]

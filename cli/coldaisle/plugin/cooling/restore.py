@@ -8,6 +8,7 @@ import typer
 
 from coldaisle.plugin.namespace import release_namespace
 from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.cooling_units.uninstall import release_uninstall
 from coldaisle_cluster.resources import CoolingUnit
 from coldaisle_models.support.errors import InputError
 from coldaisle_models.support.text import printable
@@ -47,6 +48,8 @@ async def restore_units(api: Api, names: Collection[str] | None, namespace: str 
     for name in (unit.metadata.name for unit in units):
         outcome = f"is NOT restored. {problems[name]}" if name in problems else "is released."
         typer.echo(printable(f"{name} {outcome}"))
+    if not (names or problems):
+        await release_uninstall(api, operator.settings.namespace)
     return not problems
 
 

@@ -54,6 +54,8 @@ class Layout:
     limit: SizeLimit
     prefix: str | None = None
     """Every column whose name starts with this is read too."""
+    qualified: str | None = None
+    """This field may have several columns, each with a colon and a name after it."""
     logged: bool = False
     """A program writes it, so a short last row with no line break may end in half a number."""
 
@@ -67,6 +69,10 @@ class Layout:
     def column_for(self, heading: str) -> str | None:
         """Letter case, spaces and punctuation do not matter, nor does a unit in brackets."""
         heading = heading.strip().lower()
+        field, _, name = heading.partition(":")
+        name = _OWN_UNIT.sub("", name).strip()
+        if name and self.qualified and self.column_for(field) == self.qualified:
+            return f"{self.qualified}:{name}"
         if self.prefix and re.match(rf"{self.prefix.rstrip('_')}[_ -].", heading):
             return self.prefix + heading[len(self.prefix) :]
         return self._by_letters.get(re.sub(r"[\W_]", "", _OWN_UNIT.sub("", heading)))

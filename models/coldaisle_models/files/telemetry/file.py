@@ -25,13 +25,14 @@ from coldaisle_models.files.telemetry.units import (
     refuse_wrong_unit,
     without_fahrenheit,
 )
-from coldaisle_models.hall.readings import COUNTER_PREFIX, POSSIBLE, RECORDED
+from coldaisle_models.hall.readings import COUNTER_PREFIX, POSSIBLE, RECORDED, UNIT_PREFIX
 from coldaisle_models.support.text import quoted, some_of
 
 LAYOUT = Layout(
     required=("time", "node"),
     optional=(*RECORDED, *LONG_FIELDS),
     prefix=COUNTER_PREFIX,
+    qualified="supply_celsius",
     logged=True,
     limit=SizeLimit(lines=60_000_000, mebibytes=8192),
 )
@@ -87,7 +88,7 @@ def read_telemetry(path: Path, options: ReadOptions = DEFAULT_OPTIONS) -> Teleme
         believed = _believed(rows, field)
         set_aside[field] = believed.null_count() - rows[field].null_count()
         rows = rows.with_columns(believed)
-    frame = _once_each(table, rows).drop(LINE, IS_LOCAL)
+    frame = _with_mean_supply(_once_each(table, rows).drop(LINE, IS_LOCAL))
     return Telemetry(frame, rows.drop(IS_LOCAL), dict(+set_aside), fahrenheit_nodes)
 
 
@@ -97,6 +98,15 @@ def is_unpowered(rows: pl.DataFrame) -> pl.Expr:
     if "cpu_utilization" not in rows:
         return no_power
     return no_power & (pl.col("cpu_utilization").fill_nan(0).fill_null(0) == 0)
+
+
+def _with_mean_supply(frame: pl.DataFrame) -> pl.DataFrame:
+    """Where the zone's supply air is not given, it is the mean of its cooling units'."""
+    units = [field for field in frame.columns if field.startswith(UNIT_PREFIX)]
+    if not units:
+        return frame
+    given = ["supply_celsius"] if "supply_celsius" in frame else []
+    return frame.with_columns(supply_celsius=pl.coalesce(*given, pl.mean_horizontal(units)))
 
 
 def _parse(table: Table, batch: pl.DataFrame) -> pl.DataFrame:

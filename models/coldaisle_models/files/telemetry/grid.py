@@ -17,10 +17,12 @@ from coldaisle_models.hall.readings import (
     HEARTBEAT_SECONDS,
     POSSIBLE,
     RECORDED,
+    UNIT_PREFIX,
     Reading,
 )
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.support.arrays import Flags, Floats, Indexes
+from coldaisle_models.support.series import known_median
 
 MAX_CELLS = 10_000_000
 """The most steps × nodes in a history. A longer one gets a coarser step."""
@@ -48,11 +50,17 @@ class _Track(NamedTuple):
 
 
 def fields_of(frame: pl.DataFrame) -> list[str]:
-    return [name for name in frame.columns if name in RECORDED or name.startswith(COUNTER_PREFIX)]
+    prefixes = (COUNTER_PREFIX, UNIT_PREFIX)
+    return [name for name in frame.columns if name in RECORDED or name.startswith(prefixes)]
+
+
+def kind_of(field: str) -> str:
+    """`supply_celsius` for a cooling unit's own column, and otherwise the field itself."""
+    return "supply_celsius" if field.startswith(UNIT_PREFIX) else field
 
 
 def possible_range(field: str) -> tuple[float, float]:
-    return RECORDED.get(field, (0.0, sys.float_info.max))
+    return RECORDED.get(kind_of(field), (0.0, sys.float_info.max))
 
 
 def latest_readings(frame: pl.DataFrame) -> dict[str, Reading]:
@@ -90,7 +98,7 @@ def to_history(frame: pl.DataFrame, locations: Sequence[Location]) -> History:
             break
         step *= factor
 
-    columns = {}
+    columns, units = {}, {}
     for field in fields_of(frame):
         values = frame[field].cast(pl.Float64).to_numpy()
         low, high = possible_range(field)
@@ -98,13 +106,17 @@ def to_history(frame: pl.DataFrame, locations: Sequence[Location]) -> History:
         for track in tracks:
             own, span = values[track.rows], _spans(track.times - origin, step)
             grid[:, track.column] = _sample(own, (own >= low) & (own <= high), span, steps)
-        if not np.isnan(grid).all():
+        if np.isnan(grid).all():
+            continue
+        if field.startswith(UNIT_PREFIX):
+            units[field.removeprefix(UNIT_PREFIX)] = known_median(grid)
+        else:
             columns[field] = grid
 
     heard = np.zeros(len(steps), bool)
     for grid in columns.values():
         heard |= ~np.isnan(grid).all(axis=1)
-    history = History(tuple(locations), origin + steps * step, step, columns)
+    history = History(tuple(locations), origin + steps * step, step, columns, {}, units)
     return history if heard.all() else history.during(heard)
 
 

@@ -12,7 +12,7 @@ import polars as pl
 
 from coldaisle_models.files.tables.numbers import Numbers
 from coldaisle_models.files.tables.table import Table
-from coldaisle_models.files.telemetry.grid import possible_range
+from coldaisle_models.files.telemetry.grid import fields_of, kind_of, possible_range
 from coldaisle_models.hall.meters import LEAST_COOLING_SHARE
 from coldaisle_models.support.errors import InputError
 
@@ -85,7 +85,7 @@ def refuse_wrong_unit(table: Table, rows: pl.DataFrame, field: str) -> None:
     """Raise an error if the column as a whole looks like another unit."""
     value, units = pl.col(field), _units_of(field)
     most = pl.lit(0.5)
-    if field in _AIR:
+    if kind_of(field) in _AIR:
         like, unit, looks = LIKE_FAHRENHEIT, "F", "Fahrenheit"
     elif field == "outdoor_celsius":
         like, unit, looks = (possible_range(field)[1], LIKE_FAHRENHEIT[1]), "F", "Fahrenheit"
@@ -134,7 +134,7 @@ def in_percent(rows: pl.DataFrame, field: str) -> pl.Expr:
 def without_fahrenheit(rows: pl.DataFrame) -> tuple[pl.DataFrame, list[str]]:
     """The rows without the air temperatures that are in Fahrenheit, and the nodes that had any."""
     named: set[str] = set()
-    for field in (name for name in _AIR if name in rows):
+    for field in (name for name in fields_of(rows) if kind_of(name) in _AIR):
         hot = pl.col(field).is_between(*LIKE_FAHRENHEIT)
         if rows.select(hot.any()).item():
             nodes = _fahrenheit_nodes(rows, field)
@@ -172,4 +172,4 @@ def _fahrenheit_nodes(rows: pl.DataFrame, field: str) -> list[str]:
 def _units_of(field: str) -> _Units | None:
     if possible_range(field) == (0.0, 1.0):
         return _SHARE
-    return {"celsius": _TEMPERATURE, "watts": _POWER}.get(field.rpartition("_")[2])
+    return {"celsius": _TEMPERATURE, "watts": _POWER}.get(kind_of(field).rpartition("_")[2])

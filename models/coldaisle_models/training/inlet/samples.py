@@ -60,14 +60,14 @@ class Samples:
 
     def felt_watts(self, lag_seconds: float) -> Floats:
         """[block, node]: `watts` as the inlets feel them."""
-        return _block_means(lagged(self.times, self.watts, lag_seconds), self.starts)
+        return block_means(lagged(self.times, self.watts, lag_seconds), self.starts)
 
     def felt_supply(self, lag_seconds: float) -> Floats:
         """[block, 2]: the supply air's swing, and what a lag would add to it."""
         if not self.supply_kelvin.any():
             return np.zeros((len(self.starts), 2))
         late = lagged(self.times, self.supply_kelvin, lag_seconds) - self.supply_kelvin
-        return _block_means(np.hstack([self.supply_kelvin, late]), self.starts)
+        return block_means(np.hstack([self.supply_kelvin, late]), self.starts)
 
     def by_node(self, by_inlet: Floats) -> Floats:
         """Spread the last axis from inlets to nodes, with 0 for nodes that have none."""
@@ -89,7 +89,7 @@ def take_samples(history: History, watts: Floats) -> Samples:
     rise: Floats = readings - supply
     rise[reporting < np.median(reporting[reporting > 0]) / 2] = np.nan
     starts = _block_starts(history)
-    rise = _block_means(rise, starts)
+    rise = block_means(rise, starts)
     blocks = (~np.isnan(rise)).sum(axis=0)
     sensed = blocks >= _MIN_BLOCKS_BESIDE_OTHERS
     if blocks.max() < _MIN_BLOCKS:
@@ -105,7 +105,7 @@ def take_samples(history: History, watts: Floats) -> Samples:
         typical_watts=typical,
         starts=starts,
         kelvin=_by_inlet(rise - mean_kelvin, inlet_of),
-        celsius=_by_inlet(_block_means(readings, starts), inlet_of),
+        celsius=_by_inlet(block_means(readings, starts), inlet_of),
         inlet_of=inlet_of,
         mean_kelvin=np.nan_to_num(mean_kelvin),
         supply_kelvin=_swing(supply),
@@ -123,7 +123,7 @@ def _block_starts(history: History) -> Indexes:
     return np.unique(block, return_index=True)[1]
 
 
-def _block_means(values: Floats, starts: Indexes) -> Floats:
+def block_means(values: Floats, starts: Indexes) -> Floats:
     known = ~np.isnan(values)
     count = np.add.reduceat(known, starts, dtype=float)
     return np.add.reduceat(np.where(known, values, 0), starts) / np.where(count, count, np.nan)
@@ -149,7 +149,7 @@ def _swing(supply: Floats) -> Floats:
 def _by_inlet(by_node: Floats, inlet_of: Indexes) -> Floats:
     nodes = np.argsort(inlet_of, kind="stable")[np.count_nonzero(inlet_of < 0) :]
     starts = np.unique(inlet_of[nodes], return_index=True)[1]
-    return _block_means(by_node.T[nodes], starts).T
+    return block_means(by_node.T[nodes], starts).T
 
 
 def _typical_watts(locations: tuple[Location, ...], watts: Floats) -> Floats:
