@@ -64,6 +64,8 @@ def best_set_point(
 def no_colder_than(celsius: float, safe_range: tuple[float, float]) -> tuple[float, float]:
     """The range without its colder part. Inlets that need colder air still get it."""
     return float(np.clip(celsius, *safe_range)), safe_range[1]
+
+
 def surely_pays(present_watts: Floats, moved_watts: Floats) -> bool:
     """Whether a move is worth making and all but sure to lose nothing. Each is [draw]."""
     loss = (moved_watts - present_watts) / max(present_watts.mean(), 1e-9)

@@ -16,6 +16,7 @@ from coldaisle_models.advice.records import Advice, Memory
 from coldaisle_models.advice.supply import LEAD_KELVIN, STEP_KELVIN
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.state.zone import ZoneState
+from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.draws import interval
 from coldaisle_models.support.schema import moment
 
@@ -145,10 +146,15 @@ def _saving(state: ZoneState, memory: Memory, fixed: float, set_point: float) ->
     """The fields of `Advice`. Without evidence there is only the range."""
     supplies = np.array([fixed, set_point]) + (memory.supply_offset_kelvin or 0.0)
     saved = state.total_power.watts(operating_point(state, memory), supplies) @ [1, -1]
-    least, most = interval(saved)
-    figures = {"least_saving_watts": round(least), "most_saving_watts": round(most)}
     is_known = state.total_power.plant.basis != "unknown" or set_point == fixed
-    return figures | ({"estimated_saving_watts": round(saved.mean())} if is_known else {})
+    return saving_fields(saved, is_known=is_known)
+
+
+def saving_fields(saved_watts: Floats, *, is_known: bool) -> dict[str, float]:
+    """From draws of the saving."""
+    least, most = interval(saved_watts)
+    figures = {"least_saving_watts": round(least), "most_saving_watts": round(most)}
+    return figures | ({"estimated_saving_watts": round(saved_watts.mean())} if is_known else {})
 
 
 def _set_point(celsius: float, fixed: float) -> float:

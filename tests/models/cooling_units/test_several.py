@@ -66,11 +66,13 @@ def set_points(room):
 
 
 def test_the_far_unit_runs_warmer_within_the_bound_and_the_corner_keeps_its_margin():
-    room = operated(8)
+    room = operated(8, probe=True)
     near, far = set_points(room)
 
     assert 2.5 <= far - near <= 3.01
-    assert max(room.trace.hottest_celsius) < 25.3
+    assert max(room.trace.hottest_celsius) < 25
+    alike = operated(3, unit_spread_kelvin=0).standing.advice
+    assert room.standing.advice.estimated_saving_watts > 1.3 * alike.estimated_saving_watts
     assert room.standing.memory.incidents == ()
 
 
@@ -96,7 +98,7 @@ def test_units_move_together_without_shares_or_evidence_or_leave(case):
 def test_a_sudden_full_load_stays_under_the_redline_with_or_without_the_operator(
     watchdogs, is_running
 ):
-    room = operated(6, watchdogs=watchdogs, found=18)
+    room = operated(6, watchdogs=watchdogs, found=18, probe=True)
     assert np.ptp(set_points(room)) > 1
     room.is_running = is_running
 

@@ -6,9 +6,10 @@ import numpy as np
 
 from coldaisle_models.advice.actuation import Actuation
 from coldaisle_models.advice.advice_state import AdviceState, UnitsState, settling_seconds
-from coldaisle_models.advice.best import surely_pays
+from coldaisle_models.advice.best import RECOMMENDED_CELSIUS, surely_pays
 from coldaisle_models.advice.goal import operating_point
 from coldaisle_models.advice.limits import Limits
+from coldaisle_models.advice.move import saving_fields
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
 from coldaisle_models.advice.supply import LEAD_KELVIN, STEP_KELVIN
@@ -68,11 +69,26 @@ def with_unit_set_points(
     }
     if any(celsius != common for celsius in own.values()):
         fields = {"unit_supply_celsius": own, "needs_watchdogs": actuation.is_guarded}
-        advice = advice.model_copy(update=fields)
+        advice = advice.model_copy(update=fields | _saving(state, standing, fixed, own))
     reason = standing.reason
     if reason is Reason.UNIT_NOT_READY and actuation.may_raise:
         reason = Reason.PROBING
     return replace(standing, advice=advice, units=units, reason=reason)
+
+
+def _saving(
+    state: ZoneState, standing: AdviceState, fixed_celsius: float, own: dict[str, float]
+) -> dict[str, float]:
+    """The fields of `Advice`. Without shares, those for one set point stand."""
+    total, mixing = state.total_power, standing.units and usable_mixing(state, standing.units)
+    if not mixing or total.plant.basis == "unknown":
+        return {}
+    point, offset = operating_point(state, standing.memory), standing.memory.supply_offset_kelvin
+    fixed, advised = (
+        total_watts(total, point, mixing, celsius + (offset or 0.0))
+        for celsius in (np.full(len(mixing.units), fixed_celsius), mixing.in_order(own))
+    )
+    return saving_fields(fixed - advised, is_known=True)
 
 
 def _may_differ(state: ZoneState, reason: Reason | None, have_begun: bool) -> bool:
@@ -143,9 +159,13 @@ def _improved(
     policy, mixing, total = state.policy, programme.mixing, state.total_power
     point = operating_point(state, standing.memory)
     offset = standing.memory.supply_offset_kelvin or 0.0
+    coldest = policy.min_supply_celsius
+    if not policy.advice.probe:  # Only a zone that may try colder air gets it to save power.
+        usual = min(RECOMMENDED_CELSIUS, programme.fixed_celsius, programme.common_celsius)
+        coldest = max(coldest, usual)
     found = _cautious(programme).solve(
         slopes_watts(total, point, mixing, present + offset),
-        np.maximum(present - STEP_KELVIN, np.minimum(present, policy.min_supply_celsius)),
+        np.maximum(present - STEP_KELVIN, np.minimum(present, coldest)),
         np.minimum(present + STEP_KELVIN, policy.max_supply_celsius),
     )
     if found is None:
