@@ -52,6 +52,7 @@ def set_point_after(bodies):
 
 async def test_advice_is_published_paused_and_expires_with_the_operator(lab, tmp_path):
     await prepare(lab)
+    await lab.api.patch(CoolingZone.path("hall"), {"spec": {"fixedSupplyCelsius": 18}})
     async with receiving(tmp_path) as receiver:
         operator = await lab.start_operator(f"--webhook-dir={tmp_path}")
 
