@@ -17,6 +17,8 @@ _PRIOR_SHARES = {1: 0.5, 2: 0.05, 3: 0.01}
 where the baseline is silent, and so widen the interval for conditions that it never met."""
 _CYCLE_PRIOR_SHARE = 0.01
 _WEATHER_UNIT_KELVIN = 15.0
+_HINGE_KELVIN, _HINGE_SHARE = 2.0, 0.01
+"""Every so many kelvin of weather, the slope may change by this share of the power per kelvin."""
 _LEAST_NOISE_SHARE = 1e-4
 _FORM_ERROR_SHARE = 0.001
 """Even where it fits perfectly, a regression is no better than this."""
@@ -84,6 +86,8 @@ def _terms(hours: Hours, after: Flags, drivers: dict[str, Floats]) -> Floats:
         scaled.append((values - usual) / unit)
     terms = [each**degree * share for each in scaled for degree, share in _PRIOR_SHARES.items()]
     terms += [a * b * _PRIOR_SHARES[2] for n, a in enumerate(scaled) for b in scaled[:n]]
+    if "outdoor_celsius" in drivers:
+        terms += _weather_hinges(drivers["outdoor_celsius"])
 
     days = (hours["start"] + hours["seconds"] / 2) / DAY_SECONDS
     turns = 2 * np.pi * np.array([days, 2 * days])
@@ -91,6 +95,14 @@ def _terms(hours: Hours, after: Flags, drivers: dict[str, Floats]) -> Floats:
     is_weekend = (days + 3) % 7 >= 5
     cycles = np.array([*np.sin(turns), *np.cos(turns), 2.0 * is_weekend]) * _CYCLE_PRIOR_SHARE
     return np.array([*terms, *cycles]).T
+
+
+def _weather_hinges(celsius: Floats) -> list[Floats]:
+    """Changes of slope, as where an economiser gives out or a chiller cuts in. Those that only the
+    later weather reaches stay unlearned, and so widen the interval."""
+    middle = np.median(celsius)
+    knots = np.arange(celsius.min(), celsius.max(), _HINGE_KELVIN)
+    return [_HINGE_SHARE * (np.sign(at - middle) * (celsius - at)).clip(min=0) for at in knots]
 
 
 def _blocks(times: Floats, seconds: Floats, most: int) -> tuple[Floats, Floats]:

@@ -16,6 +16,7 @@ _POOR_FIT_SHARE = 0.2
 _NEAR_SHARE, _NEAR_KELVIN = 0.1, 2.0
 """Conditions this far outside those of the baseline still count as covered."""
 _RARE_SHARE = 0.05
+_NOTABLE_SHARE = 0.01
 _DRIVERS = {
     "busy_cores": ("the work", "busy cores"),
     "busy_gpus": ("the GPUs' work", "busy GPUs"),
@@ -83,6 +84,12 @@ def about_readings(
         yield Caveat(
             code="poor-fit",
             message=f"The baseline fits poorly: a typical hour is {scatter_share:.0%} off.",
+        )
+    if abs(comparison.unsized_share) > _NOTABLE_SHARE:
+        yield Caveat(
+            code="unknown-sizes",
+            message="Work moved between nodes that may differ in size, which widens the range. "
+            "Give their cpus in the topology.",
         )
     if missing_hours >= 1:
         yield Caveat(

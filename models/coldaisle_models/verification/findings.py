@@ -20,6 +20,7 @@ CaveatCode = Literal[
     "no-work",
     "no-weather",
     "gaps",
+    "unknown-sizes",
     "fleet-changed",
     "unmetered-nodes",
     "silent-nodes-off",

@@ -87,7 +87,8 @@ def _assumed_watts(comparison: Comparison) -> Floats:
         share = _MOST_WARMING_PER_KELVIN * np.fmax(since - before, 0.0)
         return np.array([-share * comparison.means(hours["server_watts"])[1], 0.0])
     excess, missed = (comparison.means(hours[name]) for name in ("excess_watts", "missed_watts"))
-    return np.array([-excess[0] - missed[1], missed[0] + excess[1]])
+    unsized = comparison.unsized_share * comparison.means(comparison.watts.sum(axis=1))[1]
+    return np.array([-excess[0] - missed[1], missed[0] + excess[1]]) + sorted([0.0, unsized])
 
 
 def _period(comparison: Comparison, side: Flags) -> Period:

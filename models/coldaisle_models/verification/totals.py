@@ -42,6 +42,8 @@ HOUR = np.dtype(
             "cooling_watts",
             "busy_cores",
             "busy_gpus",
+            # What load on nodes of unknown size draws over the same load on their average.
+            "unsized_watts",
             # The share of the running nodes whose load was read.
             "share_with_load",
             "outdoor_celsius",
@@ -149,10 +151,16 @@ def _node_sums(nodes: NodeRecords, silence: NDArray[np.int8]) -> dict[str, Float
         "missed_watts": unsure_watts + (nodes.watts == 0) @ (2 * standby_watts),
         "busy_cores": cpu @ nodes.cpus,
         "busy_gpus": gpu @ nodes.gpus,
+        "unsized_watts": _unsized_watts(nodes, cpu),
         "share_with_load": _share_with_load(nodes, is_running),
         "installed_cpus": is_installed @ nodes.cpus,
         "idle_watts": is_installed @ (idle_watts * (nodes.cpus > 0)),
     }
+
+
+def _unsized_watts(nodes: NodeRecords, cpu: Floats) -> Floats:
+    span_watts = nodes.curves[1, nodes.is_unsized]
+    return cpu[:, nodes.is_unsized] @ (span_watts - span_watts.sum() / max(len(span_watts), 1))
 
 
 def _share_with_load(nodes: NodeRecords, is_running: NDArray[np.bool_]) -> Floats:

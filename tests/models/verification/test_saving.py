@@ -52,8 +52,8 @@ def servers(load, **options):
     return {k: v for k, v in readings(load, **options).items() if k[:2] in ("cp", "po")}
 
 
-def verified(columns, steps=slice(None), **location):
-    places = tuple(Location(node=f"n{n}", cpus=10, **location) for n in range(NODES))
+def verified(columns, steps=slice(None), cpus=10, **location):
+    places = tuple(Location(node=f"n{n}", cpus=cpus, **location) for n in range(NODES))
     history = History(places, TIMES, STEP, columns).during(steps)
     return zone_saving("hall", hourly_totals(history, CHANGED_AT), CHANGED_AT)
 
@@ -72,6 +72,30 @@ def silence(columns, steps, nodes, fields=("cpu_utilization", "power_watts")):
     for field in fields:
         columns[field][steps, nodes] = np.nan
     return columns
+
+
+@pytest.mark.parametrize(("kelvin", "bend_celsius"), [(5, 20), (5, 23), (-5, 10), (-5, 7)])
+def test_a_plant_that_bends_in_weather_that_the_baseline_hardly_met_saves_nothing(
+    kelvin, bend_celsius
+):
+    columns = readings(spread(), warmer_kelvin=kelvin)
+    chilled = 1 / (1 + np.exp((bend_celsius - columns["outdoor_celsius"]) / 2))
+    heat_watts = columns["power_watts"].sum(axis=1, keepdims=True)
+    columns["cooling_watts"] = heat_watts * (0.08 + 0.3 * chilled)
+    assert verified(columns).verdict == "unclear"
+
+
+def test_work_that_moves_to_larger_nodes_of_unknown_size_is_not_taken_for_less_work():
+    cpus, load = np.repeat([30, 10], 10), spread()
+    load[AFTER, :10] += load[AFTER, 10:] / 3
+    load[AFTER, 10:] = np.nan
+    watts = np.nan_to_num(100 + (100 + 15 * cpus) * load, nan=8)
+    truth_watts = watts[:HALF].sum(axis=1).mean() - watts[AFTER].sum(axis=1).mean()
+    saving = verified({"cpu_utilization": load, "power_watts": watts}, cpus=None)
+
+    assert_saves(saving, truth_watts, within_watts=truth_watts)
+    assert "unknown-sizes" in codes(saving)
+    assert "unknown-sizes" not in codes(verified(servers(packed()), cpus=None))
 
 
 @pytest.mark.parametrize(("later", "kelvin"), [(1, 0), (0.8, 0), (1.2, 0), (1, -4), (0.8, -4)])
