@@ -72,7 +72,8 @@ async def units(lab):
 async def test_the_processes_keep_to_their_peers_ports_and_volume(lab, traces, units, tmp_path):
     hall = generate_hall(shape=Shape(racks=(2,), slots=2))
     await build_hall(lab, Air(hall), simulate_history(hall, hours=6))
-    await lab.create(CoolingZone(metadata=Metadata(name="hall")).to_object())
+    zone = CoolingZone(metadata=Metadata(name="hall"), spec={"fixed_supply_celsius": 18})
+    await lab.create(zone.to_object())
     args = lab.chart.container("operator")["args"]
     (prometheus,) = (arg.partition("=")[2] for arg in args if arg.startswith("--prometheus-url"))
 
