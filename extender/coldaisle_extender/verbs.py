@@ -2,6 +2,10 @@
 
 Filter decides. It returns one node, so the scheduler skips its scoring and prioritize, and the
 ledger knows where the pod went. Only a pod with wishes that must be weighed is given several.
+
+Where kube-scheduler is left a choice, the next pod waits up to a quarter of a second to learn the
+outcome. A pod that was just placed counts for 30 s, or until its binding appears. The heavy work is
+done between requests, and until then a node that has just joined counts as one without a reading.
 """
 
 from collections import deque

@@ -6,6 +6,7 @@ it must before the Lease runs out. The standby's scheduler wins the election, be
 counts the Lease's duration from when it first saw that holder, and the restarted one saw it later.
 
 Only a standby that is well does this. While there is none, the leader goes on binding pods.
+Repeated takeovers are spaced out, from a minute apart to an hour.
 """
 
 import logging

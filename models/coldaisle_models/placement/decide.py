@@ -1,4 +1,12 @@
-"""Which of the offered nodes may take a pod, and in what order of merit."""
+"""Which of the offered nodes may take a pod, and in what order of merit.
+
+When every node is over a limit, the reserve for DaemonSets, spreading and room also decide which
+are the least bad. Outside a strict zone, a pod passes the ceiling elsewhere rather than take a
+node's last 1%.
+
+A pod that twice fails to bind to a node goes to the next best. Failed bindings let it pass a limit
+only after ten tries on every node that keeps them.
+"""
 
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field

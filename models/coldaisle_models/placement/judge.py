@@ -1,4 +1,9 @@
-"""What a pod would cost on each node of a zone, and which limits it would break there."""
+"""What a pod would cost on each node of a zone, and which limits it would break there.
+
+No pod counts for more than its node's full load. An inlet that is already too hot bars its own node
+and those that can warm it by `MATERIAL_KELVIN`. A lone inlet that would be too hot even in an idle
+zone does not steer the ranking, since placement cannot save it.
+"""
 
 from enum import IntFlag
 from typing import NamedTuple

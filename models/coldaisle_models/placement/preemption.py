@@ -1,4 +1,9 @@
-"""Where it is worth preempting pods, as the limits would then let the new one in."""
+"""Where it is worth preempting pods, as the limits would then let the new one in.
+
+A pod preempts only on nodes that would keep the limits once the victims have left. If there is
+none, it takes the least bad, or in a strict zone waits until a preemption would help. A nominated
+node that would break a limit is used only if no other is better.
+"""
 
 from collections.abc import Mapping
 from itertools import compress

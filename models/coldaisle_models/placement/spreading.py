@@ -3,6 +3,8 @@
 A node holds at most a tenth of the replicas and a rack at most half, both rounded up. Their counts
 in availability zones differ by at most one, or by a tenth of the replicas. Each pod is held to the
 replicas that there are with it, so the rules hold all through a burst and need no final count.
+
+When room is short, the rack's rule yields first and the node's last.
 """
 
 import math

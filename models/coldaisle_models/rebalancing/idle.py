@@ -1,4 +1,8 @@
-"""Which empty nodes may be powered off."""
+"""Which empty nodes may be powered off.
+
+A tainted, cordoned or unready node can stay on the list, but cannot join it. A node leaves the list
+when the reserve runs short or cooling fails.
+"""
 
 import math
 from collections.abc import Collection

@@ -1,4 +1,8 @@
-"""From a feed's series to one candidate for each node. Live readings and history share this."""
+"""From a feed's series to one candidate for each node. Live readings and history share this.
+
+Of several sensors with one name, the lowest is taken, and the others do not stand in when it fails.
+One sensor's series from successive exporter pods or Prometheus replicas are joined.
+"""
 
 from collections import defaultdict
 from collections.abc import Iterable, Mapping, Sequence

@@ -1,4 +1,8 @@
-"""One figure from the series of a server's power supplies, of its GPUs, or of a zone's units."""
+"""One figure from the series of a server's power supplies, of its GPUs, or of a zone's units.
+
+A sum of power supplies is unknown while one says NaN, or when one vanishes and the others have not
+taken over its load.
+"""
 
 import re
 from collections.abc import Hashable, Mapping, Sequence

@@ -1,4 +1,7 @@
-"""A zone's history: from Prometheus, and from the store wherever Prometheus has no series."""
+"""A zone's history: from Prometheus, and from the store wherever Prometheus has no series.
+
+A history of over ten million values for each field is read in coarser steps.
+"""
 
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import replace

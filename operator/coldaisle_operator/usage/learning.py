@@ -2,6 +2,10 @@
 
 A workload's use is an exponential moving average of the mean of its pods. It is kept in cores, so
 it holds when the requests change.
+
+A Deployment's ReplicaSets count as one workload, and so do a CronJob's Jobs. Under a custom
+controller, pods with different CPU requests are separate workloads. The table is ignored once the
+operator has not renewed it for 75 minutes.
 """
 
 import math

@@ -1,4 +1,9 @@
-"""The checks, in the order in which one fault leads to the next, and what comes of them."""
+"""The checks, in the order in which one fault leads to the next, and what comes of them.
+
+Nodes that are not ready need no reading, and tainted control-plane nodes without a rack are taken
+for virtual machines. A fix gives only the value to set, and no `helm upgrade`, if the release has
+another version, is a subchart, or came from Flux, Argo CD or `helm template`.
+"""
 
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass

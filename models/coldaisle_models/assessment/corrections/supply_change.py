@@ -2,6 +2,10 @@
 
 An inlet follows the supply air degree for degree. So a reading from before the air was raised
 would be higher today, and headroom that has been used is not offered again.
+
+A raise counts at once, and colder air once it has held for a day. Ordinary swings and past cooling
+faults adjust nothing. Without a supply reading, a raise of 1 K or more shows after about two hours,
+and colder air is not credited.
 """
 
 import math

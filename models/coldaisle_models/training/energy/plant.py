@@ -1,4 +1,7 @@
-"""What the cooling draws, from its meter: a fixed part, and heat by supply air and weather."""
+"""What the cooling draws, from its meter: a fixed part, and heat by supply air and weather.
+
+Heat that the room stores after a raise is not taken for a saving.
+"""
 
 import numpy as np
 

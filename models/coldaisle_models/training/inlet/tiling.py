@@ -1,4 +1,7 @@
-"""Cutting a zone into groups of nodes that stand together."""
+"""Cutting a zone into groups of nodes that stand together.
+
+The groups follow racks and rows, or else the nodes' names.
+"""
 
 from dataclasses import dataclass
 

@@ -1,4 +1,7 @@
-"""From a zone's history to an inlet model."""
+"""From a zone's history to an inlet model.
+
+A network that says that load cools the room cannot win.
+"""
 
 from dataclasses import dataclass, replace
 

@@ -2,6 +2,9 @@
 
 Paired with the load of the moment, such readings would flatten the curve (regression dilution). So
 each meter's window is found by least squares, and its nodes' inputs are averaged over the same.
+
+Training allows for meters that average over up to 30 minutes. If one averages over more than five,
+placement uses the node's power curve instead.
 """
 
 from collections.abc import Sequence

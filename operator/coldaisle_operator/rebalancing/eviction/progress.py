@@ -1,4 +1,8 @@
-"""A batch from its start until it has settled, as changes of a zone's status."""
+"""A batch from its start until it has settled, as changes of a zone's status.
+
+After a restart, the pods that left are followed and the other moves are abandoned. A workload that
+made no replacement loses no other pod until it does, for at least a week.
+"""
 
 import math
 from collections.abc import Sequence

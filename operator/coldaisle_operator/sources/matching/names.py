@@ -1,4 +1,8 @@
-"""Which node a series is about. A name that fits several nodes fits none."""
+"""Which node a series is about. A name that fits several nodes fits none.
+
+A match on a short name, or without a BMC's prefix or suffix, is a guess. It gives way when another
+host in the same metric fits the same node.
+"""
 
 import re
 from collections import defaultdict
