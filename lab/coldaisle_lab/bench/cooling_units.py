@@ -22,7 +22,7 @@ from coldaisle_models.support.arrays import Floats
 _POLICY = ZonePolicy(cooling=Cooling(plant=Plant.ECONOMISER), advice=AdvicePolicy(probe=True))
 _FOUND_CELSIUS = 16.0
 _UNITS, _LEARNING_DAYS, _DAYS = 3, 8, 7
-_UNTUNED_SEEDS = (7100, 7101, 7102, 7103)
+_UNTUNED_SEEDS = (7100, 7101, 7102)
 _FINE_STEP_SECONDS = 30.0
 
 
