@@ -119,6 +119,7 @@ async def test_no_bad_model_is_used_and_the_operator_withdraws_each(site):
     await lab.wait_for(is_swept, "the bad versions' chunks to go")
     await site.is_well()
 
+    await lab.wait_for(lambda: "now uses" in site.operator.process.log(), "the good one to load")
     await site.publish(bad["is missing"])
     await site.shows(site.operator, "withdrawn_models_total", 3, zone="default")
     await site.is_well()
