@@ -55,7 +55,7 @@ rebalancing:
 power:
   # Give the operator the rights to switch nodes: to patch Nodes, NodePowers and BareMetalHosts, and
   # to read Secrets in its namespace. It uses them only in zones whose power mode is Switch. An upgrade
-  # that takes them away first starts the stopped nodes.
+  # that takes them away is held until the stopped nodes are back.
   allowSwitching: false
   # The only Secrets that it may read. With none, any in its namespace.
   secretNames: []

@@ -9,17 +9,19 @@ import yaml
 
 from coldaisle_cluster.api.client import connect
 from coldaisle_cluster.bundles.store import fetch_bundle, store_bundle
-from coldaisle_cluster.cooling_units.uninstall import HOLD_NAME
 from coldaisle_cluster.resources import CoolingUnit, CoolingZone, Metadata, ThermalModel
+from coldaisle_cluster.resources.helm_holds import COOLING_HOLD, POWER_HOLD
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart, chart_folder, path_of
 from coldaisle_lab.cluster.components import Components
-from coldaisle_lab.cluster.lab import open_control_plane
+from coldaisle_lab.cluster.lab import open_control_plane, open_lab
 from coldaisle_lab.cooling.modbus import ModbusEmulator
 from coldaisle_lab.cooling.unit import SimulatedUnit
+from coldaisle_lab.power.machine import Machine
 from tests.builders import bundle, locations
 from tests.chart.support import ROOT, Shell
 from tests.e2e.cooling_support import unit_object
+from tests.e2e.node_power.site import SWITCHING, open_site
 
 PODS = f"/api/v1/namespaces/{NAMESPACE}/pods"
 RELEASE = f"coldaisle --namespace {NAMESPACE}"
@@ -156,7 +158,9 @@ async def test_an_uninstall_is_held_until_the_operator_has_restored_its_cooling_
         await cluster.start_operator("--unit-interval-seconds=0.5")
 
         async def is_held():
-            return HOLD_NAME in await shell(f"kubectl get configmaps -n {NAMESPACE} -o name")
+            return COOLING_HOLD.name in await shell(
+                f"kubectl get configmaps -n {NAMESPACE} -o name"
+            )
 
         async def is_released():
             return (await api.get(CoolingUnit.path("crah")))["spec"]["mode"] == "Observe"
@@ -177,3 +181,39 @@ async def test_an_uninstall_is_held_until_the_operator_has_restored_its_cooling_
     assert unit.set_point_celsius == 18
     assert not CoolingUnit.model_validate(await api.get(CoolingUnit.path("crah"))).is_held
     assert not await is_held()
+
+
+async def test_an_upgrade_that_takes_the_right_to_switch_is_held_until_the_nodes_are_back(programs):
+    async with open_control_plane() as plane, open_lab(plane) as lab:
+        shell = Shell(plane)
+        await lab.configure(SWITCHING)
+        # The lab's operator has rights of its own, so the release needs none of its objects.
+        folder = shutil.copytree(chart_folder(), plane.workspace.folder / "hooks-only")
+        for template in (folder / "templates").iterdir():
+            if template.name != "hooks.yaml" and template.suffix != ".tpl":
+                template.unlink()
+        upgrade = f"helm upgrade {RELEASE} {folder} --set power.allowSwitching"
+
+        async def is_held():
+            return POWER_HOLD.name in await shell(f"kubectl get configmaps -n {NAMESPACE} -o name")
+
+        async def is_let_go():
+            return not await is_held()
+
+        async with open_site(lab, [Machine("a", "ipmi")]) as site:
+            await shell(f"helm install {RELEASE} {folder} --set power.allowSwitching=true")
+            await lab.create(site.machines.node_power("a"))
+            await site.add_zones("a")
+            await lab.start_operator()
+            await site.until("a", "Stopped")
+            await lab.wait_for(is_held, "the operator to hold upgrades")
+            await shell(f"{upgrade}=true")
+            assert not site.machines["a"].is_on
+
+            assert (
+                "stopped-nodes-are-being-started"
+                in (await shell.attempt(f"{upgrade}=false")).stderr
+            )
+            await site.until_back("a")
+            await lab.wait_for(is_let_go, "the operator to let the upgrade go on")
+            await shell(f"{upgrade}=false")

@@ -31,39 +31,34 @@ spec:
             limits: {memory: 1Gi}
 {{- end }}
 
-{{/* Not empty if the installed operator may switch nodes, and has one to give back. */}}
-{{- define "coldaisle.owesNodes" -}}
-{{- $role := lookup "rbac.authorization.k8s.io/v1" "ClusterRole" "" (printf "%s-operator" (include "coldaisle.name" .)) }}
-{{- if and (toJson $role.rules | contains "nodepowers/status") (.Capabilities.APIVersions.Has "coldaisle.dev/v1alpha1/NodePower") }}
-{{- range (lookup "coldaisle.dev/v1alpha1" "NodePower" "" "").items }}
-{{- if .metadata.finalizers }}true{{ end }}
-{{- end }}
-{{- end }}
+{{/* Takes the root, the name, Helm's events and the key, whose name Helm 4 shows to the user. */}}
+{{- define "coldaisle.hold" -}}
+---
+# Helm first deletes any ConfigMap of this name. While the operator has equipment to give back, it
+# keeps one with a finalizer and another value, which holds Helm until that is done.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: {{ index . 1 }}
+  namespace: {{ (first .).Release.Namespace }}
+  labels:
+    {{- include "coldaisle.labels" (first .) | nindent 4 }}
+  annotations:
+    helm.sh/hook: {{ index . 2 }}
+    helm.sh/hook-weight: "1"
+    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
+data:
+  {{ last . }}: "no"
 {{- end }}
 
 {{- /* A boot can outlast Helm's patience. The minutes keep the operator from stopping any again. */}}
 {{- $start := "power, start, --all, --no-wait, --minutes=30" }}
 {{- if include "coldaisle.switches" . }}
 {{ include "coldaisle.hook" (list . "start-nodes" "pre-delete" $start) }}
-{{- else if and .Release.IsUpgrade (include "coldaisle.owesNodes" .) }}
-{{ include "coldaisle.hook" (list . "start-nodes" "pre-upgrade" $start) }}
+{{- else }}
+{{ include "coldaisle.hold" (list . "coldaisle-power-hold" "pre-upgrade,pre-rollback" "stopped-nodes-are-being-started-so-run-this-again") }}
 {{- end }}
 {{- if .Values.coolingUnits.restoreInJob }}
 {{ include "coldaisle.hook" (list . "restore-cooling" "pre-delete" "restore-cooling, --all") }}
 {{- end }}
----
-# Helm first deletes any ConfigMap of this name. While a CoolingUnit is in Control, the operator keeps
-# one with a finalizer and another value, which holds the uninstall until every unit is restored.
-apiVersion: v1
-kind: ConfigMap
-metadata:
-  name: coldaisle-cooling-hold
-  namespace: {{ .Release.Namespace }}
-  labels:
-    {{- include "coldaisle.labels" . | nindent 4 }}
-  annotations:
-    helm.sh/hook: pre-delete
-    helm.sh/hook-weight: "1"
-    helm.sh/hook-delete-policy: before-hook-creation,hook-succeeded
-data:
-  cooling-units-are-being-restored-so-run-this-again: "no"
+{{ include "coldaisle.hold" (list . "coldaisle-cooling-hold" "pre-delete" "cooling-units-are-being-restored-so-run-this-again") }}

@@ -117,10 +117,10 @@ rules:
     resources: [configmaps]
     resourceNames: [coldaisle-sources, coldaisle-advice, coldaisle-power]
     verbs: [patch]
-  # What makes an uninstall wait for the cooling units.
+  # What makes Helm wait until cooling units are restored, and stopped nodes started.
   - apiGroups: [""]
     resources: [configmaps]
-    resourceNames: [coldaisle-cooling-hold]
+    resourceNames: [coldaisle-cooling-hold, coldaisle-power-hold]
     verbs: [patch]
   # What each workload's pods use.
   - apiGroups: [""]

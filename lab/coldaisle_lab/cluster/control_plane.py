@@ -11,8 +11,8 @@ import yaml
 
 from coldaisle_cluster.api.client import Api, ApiError, connect
 from coldaisle_cluster.api.config_maps import config_map_path
-from coldaisle_cluster.cooling_units.uninstall import release_uninstall
 from coldaisle_cluster.resources import RESOURCES, CoolingUnit, NodePower
+from coldaisle_cluster.resources.helm_holds import COOLING_HOLD, POWER_HOLD
 from coldaisle_lab.cluster.chart import NAMESPACE, RELEASE, Chart, apply
 from coldaisle_lab.cluster.objects import CORE, DEPLOYMENTS, NODES, PODS, WORKLOAD_NAMESPACE
 from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS, LOOPBACK, Workspace
@@ -117,7 +117,8 @@ class ControlPlane:
                 for item in await api.items(kind.path()):
                     path = kind.path(item["metadata"]["name"])
                     await api.patch(path, {"metadata": {"finalizers": None}})
-            await release_uninstall(api, NAMESPACE)
+            for hold in (COOLING_HOLD, POWER_HOLD):
+                await hold.release(api, NAMESPACE)
             await asyncio.gather(*map(api.delete, _EVERYTHING_ELSE))
             # It is an attached release's, and would stop a second scheduler from reporting on pods.
             await api.delete(_POLICY_BINDINGS, fieldSelector=f"metadata.name={RELEASE}-nominate")

@@ -98,4 +98,5 @@ def bound_load(lab: Lab, locations: Sequence[Location]) -> Floats:
     cores = {location.node: 0.0 for location in locations}
     for pod, node in lab.bindings().items():
         cores[node] += requested_cores(lab.kubelets.pods[pod])
-    return np.array(list(cores.values())) / np.array([each.cpus for each in locations], float)
+    # Kubernetes counts millicores, and a sum of them must not pass a limit by its rounding.
+    return np.round(list(cores.values()), 3) / np.array([each.cpus for each in locations], float)

@@ -8,8 +8,8 @@ from collections import defaultdict
 from contextlib import suppress
 
 from coldaisle_cluster.api.client import ApiError, Json
-from coldaisle_cluster.cooling_units.uninstall import release_uninstall
 from coldaisle_cluster.resources import CoolingUnit, CoolingUnitStatus
+from coldaisle_cluster.resources.helm_holds import COOLING_HOLD
 from coldaisle_models.advice.actuation import Actuation
 from coldaisle_models.advice.messages import Alert, Message, SetPoint
 from coldaisle_models.advice.records import Advice
@@ -105,7 +105,9 @@ class UnitController:
         if was_holding and not any(link.unit.memory.owes_restore for link in owing):
             with suppress(ApiError, TimeoutError):
                 async with asyncio.timeout(_RELEASE_SECONDS):
-                    await release_uninstall(self._operator.api, self._operator.settings.namespace)
+                    await COOLING_HOLD.release(
+                        self._operator.api, self._operator.settings.namespace
+                    )
 
     def _by_zone(self) -> dict[str, list[Link]]:
         zones = defaultdict(list)

@@ -1,7 +1,7 @@
 """Holds an uninstall while a unit is in Control, and answers one by releasing every unit."""
 
-from coldaisle_cluster.cooling_units.uninstall import hold_uninstall, release_uninstall
 from coldaisle_cluster.resources import CoolingUnit
+from coldaisle_cluster.resources.helm_holds import COOLING_HOLD
 from coldaisle_operator.context import Operator
 from coldaisle_operator.cooling_units.controller import UnitController
 
@@ -18,9 +18,9 @@ class UninstallHold:
             return
         if held := self._units.held_units():
             self._may_hold = True
-            if await hold_uninstall(api, namespace):
+            if await COOLING_HOLD.keep(api, namespace):
                 for name in (name for name, wants_control in held.items() if wants_control):
                     await api.patch(CoolingUnit.path(name), {"spec": {"mode": "Observe"}})
         elif self._may_hold:
-            await release_uninstall(api, namespace)
+            await COOLING_HOLD.release(api, namespace)
             self._may_hold = False

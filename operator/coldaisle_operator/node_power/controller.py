@@ -28,6 +28,7 @@ from coldaisle_operator.node_power.obstacles import rolling_daemon_sets
 from coldaisle_operator.node_power.snapshot import Snapshots
 from coldaisle_operator.node_power.status import power_status, switching_condition, with_power
 from coldaisle_operator.node_power.unbound import UnboundPods
+from coldaisle_operator.node_power.upgrade import UpgradeHold
 from coldaisle_operator.rebalancing.holds import Hold, removed_from_values
 from coldaisle_operator.reporting.status import write_status
 
@@ -46,6 +47,10 @@ _NOT_PERMITTED = Hold(
     "The operator has no right to switch nodes, so it only recommends. "
     "Set the chart's value power.allowSwitching to true.",
 )
+_UPGRADING = Hold(
+    "Upgrading",
+    "An upgrade would take away the right to switch nodes, so all stay on for half an hour.",
+)
 
 
 class Controller:
@@ -61,6 +66,7 @@ class Controller:
         self._watch, self._powers, self._metrics = watch, powers, metrics
         self._snapshots = Snapshots(operator.store, powers, self.unbound)
         self._dispatcher = Dispatcher(operator, powers, self._intent_of, metrics)
+        self._upgrade = UpgradeHold(operator.api, operator.settings.namespace)
         self._may_switch = self._may_evict = self._has_lists = False
         self._rollouts: list[str] = []
         self._memories: dict[str, Memory] | None = None
@@ -94,6 +100,11 @@ class Controller:
         if self._may_switch and not (self._watch.problem or awaits_plan):
             self._dispatcher.dispatch()
 
+    async def hold_upgrades(self) -> None:
+        # Until the rights have been asked about, it is unknown whether a hold could be honoured.
+        if self._watch.has_listed and self._listed_at > -math.inf:
+            await self._upgrade.keep(self._powers.values() if self._may_switch else ())
+
     async def close(self) -> None:
         await self._dispatcher.close()
         with suppress(ApiError, TimeoutError):
@@ -117,6 +128,8 @@ class Controller:
     def _ban(self, zone: CoolingZone) -> Hold | None:
         if not zone.spec.power or zone.spec.power.mode != "Switch":
             return None
+        if self._may_switch and self._upgrade.is_awaited:
+            return _UPGRADING
         listed = self._operator.settings.rebalancing.chart_zones
         return removed_from_values(zone, listed) or (None if self._may_switch else _NOT_PERMITTED)
 

@@ -28,4 +28,5 @@ def register(operator: Operator) -> None:
     operator.repeat(Loop("power", controller.step, TICK_SECONDS))
     # Apart from the plans, so that whatever keeps them from being made starts no node late.
     operator.repeat(Loop("switch", controller.dispatch, TICK_SECONDS / 2))
+    operator.repeat(Loop("upgrade", controller.hold_upgrades, 3 * TICK_SECONDS))
     operator.on_cleanup("power", controller.close)

@@ -3,27 +3,28 @@
 import asyncio
 import os
 import re
-import subprocess
 import sys
 from pathlib import Path
 
 import orjson
 import pytest
-import yaml
 
-from coldaisle_cluster.chart import chart_folder
+from coldaisle_cluster.api.config_maps import config_map_path
 from coldaisle_cluster.node_power.by_hand import start_nodes
 from coldaisle_cluster.node_power.records import Goal, Intent
 from coldaisle_cluster.node_power.switch import Switch
 from coldaisle_cluster.objects.nodes import NodeInfo
 from coldaisle_cluster.resources import CoolingZone, NodePower
-from coldaisle_lab.cluster.chart import NAMESPACE, RELEASE
+from coldaisle_cluster.resources.helm_holds import POWER_HOLD
+from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_lab.power.machine import Machine
 from coldaisle_lab.power.machines import open_machines
 from tests.builders import locations
 from tests.e2e.node_power.site import SWITCHING, Site, open_site
 from tests.e2e.operator_support import wait_for_object
 from tests.e2e.plugin_support import kubectl, plugin
+
+HOLD = config_map_path(NAMESPACE, POWER_HOLD.name)
 
 
 class KilledError(Exception):
@@ -100,6 +101,7 @@ async def test_a_killed_operator_resumes_and_the_plugin_and_the_hook_need_none(l
     for name in site.machines:
         await site.until_stopped(name)
     await wait_for_object(lab, CoolingZone, "a", lambda zone: zone.status.power.stopped_nodes == 1)
+    await lab.wait_for(lambda: lab.find(HOLD), "the operator to hold upgrades")
     operator.kill()
 
     shown = await plugin(lab, "power")
@@ -115,11 +117,7 @@ async def test_a_killed_operator_resumes_and_the_plugin_and_the_hook_need_none(l
     states = [(each["state"], each["keptOn"]) for each in nodes]
     assert states == [("Running", True), ("Stopped", False), ("Stopped", False)]
 
-    hook = lab.chart.find("Job", "start-nodes")["spec"]
-    assert await upgrade_hooks(lab, "power.allowSwitching=true") == []
-    assert await upgrade_hooks(lab, "power.allowSwitching=false") == [hook]
-    assert await upgrade_hooks(lab, "power.allowSwitching=true,shadow=true") == [hook]
-
+    assert (await lab.api.get(HOLD))["metadata"]["finalizers"]
     site.machines["b"].bmc_refuses = True
     assert await run_uninstall_hook(lab) == 3
     site.machines["b"].bmc_refuses = False
@@ -127,23 +125,11 @@ async def test_a_killed_operator_resumes_and_the_plugin_and_the_hook_need_none(l
     for name in site.machines:
         await site.until_back(name)
     assert not any(e["metadata"].get("finalizers") for e in await lab.api.items(NodePower.path()))
-    assert await upgrade_hooks(lab, "power.allowSwitching=false") == []
+    assert "finalizers" not in (await lab.api.get(HOLD))["metadata"]
 
     assert (await plugin(lab, "power", "release", "--all")).returncode == 0
     status = (await site.until("a", "Running")).status
     assert (status.kept_on, status.stays_on_until) == (None, None)
-
-
-async def upgrade_hooks(lab, values):
-    """The specs of the Jobs that Helm would run before an upgrade to those values."""
-    words = ["template", RELEASE, chart_folder(), f"--namespace={NAMESPACE}", f"--set={values}"]
-    words += ["--is-upgrade", "--dry-run=server", f"--kubeconfig={lab.plane.kubeconfig}"]
-    words += ["--api-versions=coldaisle.dev/v1alpha1/NodePower"]
-    text = await asyncio.to_thread(subprocess.check_output, [lab.plane.programs / "helm", *words])
-    jobs = (each for each in yaml.safe_load_all(text) if each and each["kind"] == "Job")
-    return [
-        e["spec"] for e in jobs if e["metadata"]["annotations"]["helm.sh/hook"] == "pre-upgrade"
-    ]
 
 
 async def run_uninstall_hook(lab):

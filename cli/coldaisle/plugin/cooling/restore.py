@@ -8,8 +8,8 @@ import typer
 
 from coldaisle.plugin.namespace import release_namespace
 from coldaisle_cluster.api.client import Api
-from coldaisle_cluster.cooling_units.uninstall import release_uninstall
 from coldaisle_cluster.resources import CoolingUnit
+from coldaisle_cluster.resources.helm_holds import COOLING_HOLD
 from coldaisle_models.support.errors import InputError
 from coldaisle_models.support.text import printable
 from coldaisle_operator.context import Operator
@@ -49,7 +49,7 @@ async def restore_units(api: Api, names: Collection[str] | None, namespace: str 
         outcome = f"is NOT restored. {problems[name]}" if name in problems else "is released."
         typer.echo(printable(f"{name} {outcome}"))
     if not (names or problems):
-        await release_uninstall(api, operator.settings.namespace)
+        await COOLING_HOLD.release(api, operator.settings.namespace)
     return not problems
 
 

@@ -1,0 +1,67 @@
+"""Holds Helm back until equipment is given back, and only where some is owed.
+
+The chart has hooks that are ConfigMaps. Before Helm creates a hook, it deletes any object of the
+same name. With a finalizer on such a ConfigMap, that tells the operator of an uninstall or an
+upgrade while it still has its rights. Helm 3 then waits until the object is gone. Helm 4 does not,
+but stops at a conflict over the one key, and shows its name to the user.
+"""
+
+from http import HTTPStatus
+from typing import NamedTuple
+
+from coldaisle_cluster.api.client import OPERATOR_MANAGER, Api, ApiError, Json
+from coldaisle_cluster.api.config_maps import config_map_path
+from coldaisle_cluster.resources.cooling_unit import RESTORE_FINALIZER
+from coldaisle_cluster.resources.node_power import START_FINALIZER
+
+
+class HelmHold(NamedTuple):
+    name: str
+    finalizer: str
+    key: str
+    command: str
+    """What does the operator's work, if none is running."""
+
+    async def keep(self, api: Api, namespace: str) -> bool:
+        """Put the hold in place. Returns whether Helm is waiting for it."""
+        metadata = await self._metadata(api, namespace)
+        if self.finalizer in metadata.get("finalizers", ()):
+            return "deletionTimestamp" in metadata
+        head = {"name": self.name, "finalizers": [self.finalizer]}
+        data = {self.key: f"If no operator is running, run: {self.command}"}
+        item = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": head, "data": data}
+        await api.apply(config_map_path(namespace, self.name), item, OPERATOR_MANAGER)
+        return False
+
+    async def release(self, api: Api, namespace: str) -> None:
+        finalizers = (await self._metadata(api, namespace)).get("finalizers", ())
+        if self.finalizer in finalizers:
+            change = {"metadata": {"finalizers": [e for e in finalizers if e != self.finalizer]}}
+            await api.patch(config_map_path(namespace, self.name), change)
+
+    async def _metadata(self, api: Api, namespace: str) -> Json:
+        """Empty if there is no hold."""
+        try:
+            metadata: Json = (await api.get(config_map_path(namespace, self.name)))["metadata"]
+        except ApiError as error:
+            if error.status != HTTPStatus.NOT_FOUND:
+                raise
+            return {}
+        return metadata
+
+
+COOLING_HOLD = HelmHold(
+    "coldaisle-cooling-hold",
+    RESTORE_FINALIZER,
+    "cooling-units-are-being-restored-so-run-this-again",
+    "kubectl coldaisle restore-cooling --all",
+)
+"""Against an uninstall while a cooling unit is in Control."""
+
+POWER_HOLD = HelmHold(
+    "coldaisle-power-hold",
+    START_FINALIZER,
+    "stopped-nodes-are-being-started-so-run-this-again",
+    "kubectl coldaisle power start --all",
+)
+"""Against an upgrade that takes away the right to start nodes while some are off."""
