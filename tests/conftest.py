@@ -7,8 +7,8 @@ import pytest
 
 from coldaisle_lab.cluster.control_plane import ControlPlane
 from coldaisle_lab.cluster.lab import open_lab
-from coldaisle_lab.cluster.programs import install_programs
-from coldaisle_lab.cluster.workspace import open_workspace
+from coldaisle_lab.cluster.processes.programs import install_programs
+from coldaisle_lab.cluster.processes.workspace import open_workspace
 from coldaisle_lab.errors import LabError
 
 

@@ -27,7 +27,7 @@ jobs:
         uses: actions/cache@v4
         with:
           path: ~/.cache/coldaisle
-          key: programs-${{ hashFiles('lab/coldaisle_lab/cluster/programs.py') }}
+          key: programs-${{ hashFiles('lab/coldaisle_lab/cluster/processes/programs.py') }}
       # The runner brings Chromium.
       - name: Install what the tests run
         run: |

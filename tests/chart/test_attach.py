@@ -19,7 +19,7 @@ from coldaisle_extender.exemptions import keeps_the_cluster_up
 from coldaisle_extender.server.tls import MutualTls
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_lab.cluster.workspace import open_workspace
+from coldaisle_lab.cluster.processes.workspace import open_workspace
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.errors import InputError

@@ -13,8 +13,8 @@ from coldaisle_cluster.resources import CoolingUnit, CoolingZone, Metadata, Ther
 from coldaisle_cluster.resources.helm_holds import COOLING_HOLD, POWER_HOLD
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart, chart_folder, path_of
-from coldaisle_lab.cluster.components import Components
 from coldaisle_lab.cluster.lab import open_control_plane, open_lab
+from coldaisle_lab.cluster.processes.components import Components
 from coldaisle_lab.cooling.modbus import ModbusEmulator
 from coldaisle_lab.cooling.unit import SimulatedUnit
 from coldaisle_lab.power.machine import Machine

@@ -13,7 +13,7 @@ from coldaisle_cluster.process.heartbeat import read_roll
 from coldaisle_cluster.state.usage import CONFIG_MAP, UsageTable
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, Chart, apply, chart_folder, path_of
-from coldaisle_lab.cluster.containers import Containers
+from coldaisle_lab.cluster.processes.containers import Containers
 from coldaisle_lab.errors import LabError
 from coldaisle_models.files.model_dir import write_model_dir
 from tests.builders import bundle, locations

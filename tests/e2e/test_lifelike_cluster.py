@@ -1,6 +1,6 @@
 """The footprint benchmark's cluster."""
 
-from coldaisle_lab.bench.meters import api_writes
+from coldaisle_lab.bench.support.meters import api_writes
 from coldaisle_lab.cluster import lifelike, objects
 from coldaisle_lab.cluster.restore import restore
 from tests.builders import locations

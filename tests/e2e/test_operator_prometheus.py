@@ -9,9 +9,9 @@ from coldaisle_cluster.bundles.store import fetch_bundle
 from coldaisle_cluster.resources import CoolingZone, Metadata, NodeTelemetry, ThermalModel
 from coldaisle_cluster.resources.source_report import read_report
 from coldaisle_lab.cluster import objects
-from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC, Bmcs
 from coldaisle_lab.cluster.chart import NAMESPACE
-from coldaisle_lab.cluster.fleet import mixed_fleet
+from coldaisle_lab.cluster.monitoring.bmcs import SUPPLY_METRIC, Bmcs
+from coldaisle_lab.cluster.monitoring.fleet import mixed_fleet
 from coldaisle_lab.halls import Air
 from coldaisle_lab.halls.generate import Shape, generate_hall
 from coldaisle_lab.halls.history import simulate_history

@@ -6,7 +6,7 @@ from contextlib import asynccontextmanager
 import aiohttp
 from aiohttp import web
 
-from coldaisle_lab.cluster.workspace import LOOPBACK
+from coldaisle_lab.cluster.processes.workspace import LOOPBACK
 
 _PASSED_ON = ("Authorization", "Accept", "Content-Type")
 

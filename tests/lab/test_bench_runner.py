@@ -3,8 +3,8 @@ import math
 import pytest
 
 from coldaisle_lab.bench.__main__ import find_benchmarks, report
-from coldaisle_lab.bench.commands import coldaisle
-from coldaisle_lab.bench.row import Row, at_least, at_most, need
+from coldaisle_lab.bench.support.commands import coldaisle
+from coldaisle_lab.bench.support.row import Row, at_least, at_most, need
 from coldaisle_lab.errors import LabError
 
 

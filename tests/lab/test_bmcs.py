@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 from prometheus_client.parser import text_string_to_metric_families
 
-from coldaisle_lab.cluster.bmcs import Bmcs
+from coldaisle_lab.cluster.monitoring.bmcs import Bmcs
 from coldaisle_lab.halls import Air, Shape, generate_hall, simulate_history
 from coldaisle_lab.power.machine import Machine
 

@@ -4,7 +4,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from coldaisle_lab.bench.churn import best_day
+from coldaisle_lab.bench.placement.churn import best_day
 from coldaisle_lab.churn.product import Coldaisle
 from coldaisle_lab.churn.rivals import BinPacking, CoolestFirst, Stock
 from coldaisle_lab.churn.simulation import Simulation

@@ -1,6 +1,7 @@
 """The levers' benchmark, on the plant that loses by warmer air."""
 
-from coldaisle_lab.bench import levers, set_point
+from coldaisle_lab.bench.accuracy import levers
+from coldaisle_lab.bench.savings import set_point
 
 
 def test_the_range_of_assess_holds_the_loss_on_fixed_water():

@@ -5,8 +5,8 @@ from types import SimpleNamespace
 
 import pytest
 
-from coldaisle_lab.cluster import programs
-from coldaisle_lab.cluster.programs import install_programs
+from coldaisle_lab.cluster.processes import programs
+from coldaisle_lab.cluster.processes.programs import install_programs
 from coldaisle_lab.errors import LabError
 
 

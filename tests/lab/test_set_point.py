@@ -2,7 +2,7 @@
 
 import pytest
 
-from coldaisle_lab.bench import set_point
+from coldaisle_lab.bench.savings import set_point
 
 SITES = {name: site for name, site, _ in set_point.lab_cases()}
 

@@ -2,7 +2,7 @@ import math
 
 import pytest
 
-from coldaisle_lab.bench import advice
+from coldaisle_lab.bench.savings import advice
 from coldaisle_lab.churn.simulation import START
 from coldaisle_lab.churn.thermostat import Thermostat
 from coldaisle_lab.halls import Shape, generate_hall

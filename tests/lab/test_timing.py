@@ -1,4 +1,4 @@
-from coldaisle_lab.bench.timing import Cost, rows
+from coldaisle_lab.bench.speed.timing import Cost, rows
 
 
 def test_a_slow_plugin_command_and_a_feature_that_outgrows_its_input_are_misses():

@@ -9,13 +9,13 @@ import sys
 
 import pytest
 
-from coldaisle_lab.cluster.workspace import LOOPBACK, open_workspace
+from coldaisle_lab.cluster.processes.workspace import LOOPBACK, open_workspace
 from coldaisle_lab.errors import LabError
 
 # The program and its own child hold a FIFO open, which reads as ended once both are gone.
 OWNER = """
 import sys
-from coldaisle_lab.cluster.workspace import open_workspace
+from coldaisle_lab.cluster.processes.workspace import open_workspace
 
 with open_workspace() as workspace:
     script = 'trap "" TERM; exec >"$0"; sleep 600 & echo started; wait'

@@ -88,8 +88,8 @@ def test_what_is_unknown_has_no_series():
     assert rig.figures("zone_server_watts", "zone_supply_celsius") == [900, None]
 
     rig.now += STALE_SECONDS + 1
-    standing = advise(rig.store.states()["default"], AdviceState(), rig.now, is_placing=True)
-    rig.advice.show({"default": standing}, {}, rig.now)
+    advice_state = advise(rig.store.states()["default"], AdviceState(), rig.now, is_placing=True)
+    rig.advice.show({"default": advice_state}, {}, rig.now)
     assert rig.figures(*AIR, "zone_server_watts", "cooling_incident") == [None] * 5
 
 
@@ -98,12 +98,12 @@ def test_advice_that_was_not_renewed_keeps_only_its_expiry():
     rig.store.use_model("default", builders.model(builders.locations("abc")))
     rig.put("zone", {"metadata": {"name": "default"}, "spec": {"fixedSupplyCelsius": 18}})
     rig.read(a=20, b=20, c=20)
-    standing = advise(rig.store.states()["default"], AdviceState(), NOW, is_placing=True)
-    zone = CoolingZone(metadata={"name": "default"}, status={"advice": standing.advice})
-    expiry = standing.advice.expires_at.timestamp()
+    advice_state = advise(rig.store.states()["default"], AdviceState(), NOW, is_placing=True)
+    zone = CoolingZone(metadata={"name": "default"}, status={"advice": advice_state.advice})
+    expiry = advice_state.advice.expires_at.timestamp()
 
-    for now, set_point in ((expiry - 1, standing.advice.supply_celsius), (expiry, None)):
-        rig.advice.show({"default": standing}, {"default": zone}, now)
+    for now, set_point in ((expiry - 1, advice_state.advice.supply_celsius), (expiry, None)):
+        rig.advice.show({"default": advice_state}, {"default": zone}, now)
         figures = rig.figures("advice_supply_celsius", "advice_expiry_timestamp_seconds")
         assert figures == [set_point, expiry]
 

@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable, Mapping
 from pathlib import Path
 
 from coldaisle_lab import bench
-from coldaisle_lab.bench.row import Row, UnavailableError
+from coldaisle_lab.bench.support.row import Row, UnavailableError
 from coldaisle_lab.errors import LabError
 
 Benchmark = Callable[[Path], Iterable[Row]]
@@ -17,8 +17,9 @@ _VERDICTS = {True: "ok", False: "MISS", None: ""}
 
 
 def find_benchmarks() -> dict[str, Benchmark]:
-    names = (each.name for each in pkgutil.iter_modules(bench.__path__) if each.name != "__main__")
-    modules = {name: importlib.import_module(f"{bench.__name__}.{name}") for name in names}
+    found = pkgutil.walk_packages(bench.__path__, f"{bench.__name__}.")
+    names = (each.name for each in found if not each.name.endswith("__main__"))
+    modules = {name.rpartition(".")[2]: importlib.import_module(name) for name in names}
     return {name: module.run for name, module in modules.items() if hasattr(module, "run")}
 
 

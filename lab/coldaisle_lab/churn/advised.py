@@ -26,7 +26,7 @@ class Advised(Coldaisle):
         send: Callable[[bytes], None],
     ) -> None:
         super().__init__(locations, model, policy)
-        self.standing = AdviceState()
+        self.advice_state = AdviceState()
         self.is_placing = True
         """Otherwise the extender is down, and the stock scheduler places the pods."""
         self._zone, self._send = locations[0].zone, send
@@ -34,14 +34,16 @@ class Advised(Coldaisle):
 
     def read(self, readings: Mapping[str, Reading], now: float) -> None:
         super().read(readings, now)
-        before, state = self.standing, self.store.states()[self._zone]
-        self.standing = advise(state, before, now, is_placing=self.is_placing, has_controller=True)
-        for message in messages(self._zone, before, self.standing, now):
+        before, state = self.advice_state, self.store.states()[self._zone]
+        self.advice_state = advise(
+            state, before, now, is_placing=self.is_placing, has_controller=True
+        )
+        for message in messages(self._zone, before, self.advice_state, now):
             self._send(encode(message))
 
     def restart(self) -> None:
         """Forget all but what a CoolingZone's status holds."""
-        self.standing = AdviceState(self.standing.advice, self.standing.memory)
+        self.advice_state = AdviceState(self.advice_state.advice, self.advice_state.memory)
 
     def place(self, job: Job, fits: Flags, requested: Floats, now: float) -> int | None:
         if self.is_placing:

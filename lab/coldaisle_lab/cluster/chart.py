@@ -10,7 +10,7 @@ import yaml
 
 from coldaisle_cluster.api.client import Api, Json
 from coldaisle_cluster.chart import chart_folder
-from coldaisle_lab.cluster.programs import KUBERNETES_VERSION
+from coldaisle_lab.cluster.processes.programs import KUBERNETES_VERSION
 from coldaisle_lab.errors import LabError
 
 RELEASE = "coldaisle"

@@ -15,7 +15,7 @@ from coldaisle_cluster.resources import RESOURCES, CoolingUnit, NodePower
 from coldaisle_cluster.resources.helm_holds import COOLING_HOLD, POWER_HOLD
 from coldaisle_lab.cluster.chart import NAMESPACE, RELEASE, Chart, apply
 from coldaisle_lab.cluster.objects import CORE, DEPLOYMENTS, NODES, PODS, WORKLOAD_NAMESPACE
-from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS, LOOPBACK, Workspace
+from coldaisle_lab.cluster.processes.workspace import LONG_WAIT_SECONDS, LOOPBACK, Workspace
 
 # Not the node lifecycle controller: the lab's kubelets send no heartbeats.
 _CONTROLLERS = (

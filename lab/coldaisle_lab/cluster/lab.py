@@ -9,12 +9,12 @@ from coldaisle_cluster.api.client import Api, ApiError, Json, connect
 from coldaisle_cluster.resources import Metadata, NodeTelemetry, NodeTelemetryStatus
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import apply, path_of
-from coldaisle_lab.cluster.components import Components
 from coldaisle_lab.cluster.control_plane import ControlPlane
 from coldaisle_lab.cluster.kubelets import Kubelets
-from coldaisle_lab.cluster.programs import install_programs
-from coldaisle_lab.cluster.prometheus import PrometheusServer
-from coldaisle_lab.cluster.workspace import Workspace, open_workspace
+from coldaisle_lab.cluster.monitoring.prometheus import PrometheusServer
+from coldaisle_lab.cluster.processes.components import Components
+from coldaisle_lab.cluster.processes.programs import install_programs
+from coldaisle_lab.cluster.processes.workspace import Workspace, open_workspace
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location
 

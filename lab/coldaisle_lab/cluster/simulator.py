@@ -15,8 +15,8 @@ from aiohttp import web
 from coldaisle_cluster.api.client import Api, connect
 from coldaisle_cluster.objects.annotations import read_annotations
 from coldaisle_cluster.process.health import Address, serving
-from coldaisle_lab.cluster.bmcs import Bmcs
 from coldaisle_lab.cluster.kubelets import busy_cores
+from coldaisle_lab.cluster.monitoring.bmcs import Bmcs
 from coldaisle_lab.errors import LabError
 from coldaisle_lab.halls import Air, Hall, Shape, generate_hall, simulate_history
 from coldaisle_models.hall.topology import Location

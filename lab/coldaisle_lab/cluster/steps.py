@@ -9,9 +9,9 @@ import numpy as np
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.objects.quantities import requested_cores
 from coldaisle_cluster.resources import ModelVersion, NodeTelemetry, ThermalModel
-from coldaisle_lab.cluster.bmcs import SUPPLY_METRIC, Bmcs
 from coldaisle_lab.cluster.lab import Lab
-from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS
+from coldaisle_lab.cluster.monitoring.bmcs import SUPPLY_METRIC, Bmcs
+from coldaisle_lab.cluster.processes.workspace import LONG_WAIT_SECONDS
 from coldaisle_lab.halls import Air
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.topology import Location

@@ -12,7 +12,7 @@ from bacpypes3.pdu import IPv4Address
 from bacpypes3.primitivedata import Null, Real
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_lab.cluster.workspace import LOOPBACK
+from coldaisle_lab.cluster.processes.workspace import LOOPBACK
 from coldaisle_lab.cooling.points import POINTS, Emulator
 from coldaisle_lab.cooling.unit import SimulatedUnit
 

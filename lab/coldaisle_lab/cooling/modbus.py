@@ -7,7 +7,7 @@ from pymodbus.server import ModbusTcpServer
 from pymodbus.simulator import DataType, SimData, SimDevice
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_lab.cluster.workspace import LOOPBACK
+from coldaisle_lab.cluster.processes.workspace import LOOPBACK
 from coldaisle_lab.cooling.points import POINTS, Emulator
 from coldaisle_lab.cooling.unit import RefusedError
 

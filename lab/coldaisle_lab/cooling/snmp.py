@@ -10,7 +10,7 @@ from pysnmp.proto import rfc1902, rfc1905
 from pysnmp.smi import error
 
 from coldaisle_cluster.api.client import Json
-from coldaisle_lab.cluster.workspace import LOOPBACK
+from coldaisle_lab.cluster.processes.workspace import LOOPBACK
 from coldaisle_lab.cooling.points import POINTS, Emulator
 from coldaisle_lab.cooling.unit import RefusedError, SimulatedUnit
 

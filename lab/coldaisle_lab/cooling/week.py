@@ -54,7 +54,7 @@ class Operation:
     ) -> None:
         self.room, self.policy, self.now = room, policy, START
         self.units = {f"unit-{number}": unit for number, unit in enumerate(units, 1)}
-        self.control, self.standing = VirtualControl(self.units), AdviceState()
+        self.control, self.advice_state = VirtualControl(self.units), AdviceState()
         self.weather, self.trace = Weather(seed), Trace()
         self.bundle: Bundle | None = None
         self.physics = ZonePhysics(room.hall.locations, None)
@@ -88,11 +88,11 @@ class Operation:
     def restart(self) -> None:
         """Start the operator anew, with only what it had stored."""
         self.is_running = True
-        self.standing = AdviceState(self.standing.advice, self.standing.memory)
+        self.advice_state = AdviceState(self.advice_state.advice, self.advice_state.memory)
 
     def train(self) -> None:
         with suppress(TooLittleDataError):
-            history = without_incidents(self.history(), self.standing.memory.incidents)
+            history = without_incidents(self.history(), self.advice_state.memory.incidents)
             trained = train_zone(history, PHYSICAL, LINEAR, current=self.bundle)
             self.bundle = Bundle.from_archive(trained.to_archive())
             self.physics = ZonePhysics(history.locations, ZoneModel(self.bundle))
@@ -119,7 +119,9 @@ class Operation:
         read = {u: c for u, c in zip(self.units, supplies.tolist(), strict=True) if c > 0}
         state = estimate(self.physics, self.policy, nodes, self.now, unit_supply_celsius=read)
         written = self.control.actuation(self.now)
-        self.standing = advise(state, self.standing, self.now, is_placing=False, actuation=written)
-        self.control.round(self.standing.advice, self.policy, self.now)
+        self.advice_state = advise(
+            state, self.advice_state, self.now, is_placing=False, actuation=written
+        )
+        self.control.round(self.advice_state.advice, self.policy, self.now)
         for name, times in self.write_times.items():
             times += [self.now] * (len(self.units[name].writes) - len(times))

@@ -5,9 +5,9 @@ from collections.abc import Callable, Collection, Sequence
 from coldaisle_cluster.resources import CoolingZone, Metadata
 from coldaisle_cluster.resources.zone_power import PowerStatus
 from coldaisle_lab.cluster import objects, steps
-from coldaisle_lab.cluster.bmcs import Bmcs
 from coldaisle_lab.cluster.lab import Lab
-from coldaisle_lab.cluster.workspace import LONG_WAIT_SECONDS
+from coldaisle_lab.cluster.monitoring.bmcs import Bmcs
+from coldaisle_lab.cluster.processes.workspace import LONG_WAIT_SECONDS
 from coldaisle_lab.demo.script import (
     DAYTIME,
     HISTORY_HOURS,

@@ -4,7 +4,7 @@ import asyncio
 import signal
 
 from coldaisle_lab.cluster.lab import open_control_plane, open_lab
-from coldaisle_lab.cluster.programs import KUBERNETES_VERSION, install_programs
+from coldaisle_lab.cluster.processes.programs import KUBERNETES_VERSION, install_programs
 from coldaisle_lab.demo.in_process import in_process
 from coldaisle_lab.demo.on_cluster import on_cluster
 from coldaisle_lab.demo.script import Audience, Result

@@ -33,7 +33,7 @@ class Learner:
         self, locations: Sequence[Location], policy: ZonePolicy, unmeasured: Sequence[str] = ()
     ) -> None:
         assert policy.fixed_supply_celsius
-        self.standing = AdviceState()
+        self.advice_state = AdviceState()
         self.bundle: Bundle | None = None
         self.set_points: list[float] = []
         self._fixed_celsius, self._unmeasured = policy.fixed_supply_celsius, unmeasured
@@ -56,14 +56,16 @@ class Learner:
             for values in zip(*(each.tolist() for each in measured.values()), strict=True)
         ]
         state = estimate(self._physics, self._policy, nodes, now)
-        self.standing = advise(state, self.standing, now, is_placing=False, has_controller=True)
-        advice = self.standing.advice
+        self.advice_state = advise(
+            state, self.advice_state, now, is_placing=False, has_controller=True
+        )
+        advice = self.advice_state.advice
         self.set_points.append(advice.supply_celsius if advice else self._fixed_celsius)
         return self.set_points[-1]
 
     def _train(self) -> None:
         history = as_history(self._physics.locations, self._rows)
-        history = without_incidents(history, self.standing.memory.incidents)
+        history = without_incidents(history, self.advice_state.memory.incidents)
         trained = train_zone(history, PHYSICAL, LINEAR, current=self.bundle)
         self.bundle = Bundle.from_archive(trained.to_archive())
         self._physics = ZonePhysics(history.locations, ZoneModel(self.bundle))

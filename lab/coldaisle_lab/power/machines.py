@@ -17,7 +17,7 @@ from coldaisle_lab.cluster.chart import NAMESPACE, apply
 from coldaisle_lab.cluster.kubelets import NODE_LOST
 from coldaisle_lab.cluster.lab import Lab
 from coldaisle_lab.cluster.objects import NODES, PODS
-from coldaisle_lab.cluster.workspace import LOOPBACK
+from coldaisle_lab.cluster.processes.workspace import LOOPBACK
 from coldaisle_lab.power import metal3
 from coldaisle_lab.power.machine import Machine
 from coldaisle_models.support.schema import moment

@@ -1,7 +1,6 @@
 """Where to set the supply air, and whether cooling has failed, as pure functions.
 
-`advise` takes one step for one zone. `supply` says which set point the `air` shows, `limits` how
-far the inlets let the next one be from it, and `incident` whether they have left their `baseline`.
-Inside the safe range, the set point `move`s toward its `goal`: the `best` for power, or a probe.
-`records` holds what is stored, and `messages` what a cooling controller is told.
+`advise` takes one step for one zone. It follows the `air`, chooses the `set_point` of the zone and
+of its `units`, and opens an `incident` when the inlets leave their `baseline`. `records` holds what
+is stored, and `messages` what a cooling controller is told.
 """

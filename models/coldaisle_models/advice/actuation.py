@@ -23,20 +23,20 @@ class Actuation:
 
 
 def anchored(
-    state: ZoneState, standing: AdviceState, actuation: Actuation | None
+    state: ZoneState, advice_state: AdviceState, actuation: Actuation | None
 ) -> tuple[ZoneState, AdviceState]:
     """With the set point at which the units were found as the fixed one, whatever was stated.
 
     If that changes it, the advice begins anew, as all its figures were relative to the old one.
     """
-    found, memory = actuation.fixed_celsius if actuation else None, standing.memory
+    found, memory = actuation.fixed_celsius if actuation else None, advice_state.memory
     if found != memory.found_supply_celsius:
         stated = fixed_celsius(state, memory)
         if (found or stated) != (memory.found_supply_celsius or stated):
             forgotten = ("inferred_supply_celsius", "supply_offset_kelvin", "withdrawn_advice")
-            standing = AdviceState(memory=memory).remembering(**dict.fromkeys(forgotten))
-        standing = standing.remembering(found_supply_celsius=found)
+            advice_state = AdviceState(memory=memory).remembering(**dict.fromkeys(forgotten))
+        advice_state = advice_state.remembering(found_supply_celsius=found)
     if found is None:
-        return state, standing
+        return state, advice_state
     policy = state.policy.model_copy(update={"fixed_supply_celsius": found})
-    return replace(state, policy=policy), standing
+    return replace(state, policy=policy), advice_state

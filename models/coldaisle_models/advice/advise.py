@@ -15,11 +15,17 @@ from coldaisle_models.advice.actuation import Actuation, anchored
 from coldaisle_models.advice.advice_state import AdviceState, fixed_celsius, settling_seconds
 from coldaisle_models.advice.air import LEAST_INLETS, Air
 from coldaisle_models.advice.incident import watch_for_failure
-from coldaisle_models.advice.limits import Limits, limits, no_hotter, with_peak, without_onset
-from coldaisle_models.advice.move import move
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
-from coldaisle_models.advice.supply import (
+from coldaisle_models.advice.set_point.limits import (
+    Limits,
+    limits,
+    no_hotter,
+    with_peak,
+    without_onset,
+)
+from coldaisle_models.advice.set_point.move import move
+from coldaisle_models.advice.set_point.supply import (
     LEAD_KELVIN,
     STEP_KELVIN,
     observe,
@@ -52,7 +58,7 @@ def advise(
     actuation: Actuation | None = None,
     down_nodes: Collection[str] = (),
 ) -> AdviceState:
-    """The standing after one step. `state` is None for a zone that is gone.
+    """The advice's state after one step. `state` is None for a zone that is gone.
 
     `is_placing` says that an extender is at work, and `has_controller` that the advice is sent to
     a cooling controller. `actuation` is what the zone's own units were set to, if it has any in
@@ -72,74 +78,78 @@ def advise(
     if before.units and before.air:
         state, units = steadied(state, before.units, max(now - before.air.at, 0.0))
         before = replace(before, units=units)
-    standing = observe(state, is_down, before, now, level)
-    air, fixed = standing.air, fixed_celsius(state, standing.memory)
+    advice_state = observe(state, is_down, before, now, level)
+    air, fixed = advice_state.air, fixed_celsius(state, advice_state.memory)
     assert air is not None
     is_assumed = state.policy.fixed_supply_celsius is None and actuation is None
-    standing = replace(standing, assumed_celsius=fixed if is_assumed else None)
-    shown = shown_set_point_celsius(state, standing, has_controller=has_controller)
-    standing = watch_for_failure(state, standing, shown, now - (before.air or air).at)
+    advice_state = replace(advice_state, assumed_celsius=fixed if is_assumed else None)
+    shown = shown_set_point_celsius(state, advice_state, has_controller=has_controller)
+    advice_state = watch_for_failure(state, advice_state, shown, now - (before.air or air).at)
     in_force = before.in_force(now)
-    has_failed = standing.memory.open_incident and not before.memory.open_incident
-    standing = _judge_first_supply(state, standing, in_force if has_failed else None, now)
+    has_failed = advice_state.memory.open_incident and not before.memory.open_incident
+    advice_state = _judge_first_supply(state, advice_state, in_force if has_failed else None, now)
     is_missed = air.is_silent | (may_start & ~state.guarded)
-    bar = _bar(state, standing, air, is_missed)
+    bar = _bar(state, advice_state, air, is_missed)
 
     if fixed is None or shown is None or np.isnan(air.inlet_celsius).all():
-        standing = replace(standing, advice=in_force, reason=bar)
+        advice_state = replace(advice_state, advice=in_force, reason=bar)
     else:
-        standing, limit = _find_limit(air.foreseen(state), standing, air, is_missed, shown, fixed)
+        advice_state, limit = _find_limit(
+            air.foreseen(state), advice_state, air, is_missed, shown, fixed
+        )
         if is_placing and state.policy.advice.count_on_placement:
             limit = limit.with_further_gain()
         if actuation and not actuation.is_guarded:
             limit = limit.unattended()
-        standing = move(state, standing, limit, shown, fixed, bar, level)
+        advice_state = move(state, advice_state, limit, shown, fixed, bar, level)
         if actuation:
-            standing = with_unit_set_points(
-                state, standing, in_force, limit, actuation, is_barred=bar is not None
+            advice_state = with_unit_set_points(
+                state, advice_state, in_force, limit, actuation, is_barred=bar is not None
             )
 
     if state.policy.paused:
         bar = Reason.PAUSED
     # A failure first takes the raise back in so many words. Colder advice may follow.
     ends_raise = has_failed and in_force and fixed and in_force.supply_celsius > fixed
-    has_no_say = bar is Reason.PAUSED or standing.memory.is_first_supply_refuted
-    if bar and (has_no_say or ends_raise or not _stays_colder(standing, in_force, fixed)):
-        standing = standing.remembering(raised_at=before.memory.raised_at).withdrawn(bar)
-    advice = standing.advice and _dated(state, standing.advice, in_force, now)
-    return replace(standing, advice=advice, reason=bar or standing.reason).following(before, now)
+    has_no_say = bar is Reason.PAUSED or advice_state.memory.is_first_supply_refuted
+    if bar and (has_no_say or ends_raise or not _stays_colder(advice_state, in_force, fixed)):
+        advice_state = advice_state.remembering(raised_at=before.memory.raised_at).withdrawn(bar)
+    advice = advice_state.advice and _dated(state, advice_state.advice, in_force, now)
+    return replace(advice_state, advice=advice, reason=bar or advice_state.reason).following(
+        before, now
+    )
 
 
 def _judge_first_supply(
-    state: ZoneState, standing: AdviceState, at_failure: Advice | None, now: float
+    state: ZoneState, advice_state: AdviceState, at_failure: Advice | None, now: float
 ) -> AdviceState:
     """Whether the first supply reading may go on standing in for the fixed set point.
 
     Where the sensor reads high, the first advice is a leap, which looks like failed cooling. A real
     failure shows by outlasting the withdrawal. `at_failure` is the advice if one opened just now.
     """
-    memory, first = standing.memory, standing.memory.first_supply_celsius
+    memory, first = advice_state.memory, advice_state.memory.first_supply_celsius
     if state.policy.fixed_supply_celsius or first is None:
-        return standing.remembering(is_first_supply_refuted=False)
+        return advice_state.remembering(is_first_supply_refuted=False)
     incident, settling = memory.open_incident, settling_seconds(state)
     has_leapt = state.has_supply_reading and state.supply_celsius > first + LEAD_KELVIN
     if not (has_leapt and incident and memory.raised_at):
-        return standing
+        return advice_state
     if (incident.started_at - memory.raised_at).total_seconds() > settling:
-        return standing
+        return advice_state
     if at_failure and at_failure.supply_celsius <= first + STEP_KELVIN:
-        return standing.remembering(is_first_supply_refuted=True)
+        return advice_state.remembering(is_first_supply_refuted=True)
     if now - incident.started_at.timestamp() > settling:
-        return standing.remembering(is_first_supply_refuted=False)
-    return standing
+        return advice_state.remembering(is_first_supply_refuted=False)
+    return advice_state
 
 
-def _bar(state: ZoneState, standing: AdviceState, air: Air, is_missed: Flags) -> Reason | None:
+def _bar(state: ZoneState, advice_state: AdviceState, air: Air, is_missed: Flags) -> Reason | None:
     """Why the air may not be warmer than the fixed set point, if it may not.
 
     `is_missed` has the inlets that are silent, or that the model has not seen since they stopped.
     """
-    memory, reporting = standing.memory, np.isfinite(air.inlet_celsius)
+    memory, reporting = advice_state.memory, np.isfinite(air.inlet_celsius)
     expected = reporting | air.is_silent
     enough = max(
         _LEAST_SHARE_OF_SENSORS * (state.guarded & expected).sum(),
@@ -160,9 +170,14 @@ def _bar(state: ZoneState, standing: AdviceState, air: Air, is_missed: Flags) ->
 
 
 def _find_limit(
-    state: ZoneState, standing: AdviceState, air: Air, is_missed: Flags, shown: float, fixed: float
+    state: ZoneState,
+    advice_state: AdviceState,
+    air: Air,
+    is_missed: Flags,
+    shown: float,
+    fixed: float,
 ) -> tuple[AdviceState, Limits]:
-    memory, incident = standing.memory, standing.memory.open_incident
+    memory, incident = advice_state.memory, advice_state.memory.open_incident
     supply = memory.inferred_supply_celsius or shown
     earlier = without_onset(memory.peaks, incident) if incident else memory.peaks
     # A supply reading that dips for a moment must not count as a week's hottest rise.
@@ -171,23 +186,27 @@ def _find_limit(
     limit = limits(state, peaks, shown, supply, fixed)
     # An estimate of a silent inlet must not be what takes it off the list.
     still_silent = _names(state, is_missed) & {*memory.hottest_inlets}
-    if standing.units and are_uneven(standing.units) and not usable_mixing(state, standing.units):
+    if (
+        advice_state.units
+        and are_uneven(advice_state.units)
+        and not usable_mixing(state, advice_state.units)
+    ):
         peaks = no_hotter(peaks, earlier)  # The mean supply air is not that of the hottest inlet.
-    standing = standing.remembering(
+    advice_state = advice_state.remembering(
         peaks=earlier if incident else peaks,
         hottest_inlets=tuple(sorted(still_silent | limit.hottest_inlets)),
     )
-    return standing, limit
+    return advice_state, limit
 
 
-def _stays_colder(standing: AdviceState, in_force: Advice | None, fixed: float | None) -> bool:
+def _stays_colder(advice_state: AdviceState, in_force: Advice | None, fixed: float | None) -> bool:
     """Whether the advice is for colder air than the fixed set point, and still has a cause."""
-    advice = standing.advice
+    advice = advice_state.advice
     if advice is None or fixed is None or advice.supply_celsius >= fixed:
         return False
     was_colder = in_force is not None and in_force.supply_celsius < fixed
     # Failed cooling drives the advice to its floor, and the steps back from there take hours.
-    returns_in_steps = was_colder and not standing.memory.open_incident
+    returns_in_steps = was_colder and not advice_state.memory.open_incident
     return returns_in_steps or advice.safe_supply_celsius < fixed
 
 

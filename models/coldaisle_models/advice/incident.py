@@ -53,32 +53,34 @@ class _Failure:
 
 
 def watch_for_failure(
-    state: ZoneState, standing: AdviceState, set_point_celsius: float | None, seconds: float
+    state: ZoneState, advice_state: AdviceState, set_point_celsius: float | None, seconds: float
 ) -> AdviceState:
     """Open an incident at once, and close it when all has been well for a settling time.
 
     `set_point_celsius` is the one that the air shows, and `seconds` the time since the last step.
     """
-    air, memory = standing.air, standing.memory
+    air, memory = advice_state.air, advice_state.memory
     assert air is not None
-    baseline = standing.baseline or Baseline.begin(air)
+    baseline = advice_state.baseline or Baseline.begin(air)
     set_point = float(np.fmin(set_point_celsius or np.nan, air.expected_celsius))
     if baseline.lacks_a_start(air):
-        baseline = baseline.seeded(air, set_point, _remembered_rise(state, standing, air))
+        baseline = baseline.seeded(air, set_point, _remembered_rise(state, advice_state, air))
     rise = baseline.rise_kelvin(air)
     by_rack = _shared_rise(rise, state.physics.rack)
-    standing = replace(standing, baseline=baseline.including(air, seconds))
+    advice_state = replace(advice_state, baseline=baseline.including(air, seconds))
     lasting_kelvin = by_rack[1:].max(axis=0)
-    standing = standing.remembering(racks=_rack_rises(state, memory, lasting_kelvin, air.at))
-    standing, suspects = watch_units(state, standing)
+    advice_state = advice_state.remembering(
+        racks=_rack_rises(state, memory, lasting_kelvin, air.at)
+    )
+    advice_state, suspects = watch_units(state, advice_state)
     if air.can_show_a_failure and (failure := _failure(state, rise, by_rack, suspects)):
-        standing = _with_failure(state, standing, failure, air)
+        advice_state = _with_failure(state, advice_state, failure, air)
     else:
-        standing = _recover(state, standing, air)
-    incident = standing.memory.open_incident
+        advice_state = _recover(state, advice_state, air)
+    incident = advice_state.memory.open_incident
     if incident and (units := failed_units(state, suspects, incident)) != incident.units:
-        return _amended(standing, units=units)
-    return standing
+        return _amended(advice_state, units=units)
+    return advice_state
 
 
 def onset(incident: Incident) -> float:
@@ -146,11 +148,11 @@ def _failure(
 
 
 def _with_failure(
-    state: ZoneState, standing: AdviceState, failure: _Failure, air: Air
+    state: ZoneState, advice_state: AdviceState, failure: _Failure, air: Air
 ) -> AdviceState:
     """With a new incident, or with the open one spread to more racks."""
-    memory, incident = standing.memory, standing.memory.open_incident
-    standing = replace(standing, cool_since=None)
+    memory, incident = advice_state.memory, advice_state.memory.open_incident
+    advice_state = replace(advice_state, cool_since=None)
     if incident is None:
         opened = Incident(
             started_at=moment(air.at),
@@ -160,25 +162,25 @@ def _with_failure(
             racks=tuple(sorted(failure.racks)),
             warming_since=_warming_since(memory, failure.racks),
         )
-        return standing.remembering(incidents=(*memory.incidents, opened)[-_INCIDENTS_KEPT:])
+        return advice_state.remembering(incidents=(*memory.incidents, opened)[-_INCIDENTS_KEPT:])
     racks = failure.racks.union(incident.racks)
     if not incident.racks or len(racks) == len(incident.racks):
-        return standing
+        return advice_state
     known = state.physics.in_racks(incident.racks)
     before = np.where(known, incident.inlets_before_celsius, failure.before_celsius)
     mean = _mean(before, state.physics.in_racks(racks))
-    return _amended(standing, racks=tuple(sorted(racks)), inlets_before_celsius=mean)
+    return _amended(advice_state, racks=tuple(sorted(racks)), inlets_before_celsius=mean)
 
 
-def _recover(state: ZoneState, standing: AdviceState, air: Air) -> AdviceState:
-    incident = standing.memory.open_incident
+def _recover(state: ZoneState, advice_state: AdviceState, air: Air) -> AdviceState:
+    incident = advice_state.memory.open_incident
     if incident is None:
-        return standing
-    if not _is_cool_again(state, air, incident) or _is_masked(state, standing, incident):
-        return replace(standing, cool_since=None)
-    if air.at - (cool_since := standing.cool_since or air.at) < settling_seconds(state):
-        return replace(standing, cool_since=cool_since)
-    return replace(_amended(standing, ended_at=moment(air.at)), cool_since=None)
+        return advice_state
+    if not _is_cool_again(state, air, incident) or _is_masked(state, advice_state, incident):
+        return replace(advice_state, cool_since=None)
+    if air.at - (cool_since := advice_state.cool_since or air.at) < settling_seconds(state):
+        return replace(advice_state, cool_since=cool_since)
+    return replace(_amended(advice_state, ended_at=moment(air.at)), cool_since=None)
 
 
 def _is_cool_again(state: ZoneState, air: Air, incident: Incident) -> bool:
@@ -196,21 +198,23 @@ def _is_cool_again(state: ZoneState, air: Air, incident: Incident) -> bool:
     return bool(is_back or has_margin.all())
 
 
-def _is_masked(state: ZoneState, standing: AdviceState, incident: Incident) -> bool:
+def _is_masked(state: ZoneState, advice_state: AdviceState, incident: Incident) -> bool:
     """The racks are still warmer than the rest, and only advice for colder air keeps them cool."""
-    advice, fixed = standing.advice, fixed_celsius(state, standing.memory)
-    rises = (each.rise_kelvin for r, each in standing.memory.racks.items() if r in incident.racks)
+    advice, fixed = advice_state.advice, fixed_celsius(state, advice_state.memory)
+    rises = (
+        each.rise_kelvin for r, each in advice_state.memory.racks.items() if r in incident.racks
+    )
     is_lowered = advice is not None and fixed is not None and advice.supply_celsius < fixed
     return is_lowered and max(rises, default=0.0) >= _LEAST_SLOW_KELVIN
 
 
-def _amended(standing: AdviceState, **facts: object) -> AdviceState:
+def _amended(advice_state: AdviceState, **facts: object) -> AdviceState:
     """With those facts in the open incident."""
     incidents = (
         each if each.ended_at else each.model_copy(update=facts)
-        for each in standing.memory.incidents
+        for each in advice_state.memory.incidents
     )
-    return standing.remembering(incidents=tuple(incidents))
+    return advice_state.remembering(incidents=tuple(incidents))
 
 
 def _rack_rises(
@@ -231,12 +235,12 @@ def _rack_rises(
     return rises
 
 
-def _remembered_rise(state: ZoneState, standing: AdviceState, air: Air) -> Floats:
+def _remembered_rise(state: ZoneState, advice_state: AdviceState, air: Air) -> Floats:
     """For each inlet. The load of that time is unknown, so all of today's may have come since."""
-    memory, racks = standing.memory, state.physics.rack
+    memory, racks = advice_state.memory, state.physics.rack
     kelvin, inlets = np.zeros(len(state.physics.rack_names)), _rack_inlets_celsius(state)
     explained = np.bincount(racks, most_from_load_kelvin(state)) / np.bincount(racks)
-    if advice := standing.advice or memory.withdrawn_advice:
+    if advice := advice_state.advice or memory.withdrawn_advice:
         explained += np.fmax(air.expected_celsius - advice.supply_celsius, 0.0)
     for number, rack in enumerate(state.physics.rack_names):
         if then := memory.racks.get(rack or ""):

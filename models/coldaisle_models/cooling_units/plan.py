@@ -12,7 +12,7 @@ from statistics import fmean
 from coldaisle_models.advice.actuation import Actuation
 from coldaisle_models.advice.advice_state import SETTLING_LAGS
 from coldaisle_models.advice.records import Advice
-from coldaisle_models.advice.supply import STEP_KELVIN
+from coldaisle_models.advice.set_point.supply import STEP_KELVIN
 from coldaisle_models.cooling_units.unit import SAME_KELVIN, Unit, UnitState, is_same
 from coldaisle_models.policy.zone import ZonePolicy
 

@@ -6,7 +6,7 @@ from enum import StrEnum
 
 from pydantic import AwareDatetime
 
-from coldaisle_models.advice.limits import NOTICE_SECONDS
+from coldaisle_models.advice.set_point.limits import NOTICE_SECONDS
 from coldaisle_models.support.schema import Schema
 
 SAME_KELVIN = 0.03

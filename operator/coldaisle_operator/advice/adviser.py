@@ -121,15 +121,15 @@ class Adviser:
         """From the zone's status or, for a zone that is made again, from the archive."""
         if memory := zone.status.advice_memory:
             return AdviceState(zone.status.advice, memory)
-        standing = AdviceState(zone.status.advice, self.archive.recall(zone.metadata.name))
-        then = standing.memory.first_supply_celsius
+        advice_state = AdviceState(zone.status.advice, self.archive.recall(zone.metadata.name))
+        then = advice_state.memory.first_supply_celsius
         # The set point may have been lowered by hand in the meantime.
         if then and state and state.has_supply_reading and state.supply_celsius < then:
-            return standing.remembering(first_supply_celsius=round(state.supply_celsius, 1))
-        return standing
+            return advice_state.remembering(first_supply_celsius=round(state.supply_celsius, 1))
+        return advice_state
 
-    async def _publish(self, zone: CoolingZone, standing: AdviceState, now: float) -> bool:
-        status = with_advice(zone.status, standing, now)
+    async def _publish(self, zone: CoolingZone, advice_state: AdviceState, now: float) -> bool:
+        status = with_advice(zone.status, advice_state, now)
         seconds = now - self._written_at.get(zone.metadata.name, 0.0)
         if not is_worth_writing(zone.status, status, seconds):
             return True
@@ -138,7 +138,7 @@ class Adviser:
                 await write_status(self._api, zone, status)
                 self._written_at[zone.metadata.name] = now
                 if _trouble(status) != _trouble(zone.status):
-                    await self._announce(zone, standing, now)
+                    await self._announce(zone, advice_state, now)
         except (ApiError, TimeoutError) as error:
             # After a conflict, the next round sees the newer object.
             if not (isinstance(error, ApiError) and error.status == HTTPStatus.CONFLICT):
@@ -147,9 +147,9 @@ class Adviser:
             return False
         return True
 
-    async def _announce(self, zone: CoolingZone, standing: AdviceState, now: float) -> None:
-        if standing.memory.open_incident:
-            message = incident_condition(standing, now).message
+    async def _announce(self, zone: CoolingZone, advice_state: AdviceState, now: float) -> None:
+        if advice_state.memory.open_incident:
+            message = incident_condition(advice_state, now).message
             await post_event(self._api, zone, "Warning", COOLING_INCIDENT, message)
         else:
             await post_event(self._api, zone, "Normal", "CoolingRestored", "The air has cooled.")

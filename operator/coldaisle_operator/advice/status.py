@@ -1,4 +1,4 @@
-"""A zone's standing, as its CoolingZone shows it. No I/O happens here."""
+"""The state of a zone's advice, as its CoolingZone shows it. No I/O happens here."""
 
 from coldaisle_cluster.resources import Condition, CoolingZoneStatus
 from coldaisle_cluster.resources.cooling_zone import COOLING_INCIDENT, SUPPLY_ADVISED
@@ -18,21 +18,25 @@ _RACKS_PAUSE_SECONDS = 120.0
 """Among hundreds of racks, one always has."""
 
 
-def with_advice(status: CoolingZoneStatus, standing: AdviceState, now: float) -> CoolingZoneStatus:
-    reason = standing.reason or Reason.NO_ZONE
-    advised = condition(SUPPLY_ADVISED, standing.advice is not None, reason, reason.message, now)
-    conditions = merged(status.conditions, advised, incident_condition(standing, now))
+def with_advice(
+    status: CoolingZoneStatus, advice_state: AdviceState, now: float
+) -> CoolingZoneStatus:
+    reason = advice_state.reason or Reason.NO_ZONE
+    advised = condition(
+        SUPPLY_ADVISED, advice_state.advice is not None, reason, reason.message, now
+    )
+    conditions = merged(status.conditions, advised, incident_condition(advice_state, now))
     return status.model_copy(
         update={
-            "advice": standing.advice,
-            "advice_memory": standing.memory,
+            "advice": advice_state.advice,
+            "advice_memory": advice_state.memory,
             "conditions": conditions,
         }
     )
 
 
-def incident_condition(standing: AdviceState, now: float) -> Condition:
-    if incident := standing.memory.open_incident:
+def incident_condition(advice_state: AdviceState, now: float) -> Condition:
+    if incident := advice_state.memory.open_incident:
         racks = ", ".join(sorted(incident.racks, key=natural_key))
         units = ", ".join(sorted(incident.units, key=natural_key))
         message = (
@@ -44,7 +48,7 @@ def incident_condition(standing: AdviceState, now: float) -> Condition:
         return condition(
             COOLING_INCIDENT, True, "UnitFailed" if units else "InletsRose", message, now
         )
-    if standing.in_incident is False:
+    if advice_state.in_incident is False:
         return condition(COOLING_INCIDENT, False, "NoSignOfFailure", "", now)
     message = "Too few inlets have a fresh reading to tell."
     return condition(COOLING_INCIDENT, None, Reason.TOO_FEW_INLETS, message, now)

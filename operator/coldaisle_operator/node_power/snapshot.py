@@ -68,7 +68,7 @@ class Snapshots:
             pods = list(load.pods.values()) if load else []
             evicts = node.annotated.location.zone in evicting_zones
             return replace(
-                _standing(store.nodes[node.name], power),
+                _power_node(store.nodes[node.name], power),
                 obstacle=obstacle(store.nodes[node.name], power, pods, peculiar, now),
                 kind=_kind(node, telling),
                 domains=[f"{key}={node.labels[key]}" for key in spread_keys if key in node.labels],
@@ -110,7 +110,7 @@ class Snapshots:
         return nodes
 
 
-def _standing(node: NodeInfo, power: NodePower | None) -> PowerNode:
+def _power_node(node: NodeInfo, power: NodePower | None) -> PowerNode:
     state = power.state if power else NodeState.RUNNING
     status = power.status if power else None
     stored = status and (status.since if state is NodeState.STARTING else status.switched_at)

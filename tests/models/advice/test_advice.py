@@ -52,7 +52,7 @@ class Zone:
         self.rise, self.use, self.offset = IDLE_RISE, np.zeros(len(NAMES)), 0.0
         self.silent, self.pending, self.is_placing = "", {}, True
         self.down, self.also = "", {}
-        self.now, self.standing = NOW, AdviceState()
+        self.now, self.advice_state = NOW, AdviceState()
         self.advised, self.sent, self.hottest = [], [], 0.0
 
     def state(self):
@@ -77,18 +77,18 @@ class Zone:
         step = 4 if minutes >= 60 else 1
         left = math.exp(-step / 5)
         for _ in range(minutes // step):
-            advice = self.standing.in_force(self.now)
+            advice = self.advice_state.in_force(self.now)
             goal = advice.supply_celsius if advice and self.obeys else self.fixed
             self.supply = self.supply + warming if warming else goal + left * (self.supply - goal)
             settled = IDLE_RISE + self.use @ self.heat
             self.rise = settled + left * (self.rise - settled)
             self.now += 60 * step
-            state, before = self.state(), self.standing
+            state, before = self.state(), self.advice_state
             if advising:
-                self.standing = advise(
+                self.advice_state = advise(
                     state, before, self.now, is_placing=self.is_placing, down_nodes=set(self.down)
                 )
-                self.sent += messages("default", before, self.standing, self.now)
+                self.sent += messages("default", before, self.advice_state, self.now)
                 self.advised.append(self.celsius)
         return self
 
@@ -97,17 +97,17 @@ class Zone:
         return self
 
     def restart(self):
-        stored = Memory.model_validate_json(self.standing.memory.model_dump_json())
-        self.standing = AdviceState(self.standing.advice, stored)
+        stored = Memory.model_validate_json(self.advice_state.memory.model_dump_json())
+        self.advice_state = AdviceState(self.advice_state.advice, stored)
         return self
 
     @property
     def celsius(self):
-        return self.standing.advice and self.standing.advice.supply_celsius
+        return self.advice_state.advice and self.advice_state.advice.supply_celsius
 
     @property
     def incident(self):
-        return self.standing.memory.open_incident
+        return self.advice_state.memory.open_incident
 
 
 def climbed(use=0.0, **options):
@@ -118,7 +118,7 @@ def climbed(use=0.0, **options):
 
 class TestLimit:
     def test_advice_keeps_the_margin_and_names_the_inlet_that_limits_it(self):
-        advice = climbed(0.5).standing.advice
+        advice = climbed(0.5).advice_state.advice
 
         assert (advice.supply_celsius, advice.limiting_inlet) == (20, "d")
         # The CoP is 2.212 at 16 °C and 3.194 at 20 °C, but typical servers draw more in the warmth.
@@ -136,7 +136,7 @@ class TestLimit:
         ("use", "spec", "celsius", "gain"), PLACEMENTS.values(), ids=PLACEMENTS
     )
     def test_the_further_gain_is_shown_but_advised_only_on_request(self, use, spec, celsius, gain):
-        advice = climbed(use, advice=spec).standing.advice
+        advice = climbed(use, advice=spec).advice_state.advice
 
         assert (advice.supply_celsius, advice.further_gain_kelvin) == (celsius, gain)
 
@@ -171,7 +171,7 @@ class TestLimit:
     def test_the_lower_limit_is_no_reason_to_leap(self):
         zone = climbed(at=9)
 
-        assert (zone.celsius, zone.standing.reason) == (None, Reason.BELOW_LIMITS)
+        assert (zone.celsius, zone.advice_state.reason) == (None, Reason.BELOW_LIMITS)
 
     def test_the_lower_limit_is_no_reason_to_warm_a_zone_that_has_no_room(self):
         zone = Zone(at=11.7)
@@ -198,8 +198,8 @@ class TestPace:
     def test_it_does_not_ratchet_up_while_nothing_follows_it(self, sensor):
         zone = climbed(obeys=False, sensor=sensor, fixed_supply_celsius=16)
 
-        assert (max(zone.advised), zone.standing.reason) == (17, Reason.NOT_FOLLOWED)
-        assert zone.standing.advice.safe_supply_celsius == 21
+        assert (max(zone.advised), zone.advice_state.reason) == (17, Reason.NOT_FOLLOWED)
+        assert zone.advice_state.advice.safe_supply_celsius == 21
 
     def test_it_expires_and_is_renewed_only_now_and_then(self):
         zone = climbed()
@@ -209,7 +209,7 @@ class TestPace:
         assert [b.expires_at - a.expires_at for a, b in pairwise(zone.sent)] == [
             moment(120) - moment(0)
         ] * 4
-        assert zone.run(5, advising=False).standing.in_force(zone.now) is None
+        assert zone.run(5, advising=False).advice_state.in_force(zone.now) is None
 
 
 class TestDoubt:
@@ -218,7 +218,7 @@ class TestDoubt:
         held, zone.silent = zone.celsius, "d"
 
         assert zone.run(60).restart().run(60).celsius == held
-        assert zone.standing.reason == Reason.HOT_INLET_SILENT
+        assert zone.advice_state.reason == Reason.HOT_INLET_SILENT
         zone.use[:] = 1
         assert zone.run(1).celsius < held
 
@@ -232,13 +232,13 @@ class TestDoubt:
         zone = Zone().run(30)
         zone.silent = zone.down = "bde"
 
-        assert (zone.run(180).celsius, zone.standing.reason) == (21, Reason.AT_LIMIT)
+        assert (zone.run(180).celsius, zone.advice_state.reason) == (21, Reason.AT_LIMIT)
 
     def test_a_zone_whose_nodes_are_nearly_all_down_has_too_few_inlets(self):
         zone = climbed()
         zone.silent = zone.down = "bcde"
 
-        assert (zone.run(1).celsius, zone.standing.reason) == (None, Reason.TOO_FEW_INLETS)
+        assert (zone.run(1).celsius, zone.advice_state.reason) == (None, Reason.TOO_FEW_INLETS)
 
     DOUBTS = {  # noqa: RUF012
         Reason.TOO_FEW_INLETS: lambda zone: setattr(zone, "silent", "ab"),
@@ -267,7 +267,7 @@ class TestDoubt:
         zone = climbed(1, at=fixed, advice={"peak_hours": 1})
         zone.silent, zone.use[:] = "ab", 0
 
-        assert (zone.run(240).celsius, zone.standing.reason) == (19, Reason.TOO_FEW_INLETS)
+        assert (zone.run(240).celsius, zone.advice_state.reason) == (19, Reason.TOO_FEW_INLETS)
 
     def test_without_a_model_the_way_back_to_the_fixed_set_point_is_in_steps(self):
         zone = Zone(trained=False, at=20, advice={"peak_hours": 1})
@@ -303,10 +303,10 @@ class TestIncident:
 
     def test_it_survives_a_restart_and_ends_once_the_air_has_been_cool_for_a_while(self):
         zone = climbed().run(10, warming=1)
-        peaks = zone.standing.memory.peaks
+        peaks = zone.advice_state.memory.peaks
 
         assert zone.restart().run(40, warming=1e-9).incident
-        assert zone.standing.memory.peaks == peaks
+        assert zone.advice_state.memory.peaks == peaks
         assert zone.run(10).incident
         assert not zone.run(15).incident
         alerts = [each.ended_at is None for each in zone.sent if each.kind == "Alert"]
@@ -320,25 +320,25 @@ class TestIncident:
             zone.use[:] = use
             zone.run(minutes)
 
-        assert not zone.standing.memory.incidents
+        assert not zone.advice_state.memory.incidents
 
     def test_pods_that_start_long_after_they_were_placed_are_no_incident(self):
         zone = Zone(heats={(name, name): 5 for name in NAMES}, obeys=False)
         zone.pending = dict.fromkeys(NAMES, 10)
         zone.run(60).pending, zone.use[:] = {}, 1
 
-        assert not zone.run(15).standing.memory.incidents
+        assert not zone.run(15).advice_state.memory.incidents
 
     def test_a_known_change_of_set_point_is_no_incident(self):
         zone = Zone(paused=True, fixed_supply_celsius=16).run(30)
         zone.change(fixed_supply_celsius=21).fixed = 21
 
-        assert not zone.run(30).standing.memory.incidents
+        assert not zone.run(30).advice_state.memory.incidents
 
     def test_falling_back_to_a_warmer_fixed_set_point_is_no_incident(self):
         zone = climbed(1, at=24).run(6, advising=False).restart().change(paused=True)
 
-        assert not zone.run(30).standing.memory.incidents
+        assert not zone.run(30).advice_state.memory.incidents
 
     def test_nodes_that_are_switched_on_again_are_no_incident(self):
         zone = Zone(heats={(i, j): 5 for i in "abc" for j in NAMES}, paused=True)
@@ -349,7 +349,7 @@ class TestIncident:
             zone.offset *= math.exp(-1 / 5)
             zone.run(1)
 
-        assert not zone.standing.memory.incidents
+        assert not zone.advice_state.memory.incidents
 
     def test_one_hot_rack_is_no_incident(self):
         zone = Zone().run(30)
@@ -363,7 +363,7 @@ class TestIncident:
             zone.offset = 1.4 * math.sin(minute / 2)
             zone.run(1)
 
-        assert not zone.standing.memory.incidents
+        assert not zone.advice_state.memory.incidents
 
     def test_new_pods_go_to_other_zones_but_never_wait_for_one(self):
         failed = replace(Zone().state(), in_incident=True)

@@ -76,7 +76,11 @@ class Hall:
         )
         share = np.array([name[0] in self.drifting for name in NAMES])
         air_left, cooling_left = (math.exp(-self.step / m) for m in (5, self.cooling_lag_minutes))
-        cooled, rise, standing = FIXED, IDLE_RISE + self.load(0) * HEAT.sum(axis=0), AdviceState()
+        cooled, rise, advice_state = (
+            FIXED,
+            IDLE_RISE + self.load(0) * HEAT.sum(axis=0),
+            AdviceState(),
+        )
         self.log, self.noticed = [], None
         for minute in range(0, minutes, self.step):
             now, load, drift = NOW + 60 * minute, self.load(minute), self.drift(minute)
@@ -93,24 +97,24 @@ class Hall:
             read = np.round(inlets + 0.2 * random.normal(size=len(NAMES))).tolist()
             nodes = [NodeSnapshot(Reading(now, each, supply, None, load)) for each in read]
             if minute % self.restarts_every < self.step:
-                stored = Memory.model_validate_json(standing.memory.model_dump_json())
-                standing = AdviceState(standing.advice, stored)
-            before, state = standing, estimate(self.physics, policy, nodes, now)
+                stored = Memory.model_validate_json(advice_state.memory.model_dump_json())
+                advice_state = AdviceState(advice_state.advice, stored)
+            before, state = advice_state, estimate(self.physics, policy, nodes, now)
             if minute in self.stopped_in:
-                standing = before.withdrawn(Reason.OPERATOR_STOPPED).following(before, now)
+                advice_state = before.withdrawn(Reason.OPERATOR_STOPPED).following(before, now)
             else:
-                standing = advise(
+                advice_state = advise(
                     state, before, now, is_placing=True, has_controller=self.has_controller
                 )
-            for message in messages("default", before, standing, now):
+            for message in messages("default", before, advice_state, now):
                 thermostat.receive(encode(message))
             if minute in self.stopped_in:
-                standing = AdviceState(memory=standing.memory)
-            if standing.memory.open_incident and self.noticed is None:
+                advice_state = AdviceState(memory=advice_state.memory)
+            if advice_state.memory.open_incident and self.noticed is None:
                 self.noticed, self.hottest_when_noticed = minute, inlets.max()
                 self.set_point_when_noticed = thermostat.set_point_celsius(now)
         self.minute, self.set_point, self.hottest, self.hottest_unadvised = np.array(self.log).T
-        self.standing, self.alerts = standing, thermostat.alerts
+        self.advice_state, self.alerts = advice_state, thermostat.alerts
         return self
 
     @property
@@ -182,8 +186,8 @@ def test_the_raise_comes_back_after_an_upgrade(sensor, minutes):
 def test_a_sensor_that_reads_far_too_high_is_not_taken_for_the_fixed_set_point_twice():
     hall = Hall(sensor_offset=constant(5.0), states_fixed=False, step=1).live(60)
 
-    assert (hall.standing.advice, hall.standing.reason) == (None, Reason.SUPPLY_UNKNOWN)
-    assert (len(hall.standing.memory.incidents), hall.minutes_harmed) == (1, 0)
+    assert (hall.advice_state.advice, hall.advice_state.reason) == (None, Reason.SUPPLY_UNKNOWN)
+    assert (len(hall.advice_state.memory.incidents), hall.minutes_harmed) == (1, 0)
 
     hall.drift = ramp(40, 1, 4)
     assert set(hall.live(70).set_point[10:]) == {FIXED}
@@ -227,7 +231,7 @@ def test_sundays_advice_would_do_for_monday_and_the_week_raises_no_incident():
     on_monday = IDLE_RISE + weekly_load(DAY / 2) * HEAT.sum(axis=0)
     assert MARGIN - 1 < hall.set_point[-1] + on_monday.max() < MARGIN + 0.3
     assert (hall.minutes_harmed, hall.alerts) == (0, [])
-    assert len(hall.standing.memory.peaks) < 50
+    assert len(hall.advice_state.memory.peaks) < 50
 
 
 @pytest.mark.parametrize("restarts_every", [10**9, 30])
@@ -242,7 +246,7 @@ def test_slow_failure_is_alerted_before_the_redline(kelvin_per_minute, racks, re
     assert hall.noticed > 120
     assert hall.hottest_when_noticed < REDLINE
     assert hall.set_point_when_noticed <= FIXED
-    assert hall.standing.memory.open_incident.racks == tuple(racks)
+    assert hall.advice_state.memory.open_incident.racks == tuple(racks)
 
 
 @pytest.mark.parametrize("racks", [RACKS, "ef"])
@@ -295,4 +299,4 @@ def test_the_heat_before_an_incident_is_not_remembered_as_a_peak():
     hall = Hall(drift=drift, drifting="def", step=4).live(360)
 
     assert [("endedAt" in alert) for alert in hall.alerts] == [False, True]
-    assert hall.standing.advice.safe_supply_celsius > FIXED + 2
+    assert hall.advice_state.advice.safe_supply_celsius > FIXED + 2

@@ -20,17 +20,17 @@ METER = {"cooling_watts": 300.0}
 @pytest.mark.parametrize("cooling", [{}, OLD_DEFAULTS, {"fanWatts": 500}])
 def test_without_evidence_the_headroom_is_published_and_the_air_is_left(cooling):
     zone = Zone(cooling=cooling).run(180)
-    advice = zone.standing.advice
+    advice = zone.advice_state.advice
 
     assert set(zone.advised) == {16}
     assert (advice.safe_supply_celsius, advice.best_supply_celsius) == (21, None)
-    assert zone.standing.reason is Reason.NO_EVIDENCE
+    assert zone.advice_state.reason is Reason.NO_EVIDENCE
 
 
 @pytest.mark.parametrize("cooling", [{"plant": "Economiser"}, OLD_DEFAULTS | {"copConstant": 0.5}])
 def test_a_plant_that_gains_is_raised_to_the_limit(cooling):
     zone = Zone(cooling=cooling).run(180)
-    assert (zone.celsius, zone.standing.reason) == (21, Reason.AT_LIMIT)
+    assert (zone.celsius, zone.advice_state.reason) == (21, Reason.AT_LIMIT)
 
 
 def test_a_chiller_is_not_raised_where_its_servers_may_lose_more():
@@ -40,9 +40,9 @@ def test_a_chiller_is_not_raised_where_its_servers_may_lose_more():
 def test_a_plant_that_gains_nothing_is_lowered_in_steps_for_the_servers_sake():
     zone = Zone(cooling=NO_GAIN, at=21.0).run(180)
 
-    assert (zone.celsius, zone.standing.reason) == (18, Reason.LEAST_POWER)
+    assert (zone.celsius, zone.advice_state.reason) == (18, Reason.LEAST_POWER)
     assert max(a - b for a, b in pairwise(zone.advised)) == 0.5
-    assert zone.standing.advice.estimated_saving_watts > 0
+    assert zone.advice_state.advice.estimated_saving_watts > 0
 
 
 @pytest.mark.parametrize("probe", [False, True])
@@ -93,7 +93,7 @@ def test_a_supply_reading_is_not_sent_back_as_a_set_point():
 def test_a_silent_hot_inlet_is_reported_also_without_evidence():
     zone = Zone(cooling={}).run(20)
     zone.silent = "d"
-    assert zone.run(2).standing.reason is Reason.HOT_INLET_SILENT
+    assert zone.run(2).advice_state.reason is Reason.HOT_INLET_SILENT
 
 
 def test_a_raise_ends_with_its_evidence():
@@ -101,7 +101,7 @@ def test_a_raise_ends_with_its_evidence():
 
 
 def test_a_hot_inlet_lowers_the_air_without_evidence_and_no_saving_is_guessed():
-    advice = Zone(cooling={}, at=23.0).run(1).standing.advice
+    advice = Zone(cooling={}, at=23.0).run(1).advice_state.advice
 
     assert (advice.supply_celsius, advice.estimated_saving_watts) == (21, None)
     assert advice.least_saving_watts < 0 < advice.most_saving_watts
@@ -119,7 +119,7 @@ def test_the_air_is_not_raised_near_throttling_and_a_raise_is_taken_back(reading
     zone = Zone()
     zone.also = reading
     assert set(zone.run(60).advised) == {16}
-    assert zone.standing.reason is Reason.NEAR_THROTTLING
+    assert zone.advice_state.reason is Reason.NEAR_THROTTLING
 
     zone.also = {}
     assert zone.run(180).celsius == 21
@@ -139,15 +139,15 @@ def test_a_probe_steps_over_four_kelvin_inside_the_safe_range():
     assert (min(zone.advised), max(zone.advised)) == (17, 21)
     assert max(abs(a - b) for a, b in pairwise(zone.advised)) == 0.5
     assert zone.hottest <= 25.01
-    assert not zone.standing.memory.incidents
+    assert not zone.advice_state.memory.incidents
 
 
 def test_a_probe_that_has_learned_nothing_in_ten_days_rests_even_over_a_restart():
     zone = probing().run(60)
     zone.now += 10 * 86_400
-    assert zone.restart().run(120).standing.reason is Reason.NO_EVIDENCE
+    assert zone.restart().run(120).advice_state.reason is Reason.NO_EVIDENCE
     zone.now += 20 * 86_400
-    assert zone.run(120).standing.reason is Reason.PROBING
+    assert zone.run(120).advice_state.reason is Reason.PROBING
 
 
 @pytest.mark.parametrize(("sensor", "also"), [(False, METER), (True, {})])

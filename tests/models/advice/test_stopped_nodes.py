@@ -37,7 +37,7 @@ class Hall:
     """Air and cooling have lags of five minutes. A node that is not running reports nothing."""
 
     def __init__(self):
-        self.physics, self.standing = ZonePhysics(PLACES, LEARNED), AdviceState()
+        self.physics, self.advice_state = ZonePhysics(PLACES, LEARNED), AdviceState()
         self.now, self.supply, self.rise, self.hottest = NOW, FIXED, None, 0.0
 
     def run(self, minutes, state, load):
@@ -48,7 +48,7 @@ class Hall:
         heat = np.where(is_off, (STANDBY_WATTS - IDLE_WATTS) / (BUSY_WATTS - IDLE_WATTS), loads)
         settled = IDLE_RISE + KELVIN_EACH * heat.sum()
         for _ in range(minutes):
-            advice = self.standing.in_force(self.now)
+            advice = self.advice_state.in_force(self.now)
             set_point = advice.supply_celsius if advice else FIXED
             self.now += 60
             self.supply = set_point + left * (self.supply - set_point)
@@ -61,9 +61,9 @@ class Hall:
                 else NodeSnapshot(Reading(self.now, inlet, self.supply, None, each))
                 for down, inlet, each in zip(is_down, inlets, loads, strict=True)
             ]
-            self.standing = advise(
+            self.advice_state = advise(
                 estimate(self.physics, POLICY, nodes, self.now),
-                self.standing,
+                self.advice_state,
                 self.now,
                 is_placing=True,
                 down_nodes={name for name, down in zip(NAMES, is_down, strict=True) if down},
@@ -77,12 +77,12 @@ def test_many_boots_are_no_incident_and_pass_no_redline(boot_load, load):
     hall = Hall().run(120, NodeState.STOPPED, 0.0)
     assert hall.supply > FIXED + 1
     hall.run(8, NodeState.STARTING, boot_load).run(40, NodeState.RUNNING, load)
-    assert hall.standing.memory.incidents == ()
+    assert hall.advice_state.memory.incidents == ()
     assert hall.hottest < POLICY.redline_celsius
 
 
 def test_the_air_is_not_raised_while_the_hottest_inlet_is_off_and_no_longer_modelled():
     hall = Hall().run(10, NodeState.RUNNING, 0.0).run(10, NodeState.STOPPED, 0.0)
     hall.physics.is_learned[-1] = False
-    assert hall.run(30, NodeState.STOPPED, 0.0).standing.reason is Reason.HOT_INLET_SILENT
+    assert hall.run(30, NodeState.STOPPED, 0.0).advice_state.reason is Reason.HOT_INLET_SILENT
     assert hall.supply == pytest.approx(FIXED, abs=0.1)

@@ -27,7 +27,7 @@ class Room:
         self.devices, self.has_sensor = devices, has_sensor
         self.control = VirtualControl(dict(zip("abc", devices, strict=False)), degrees or Degrees())
         self.policy = ZonePolicy(cooling={"plant": "Paper"}, **policy)
-        self.now, self.standing, self.hottest = NOW, AdviceState(), 0.0
+        self.now, self.advice_state, self.hottest = NOW, AdviceState(), 0.0
         self.rise, self.random = IDLE_RISE, np.random.default_rng(0)
 
     def run(self, hours, load=0.1, has_operator=True):
@@ -49,8 +49,10 @@ class Room:
         nodes = [NodeSnapshot(Reading(self.now, each, sensed, None, load)) for each in inlets]
         state = estimate(ZONE_PHYSICS, self.policy, nodes, self.now)
         written = self.control.actuation(self.now)
-        self.standing = advise(state, self.standing, self.now, is_placing=True, actuation=written)
-        self.control.round(self.standing.advice, self.policy, self.now)
+        self.advice_state = advise(
+            state, self.advice_state, self.now, is_placing=True, actuation=written
+        )
+        self.control.round(self.advice_state.advice, self.policy, self.now)
 
     @property
     def set_point(self):
@@ -73,13 +75,13 @@ def test_a_whole_degree_register_is_climbed_without_a_false_incident(has_sensor)
     room = Room(SimulatedUnit(15), degrees=Degrees(1), has_sensor=has_sensor).run(5)
 
     assert room.devices[0].writes == [16, 17, 18, 19]
-    assert room.standing.memory.incidents == ()
+    assert room.advice_state.memory.incidents == ()
 
 
 def test_the_set_point_that_was_found_outranks_a_misstated_one():
     room = Room(SimulatedUnit(16), has_sensor=False, fixed_supply_celsius=23).run(4, load=0.9)
 
-    assert room.standing.advice.fixed_supply_celsius == 16
+    assert room.advice_state.advice.fixed_supply_celsius == 16
     assert room.devices[0].writes[0] == 16.5
     assert room.hottest < REDLINE - 1.5
 
@@ -87,12 +89,15 @@ def test_the_set_point_that_was_found_outranks_a_misstated_one():
 def test_a_persons_warmer_set_point_is_no_cooling_incident_and_stops_the_advice_rising():
     room = Room(SimulatedUnit(15)).run(0.5)
     room.devices[0].set_point_celsius = 19.5
-    advised = room.standing.advice.supply_celsius
+    advised = room.advice_state.advice.supply_celsius
 
     room.run(2)
 
-    assert (room.standing.reason, room.standing.memory.incidents) == (Reason.UNIT_NOT_READY, ())
-    assert room.standing.advice.supply_celsius == advised
+    assert (room.advice_state.reason, room.advice_state.memory.incidents) == (
+        Reason.UNIT_NOT_READY,
+        (),
+    )
+    assert room.advice_state.advice.supply_celsius == advised
 
 
 def test_the_others_make_up_for_a_unit_that_is_stuck_warm():

@@ -71,9 +71,9 @@ def test_the_far_unit_runs_warmer_within_the_bound_and_the_corner_keeps_its_marg
 
     assert 2.5 <= far - near <= 3.01
     assert max(room.trace.hottest_celsius) < 25
-    alike = operated(3, unit_spread_kelvin=0).standing.advice
-    assert room.standing.advice.estimated_saving_watts > 1.3 * alike.estimated_saving_watts
-    assert room.standing.memory.incidents == ()
+    alike = operated(3, unit_spread_kelvin=0).advice_state.advice
+    assert room.advice_state.advice.estimated_saving_watts > 1.3 * alike.estimated_saving_watts
+    assert room.advice_state.memory.incidents == ()
 
 
 @pytest.mark.parametrize(
@@ -90,7 +90,7 @@ def test_units_move_together_without_shares_or_evidence_or_leave(case):
     room = operated(4, **case)
 
     assert len(set(set_points(room))) == 1
-    assert room.standing.advice.unit_supply_celsius is None
+    assert room.advice_state.advice.unit_supply_celsius is None
 
 
 @pytest.mark.parametrize("watchdogs", [(None, None), (180, None), (None, 180), (180, 180)])
@@ -122,21 +122,21 @@ def test_a_probe_lowers_one_unit_at_a_time_and_raises_none():
     room = operated(12, error=None, probe=True)
     unprobed = operated(12, error=None)
 
-    assert room.standing.reason is Reason.PROBING
+    assert room.advice_state.reason is Reason.PROBING
     assert np.ptp(set_points(room)) == pytest.approx(2)
     assert max(room.trace.hottest_celsius) <= max(unprobed.trace.hottest_celsius) + 0.01
-    assert room.standing.memory.incidents == ()
+    assert room.advice_state.memory.incidents == ()
 
 
 @pytest.mark.parametrize("error", [0.01, None])
 @pytest.mark.parametrize("unit", UNITS)
 def test_a_failed_unit_is_named_within_five_minutes(unit, error):
     room = operated(2, error)
-    before, room.units[unit].has_failed = room.standing, True
+    before, room.units[unit].has_failed = room.advice_state, True
 
     room.run(5 / 60, steady(0.3), step_seconds=30)
 
-    told = messages("room", before, room.standing, room.now)
+    told = messages("room", before, room.advice_state, room.now)
     assert [each.units for each in told if isinstance(each, Alert)] == [(unit,)]
 
 
@@ -146,7 +146,7 @@ def test_a_unit_that_fails_and_stops_answering_is_named_too():
 
     room.run(0.3, steady(0.3))
 
-    assert room.standing.memory.open_incident.units == ("unit-1",)
+    assert room.advice_state.memory.open_incident.units == ("unit-1",)
 
 
 def test_no_unit_is_named_when_all_fail_together():
@@ -156,7 +156,7 @@ def test_no_unit_is_named_when_all_fail_together():
 
     room.run(0.3, steady(0.3))
 
-    assert room.standing.memory.open_incident.units == ()
+    assert room.advice_state.memory.open_incident.units == ()
 
 
 def test_a_units_sensor_that_jumps_alone_opens_no_incident():
@@ -165,7 +165,7 @@ def test_a_units_sensor_that_jumps_alone_opens_no_incident():
 
     room.run(1, steady(0.3))
 
-    assert room.standing.memory.incidents == ()
+    assert room.advice_state.memory.incidents == ()
 
 
 def in_incident(units, error=0.01):

@@ -8,8 +8,8 @@ from contextlib import contextmanager
 import pytest
 import requests
 
-from coldaisle_lab.cluster.prometheus import PrometheusServer
-from coldaisle_lab.cluster.workspace import LOOPBACK, open_workspace
+from coldaisle_lab.cluster.monitoring.prometheus import PrometheusServer
+from coldaisle_lab.cluster.processes.workspace import LOOPBACK, open_workspace
 
 
 @contextmanager

@@ -10,7 +10,7 @@ import yaml
 from aiohttp import web
 from aiohttp.test_utils import RawTestServer
 
-from coldaisle_lab.cluster.workspace import LOOPBACK, open_workspace
+from coldaisle_lab.cluster.processes.workspace import LOOPBACK, open_workspace
 from coldaisle_models.support.errors import InputError
 from coldaisle_operator.sources.queries.feeds import build_feeds
 from coldaisle_operator.sources.queries.prometheus import Prometheus, PrometheusError

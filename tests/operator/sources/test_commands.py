@@ -10,8 +10,8 @@ import pytest
 from typer.testing import CliRunner
 
 from coldaisle.main import app
-from coldaisle_lab.cluster.bmcs import Bmcs
-from coldaisle_lab.cluster.fleet import mixed_fleet
+from coldaisle_lab.cluster.monitoring.bmcs import Bmcs
+from coldaisle_lab.cluster.monitoring.fleet import mixed_fleet
 from coldaisle_lab.halls import Air, Shape, generate_hall, simulate_history, write_topology
 from coldaisle_models.files.telemetry.file import read_telemetry
 from coldaisle_models.support.errors import InputError

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from coldaisle_lab.cluster.node_exporter import find_program, read_beside_truth
-from coldaisle_lab.cluster.workspace import open_workspace
+from coldaisle_lab.cluster.monitoring.node_exporter import find_program, read_beside_truth
+from coldaisle_lab.cluster.processes.workspace import open_workspace
 
 
 async def test_a_real_node_exporter_is_read_as_the_kernel_has_it(programs):

@@ -32,24 +32,24 @@ class Suspects(NamedTuple):
     """One is far warmer than it has been seen to be."""
 
 
-def watch_units(state: ZoneState, standing: AdviceState) -> tuple[AdviceState, Suspects]:
-    air, known, readings = standing.air, standing.memory.units, state.unit_supply_celsius
+def watch_units(state: ZoneState, advice_state: AdviceState) -> tuple[AdviceState, Suspects]:
+    air, known, readings = advice_state.air, advice_state.memory.units, state.unit_supply_celsius
     assert air is not None
     if len(readings) < 2 and not known:
-        return standing, Suspects()
+        return advice_state, Suspects()
     now = air.at
-    fixed = fixed_celsius(state, standing.memory) or math.nan
-    moved = standing.units.felt_kelvin if standing.units else {}
+    fixed = fixed_celsius(state, advice_state.memory) or math.nan
+    moved = advice_state.units.felt_kelvin if advice_state.units else {}
     common = float(np.nan_to_num(air.expected_celsius - fixed))
     unmoved = {unit: celsius - moved.get(unit, common) for unit, celsius in readings.items()}
     rises = {unit: unmoved[unit] - known[unit].usual_celsius for unit in unmoved.keys() & known}
     suspects = _suspects(known, rises, now)
 
     units = {u: a for u, a in known.items() if now - a.read_at.timestamp() < _USUAL_SECONDS}
-    is_unusual = bool(standing.memory.open_incident)
+    is_unusual = bool(advice_state.memory.open_incident)
     for unit, celsius in readings.items():
         units[unit] = _including(units.get(unit), celsius, unmoved[unit], now, is_unusual)
-    return standing.remembering(units=units), suspects
+    return advice_state.remembering(units=units), suspects
 
 
 def failed_units(state: ZoneState, suspects: Suspects, incident: Incident) -> tuple[str, ...]:

@@ -57,16 +57,16 @@ def departures_kelvin(mixing: Mixing, units: UnitsState) -> Floats:
 
 
 def levelled(
-    state: ZoneState, standing: AdviceState, actuation: Actuation | None
+    state: ZoneState, advice_state: AdviceState, actuation: Actuation | None
 ) -> tuple[ZoneState, Actuation | None]:
     """Errors in the shares do no harm here, as `set_points` adds back what is taken off."""
-    units = standing.units
+    units = advice_state.units
     if not (units and actuation and are_ready(units)):
         return state, actuation
     kelvin: Floats | float
     if mixing := usable_mixing(state, units):
         kelvin = departures_kelvin(mixing, units)
-    elif standing.advice and standing.advice.unit_supply_celsius:
+    elif advice_state.advice and advice_state.advice.unit_supply_celsius:
         # It is not known which inlets a probe cools, so their room justifies no raise.
         kelvin = max(units.felt_kelvin.values()) - fmean(units.felt_kelvin.values())
         actuation = replace(actuation, may_raise=False)

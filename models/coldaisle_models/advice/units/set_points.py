@@ -6,13 +6,13 @@ import numpy as np
 
 from coldaisle_models.advice.actuation import Actuation
 from coldaisle_models.advice.advice_state import AdviceState, UnitsState, settling_seconds
-from coldaisle_models.advice.best import RECOMMENDED_CELSIUS, surely_pays
-from coldaisle_models.advice.goal import operating_point
-from coldaisle_models.advice.limits import Limits
-from coldaisle_models.advice.move import saving_fields
 from coldaisle_models.advice.reasons import Reason
 from coldaisle_models.advice.records import Advice
-from coldaisle_models.advice.supply import LEAD_KELVIN, STEP_KELVIN
+from coldaisle_models.advice.set_point.best import RECOMMENDED_CELSIUS, surely_pays
+from coldaisle_models.advice.set_point.goal import operating_point
+from coldaisle_models.advice.set_point.limits import Limits
+from coldaisle_models.advice.set_point.move import saving_fields
+from coldaisle_models.advice.set_point.supply import LEAD_KELVIN, STEP_KELVIN
 from coldaisle_models.advice.units.levelling import are_ready, usable_mixing
 from coldaisle_models.advice.units.optimum import Programme, slopes_watts, total_watts
 from coldaisle_models.advice.units.probe import probe
@@ -34,31 +34,33 @@ _LEAST_STEP_KELVIN = 0.2
 
 def with_unit_set_points(
     state: ZoneState,
-    standing: AdviceState,
+    advice_state: AdviceState,
     before: Advice | None,
     limit: Limits,
     actuation: Actuation,
     *,
     is_barred: bool,
 ) -> AdviceState:
-    """`state` is levelled, `standing` has the zone's new advice, and `before` was in force."""
-    advice, units = standing.advice, standing.units
+    """`state` is levelled, `advice_state` has the new advice, and `before` was in force."""
+    advice, units = advice_state.advice, advice_state.units
     if not (advice and units and (fixed := advice.fixed_supply_celsius)):
-        return standing
+        return advice_state
     common, earlier = advice.supply_celsius, (before and before.unit_supply_celsius) or {}
     own: dict[str, float] = {}
     if are_ready(units) and not is_barred and state.policy.advice.unit_spread_kelvin:
-        standing, own = probe(state, standing, has_begun=bool(earlier))
+        advice_state, own = probe(state, advice_state, has_begun=bool(earlier))
         mixing = usable_mixing(state, units)
-        if not own and mixing and _may_differ(state, standing.reason, bool(earlier)):
+        if not own and mixing and _may_differ(state, advice_state.reason, bool(earlier)):
             warmest = _warmest_celsius(state, units, limit, mixing, actuation, fixed)
             spread_kelvin = state.policy.advice.unit_spread_kelvin
             programme = Programme(mixing, warmest, common, fixed, spread_kelvin)
             present = np.array([earlier.get(unit, common) for unit in mixing.units])
-            units, celsius = _step(state, standing, programme, present, actuation)
+            units, celsius = _step(state, advice_state, programme, present, actuation)
             own = dict(zip(mixing.units, celsius.tolist(), strict=True))
     if not (own or earlier):
-        return replace(standing, units=replace(units, stepped_at=units.at, lasting_celsius=None))
+        return replace(
+            advice_state, units=replace(units, stepped_at=units.at, lasting_celsius=None)
+        )
 
     # A unit that is asked for far more than it holds would have the others held back for it.
     lead = max(LEAD_KELVIN, actuation.step_kelvin)
@@ -69,21 +71,27 @@ def with_unit_set_points(
     }
     if any(celsius != common for celsius in own.values()):
         fields = {"unit_supply_celsius": own, "needs_watchdogs": actuation.is_guarded}
-        advice = advice.model_copy(update=fields | _saving(state, standing, fixed, own))
-    reason = standing.reason
+        advice = advice.model_copy(update=fields | _saving(state, advice_state, fixed, own))
+    reason = advice_state.reason
     if reason is Reason.UNIT_NOT_READY and actuation.may_raise:
         reason = Reason.PROBING
-    return replace(standing, advice=advice, units=units, reason=reason)
+    return replace(advice_state, advice=advice, units=units, reason=reason)
 
 
 def _saving(
-    state: ZoneState, standing: AdviceState, fixed_celsius: float, own: dict[str, float]
+    state: ZoneState, advice_state: AdviceState, fixed_celsius: float, own: dict[str, float]
 ) -> dict[str, float]:
     """The fields of `Advice`. Without shares, those for one set point stand."""
-    total, mixing = state.total_power, standing.units and usable_mixing(state, standing.units)
+    total, mixing = (
+        state.total_power,
+        advice_state.units and usable_mixing(state, advice_state.units),
+    )
     if not mixing or total.plant.basis == "unknown":
         return {}
-    point, offset = operating_point(state, standing.memory), standing.memory.supply_offset_kelvin
+    point, offset = (
+        operating_point(state, advice_state.memory),
+        advice_state.memory.supply_offset_kelvin,
+    )
     fixed, advised = (
         total_watts(total, point, mixing, celsius + (offset or 0.0))
         for celsius in (np.full(len(mixing.units), fixed_celsius), mixing.in_order(own))
@@ -115,12 +123,12 @@ def _warmest_celsius(
 
 def _step(
     state: ZoneState,
-    standing: AdviceState,
+    advice_state: AdviceState,
     programme: Programme,
     present: Floats,
     actuation: Actuation,
 ) -> tuple[UnitsState, Floats]:
-    units, policy, common = standing.units, state.policy, programme.common_celsius
+    units, policy, common = advice_state.units, state.policy, programme.common_celsius
     assert units
     present = np.minimum(present, policy.max_supply_celsius)
     lasting = programme.warmest_celsius
@@ -140,9 +148,11 @@ def _step(
     held = programme.fixed_celsius + programme.mixing.in_order(actuation.unit_shifts_kelvin)
     # Half a step would lower one unit now, for a raise of another that comes an hour later.
     has_followed = (present - held < actuation.step_kelvin + _ROUNDING_KELVIN).all()
-    if not (has_followed and actuation.may_raise) or standing.reason is Reason.HOT_INLET_SILENT:
+    if not (has_followed and actuation.may_raise) or advice_state.reason is Reason.HOT_INLET_SILENT:
         return anew, present
-    return anew, _improved(state, standing, replace(programme, warmest_celsius=lasting), present)
+    return anew, _improved(
+        state, advice_state, replace(programme, warmest_celsius=lasting), present
+    )
 
 
 def _cautious(programme: Programme) -> Programme:
@@ -154,11 +164,11 @@ def _cautious(programme: Programme) -> Programme:
 
 
 def _improved(
-    state: ZoneState, standing: AdviceState, programme: Programme, present: Floats
+    state: ZoneState, advice_state: AdviceState, programme: Programme, present: Floats
 ) -> Floats:
     policy, mixing, total = state.policy, programme.mixing, state.total_power
-    point = operating_point(state, standing.memory)
-    offset = standing.memory.supply_offset_kelvin or 0.0
+    point = operating_point(state, advice_state.memory)
+    offset = advice_state.memory.supply_offset_kelvin or 0.0
     coldest = policy.min_supply_celsius
     if not policy.advice.probe:  # Only a zone that may try colder air gets it to save power.
         usual = min(RECOMMENDED_CELSIUS, programme.fixed_celsius, programme.common_celsius)

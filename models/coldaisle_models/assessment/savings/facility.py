@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import numpy as np
 
-from coldaisle_models.advice.best import best_set_point
+from coldaisle_models.advice.set_point.best import best_set_point
 from coldaisle_models.assessment.assumptions import Assumptions
 from coldaisle_models.assessment.gain import PlacementGain
 from coldaisle_models.assessment.savings.findings import Saved, Savings, Year

@@ -1,0 +1,1 @@
+"""How true the models, `assess` and `verify` are."""

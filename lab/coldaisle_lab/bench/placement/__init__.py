@@ -1,0 +1,1 @@
+"""How well pods are placed and moved."""

@@ -1,0 +1,1 @@
+"""What switching nodes off and setting the cooling save, and whether they are safe."""

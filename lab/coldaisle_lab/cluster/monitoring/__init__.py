@@ -1,0 +1,1 @@
+"""A real Prometheus, and the exporters that it scrapes."""

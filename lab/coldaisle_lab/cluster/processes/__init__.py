@@ -1,0 +1,1 @@
+"""The real programs and Coldaisle's own, as local processes."""
