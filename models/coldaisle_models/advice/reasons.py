@@ -1,4 +1,8 @@
-"""Why the advice is what it is."""
+"""Why the advice is what it is.
+
+Nodes that are not ready need no reading, and the model keeps their margin. If one of the hottest
+inlets is silent and the model lacks it, the raise is withdrawn.
+"""
 
 from enum import StrEnum
 

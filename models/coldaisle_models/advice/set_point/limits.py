@@ -1,4 +1,8 @@
-"""The warmest set point that is safe, from the zone's state and its recent peaks."""
+"""The warmest set point that is safe, from the zone's state and its recent peaks.
+
+Counting on placement adds the amount by which the limit from the hottest moment is warmer than
+those from the peak load.
+"""
 
 import math
 from collections.abc import Sequence

@@ -1,4 +1,9 @@
-"""The next set point: down at once for safety, and otherwise by a step toward the goal."""
+"""The next set point: down at once for safety, and otherwise by a step toward the goal.
+
+With a controller, the set point keeps falling until the inlets have their margin. Without one, it
+asks only for what they lack. One noisy reading does not take it under the fixed set point. Advice
+for colder air ends in steps, or at once in an incident when the fixed set point is safe again.
+"""
 
 import math
 from collections.abc import Sequence
