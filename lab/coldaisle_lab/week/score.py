@@ -33,6 +33,7 @@ class Week(NamedTuple):
     hottest_celsius: float
     requested_cores: Floats
     busy_cores: Floats
+    server_watts: Floats
     """At each step."""
 
 
@@ -53,7 +54,7 @@ def live(
     log = cluster.log
     waited = log.waited & (arrived | {pod for at, pod in log.evictions if at > start})
     return Week(
-        _kilowatt_hours(hall, watts),
+        facility_kilowatt_hours(hall, watts),
         len(waited) / max(len(arrived), 1),
         _most_in_a_day(log.stops, start),
         _most_in_a_day(log.evictions, start),
@@ -62,6 +63,7 @@ def live(
         float(hottest.max()),
         requested,
         busy,
+        watts,
     )
 
 
@@ -74,10 +76,10 @@ def clairvoyant_kilowatt_hours(hall: Hall, week: Week, ceiling: float = _CEILING
     taken = np.clip(week.requested_cores[:, None] - (room.cumsum() - room), 0.0, room)
     busy = taken / hall.cpus[order] * (week.busy_cores / week.requested_cores)[:, None]
     running = hall.idle_watts[order] + hall.extra_watts[order] * busy
-    return _kilowatt_hours(hall, np.where(taken > 0, running, standby[order]).sum(axis=1))
+    return facility_kilowatt_hours(hall, np.where(taken > 0, running, standby[order]).sum(axis=1))
 
 
-def _kilowatt_hours(hall: Hall, server_watts: Floats) -> float:
+def facility_kilowatt_hours(hall: Hall, server_watts: Floats) -> float:
     watts = server_watts + hall.cooling_watts(server_watts, SUPPLY_CELSIUS)
     return float(watts.sum()) * STEP_SECONDS / 3.6e6
 

@@ -1,6 +1,7 @@
 """A week in virtual time in which nodes are switched, after a week to learn from."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -9,11 +10,11 @@ from coldaisle_lab.bench.support.row import Row, at_least, at_most, need
 from coldaisle_lab.bench.support.shared_halls import load_with_history
 from coldaisle_lab.churn.simulation import STEP_SECONDS
 from coldaisle_lab.churn.workload import planetlab_usage
-from coldaisle_lab.halls import Hall, Shape, generate_hall, simulate_history
+from coldaisle_lab.halls import PLANTS, SERVERS, Hall, Shape, generate_hall, simulate_history
 from coldaisle_lab.week.cluster import Controller
 from coldaisle_lab.week.product import SWITCHING, Coldaisle
 from coldaisle_lab.week.rivals import Autoscaled, Scheduler
-from coldaisle_lab.week.score import Week, clairvoyant_kilowatt_hours, live
+from coldaisle_lab.week.score import Week, clairvoyant_kilowatt_hours, facility_kilowatt_hours, live
 from coldaisle_lab.week.workload import WEEK_SECONDS, alibaba_weeks
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.hall.history import History
@@ -33,19 +34,24 @@ _FIRST_SEED = 7401
 def run(shared: Path) -> Iterator[Row]:
     for name in HALLS:
         yield from rows(shared, name)
+    yield from plant_rows(shared)
+
+
+def plant_rows(shared: Path) -> Iterator[Row]:
+    """On `reference` with typical servers. The zone states no plant, so one week serves for all."""
+    hall = replace(_hall(shared, HALLS[0], _FIRST_SEED)[0], servers=SERVERS["typical"])
+    model, week = ZoneModel(train_zone(simulate_history(hall))), _weeks(shared, hall, _FIRST_SEED)
+    weeks = week(Scheduler(packs=False)), week(Coldaisle(hall.locations, model))
+    for name, plant in PLANTS.items():
+        cooled = replace(hall, plant=plant)
+        stock, ours = (facility_kilowatt_hours(cooled, each.server_watts) for each in weeks)
+        yield Row(f"{HALLS[0]}, {name}: facility energy saved", f"{1 - ours / stock:.1%}")
 
 
 def rows(shared: Path, name: str) -> Iterator[Row]:
     seed = _FIRST_SEED + HALLS.index(name)
-    usage = planetlab_usage(need(shared / "data" / "planetlab"))
     hall, history = _hall(shared, name, seed)
-    model = ZoneModel(train_zone(history))
-    trace = need(shared / "data" / "alibaba-openb")
-    pods = alibaba_weeks(trace, usage, hall.cpus.sum(), 2 * WEEK_SECONDS, seed)
-
-    def week(controller: Controller) -> Week:
-        return live(hall, pods, controller, WEEK_SECONDS, 2 * WEEK_SECONDS)
-
+    model, week = ZoneModel(train_zone(history)), _weeks(shared, hall, seed)
     stock, ours = week(Scheduler(packs=False)), week(Coldaisle(hall.locations, model))
     spreading, packing = (week(Autoscaled(packs=packs)) for packs in (False, True))
     untainted = week(Autoscaled(packs=False, taints=False))
@@ -85,6 +91,14 @@ def rows(shared: Path, name: str) -> Iterator[Row]:
         full = week(Coldaisle(hall.locations, model, policy))
         measure = f"{name}: over bin-packing, both without a ceiling"
         yield Row(measure, f"{saved(full) / saved(packing):.2f}", beside=told(full))
+
+
+def _weeks(shared: Path, hall: Hall, seed: int) -> Callable[[Controller], Week]:
+    """Gives any controller the same two weeks of pods, and scores the second."""
+    usage = planetlab_usage(need(shared / "data" / "planetlab"))
+    trace = need(shared / "data" / "alibaba-openb")
+    pods = alibaba_weeks(trace, usage, hall.cpus.sum(), 2 * WEEK_SECONDS, seed)
+    return lambda controller: live(hall, pods, controller, WEEK_SECONDS, 2 * WEEK_SECONDS)
 
 
 def _hall(shared: Path, name: str, seed: int) -> tuple[Hall, History]:
