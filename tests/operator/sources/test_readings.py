@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from coldaisle_models.hall.readings import UNIT_PREFIX
 from coldaisle_operator.sources.history import HistoryReader, survey
 from coldaisle_operator.sources.latest import LatestReader
 from coldaisle_operator.sources.matching.names import Directory, Machine
@@ -407,13 +408,19 @@ class Server:
 
     def values(self, machines, **source):
         """By node and field. Live readings and history must agree."""
-        found, findings = self.latest(machines, **source)
+        reader = LatestReader(Source(self.url, **source))
+        found, findings = reader.read(machines, self.now)
         assert not findings.errors
         live = {
             (node, field): round(each.value, 4)
             for node, own in found.items()
             for field, each in own.items()
             if each.value is not None
+        }
+        live |= {
+            (each.node, UNIT_PREFIX + unit): celsius
+            for each in machines
+            for unit, celsius in reader.unit_supply_celsius[each.zone].items()
         }
         past = self.history(machines, **source).drop("time").unpivot(index="node").drop_nulls()
         assert {(node, field): value for node, field, value in past.rows()} == live
