@@ -50,6 +50,25 @@ class HelmHold(NamedTuple):
         return metadata
 
 
+class HoldKeeper:
+    """Keeps a hold for as long as equipment is owed, and asks nothing while none is."""
+
+    def __init__(self, hold: HelmHold, api: Api, namespace: str) -> None:
+        self._hold, self._api, self._namespace = hold, api, namespace
+        self._may_hold = True
+        """An earlier operator may have left the hold."""
+
+    async def step(self, *, is_owed: bool) -> bool:
+        """Returns whether Helm is waiting for the hold."""
+        if is_owed:
+            self._may_hold = True
+            return await self._hold.keep(self._api, self._namespace)
+        if self._may_hold:
+            await self._hold.release(self._api, self._namespace)
+            self._may_hold = False
+        return False
+
+
 COOLING_HOLD = HelmHold(
     "coldaisle-cooling-hold",
     RESTORE_FINALIZER,
