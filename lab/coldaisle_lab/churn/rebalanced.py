@@ -109,7 +109,7 @@ class SteadyHall:
         """Every pod is ready, and free to move."""
         store = self._placer.store
         pods = {
-            pod.uid: Candidate(replace(pod, is_ready=True), False, False, objections=())
+            pod.uid: Candidate(replace(pod, is_ready=True), is_virtual_machine=False, objections=())
             for pod in store.occupancy.pods
         }
         return Workloads(store.nodes, pods)

@@ -16,7 +16,6 @@ class Candidate:
 
     info: PodInfo
     is_virtual_machine: bool
-    opts_in: bool
     objections: tuple[str, ...]
     """Why it may not be evicted."""
     successor: PodInfo | None = None
@@ -33,7 +32,6 @@ class Candidate:
         return cls(
             info=PodInfo.of(pod, now),
             is_virtual_machine=evictable.is_virtual_machine(pod),
-            opts_in=evictable.opts_in(pod),
             objections=evictable.objections(pod, now),
         )
 

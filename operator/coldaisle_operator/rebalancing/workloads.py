@@ -50,7 +50,9 @@ class Workloads:
 
     def is_alone(self, pod: Candidate) -> bool:
         """Whether nothing would serve while it is replaced, and it has not agreed to that."""
-        return len(self.replicas(pod)) == 1 and not (pod.opts_in or pod.is_virtual_machine)
+        return len(self.replicas(pod)) == 1 and not (
+            pod.info.opts_into_eviction or pod.is_virtual_machine
+        )
 
     def is_short_of_a_pod(self, pod: Candidate) -> bool:
         """Whether its workload has a pod that is not ready, even under another owner."""
@@ -77,7 +79,7 @@ class Workloads:
                 yield "UnknownConstraint"
             elif others and not volume.is_shareable:
                 yield "SharedVolume"
-            elif volume.is_local and not pod.opts_in:
+            elif volume.is_local and not pod.info.opts_into_eviction:
                 yield "LocalStorage"
 
     def after(self, pod: Candidate, earlier: Sequence[Move], *, lingering: bool) -> SchedulerCache:

@@ -52,7 +52,7 @@ class Templates:
         charges = tuple(self.admission.charges(new, freed))
         reasons = {
             "UnknownTemplate": not self._is_size_known(item, owner)
-            or not (owner or pod.opts_in or pod.is_virtual_machine),
+            or not (owner or pod.info.opts_into_eviction or pod.is_virtual_machine),
             "NamesItsNode": owner and owner.template["spec"].get("nodeName"),
             "UnknownConstraint": new["spec"].get("schedulingGates")
             or _KUEUE_LABEL in dict(pod.info.labels),
