@@ -276,18 +276,6 @@ async def test_in_shadow_mode_a_unit_is_only_read_and_fills_in_for_prometheus(la
     inlets = (f'ipmi_temperature_celsius{{node="{node}",name="Inlet Temp"}} 21' for node in "ab")
     page = "\n".join((*inlets, "plant_watts 9000"))
     await server.export(lambda: page)
-    emulator = modbus(watchdog_seconds=120)
-    await emulator.start()
-    try:
-        await lab.create(unit_object("cooler", emulator.spec("default", "Control")))
-        await lab.start_operator(*QUICK, "--query=cooling_watts=plant_watts")
-        written = await wait_for_object(lab, NodeTelemetry, "a", lambda t: t.status.supply_celsius)
-        await wait_for_object(lab, CoolingUnit, "cooler", has_reason("Ready", "Observing"))
-    finally:
-        await emulator.close()
-    assert (written.status.supply_celsius, written.status.cooling_watts) == (18, 9000)
-    assert emulator.unit.heartbeat == 0
-
     settings = TelemetrySettings(
         source=Source(server.url),
         history_dir=lab.history_folder,
@@ -301,7 +289,18 @@ async def test_in_shadow_mode_a_unit_is_only_read_and_fills_in_for_prometheus(la
         is_queried = len(history.times) > 3
         return is_queried and np.nan_to_num(history.zone_series("supply_celsius")[-1])
 
-    assert await lab.wait_for(latest_supply, "Prometheus' history to get the supply air") == 18
+    emulator = modbus(watchdog_seconds=120)
+    await emulator.start()
+    try:
+        await lab.create(unit_object("cooler", emulator.spec("default", "Control")))
+        await lab.start_operator(*QUICK, "--query=cooling_watts=plant_watts")
+        written = await wait_for_object(lab, NodeTelemetry, "a", lambda t: t.status.supply_celsius)
+        await wait_for_object(lab, CoolingUnit, "cooler", has_reason("Ready", "Observing"))
+        in_history = await lab.wait_for(latest_supply, "Prometheus' history to get the supply air")
+    finally:
+        await emulator.close()
+    assert (written.status.supply_celsius, written.status.cooling_watts) == (18, 9000)
+    assert (in_history, emulator.unit.heartbeat) == (18, 0)
 
 
 @pytest.mark.parametrize(
