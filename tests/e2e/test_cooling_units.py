@@ -316,6 +316,7 @@ async def test_in_shadow_mode_a_unit_is_only_read_and_fills_in_for_prometheus(la
         ),
         ({"bacnet": {"host": "a", "objectId": "analog-value,1", "priority": 1}}, "priority"),
         ({"snmp": {"host": "a", "secretName": "s"}}, "needs an oid"),
+        ({"snmp": {"host": "a", "secretName": "s"}, "profile": "StulzWIB8000"}, "needs snmp.index"),
     ],
 )
 async def test_the_api_server_refuses_a_unit_that_cannot_work(control_plane, spec, complaint):

@@ -171,6 +171,11 @@ spec:
                     pattern: ^\.?1(\.[0-9]{1,10}){3,}$
                     type: string
                     description: The set point's numeric OID, with its index.
+                  index:
+                    maxLength: 17
+                    pattern: ^[0-9]{1,5}(\.[0-9]{1,5}){2}$
+                    type: string
+                    description: 'For StulzWIB8000: the unit''s bus, address and module, such as 1.2.1.'
                   version:
                     default: v2c
                     description: v3 is always authenticated and encrypted.
@@ -209,6 +214,7 @@ spec:
                 - LiebertICOM
                 - LiebertICOMSupply
                 - APCInRowRC
+                - StulzWIB8000
                 type: string
                 description: The documented points of a product, for whatever is not given here.
               regulates:
@@ -402,7 +408,8 @@ spec:
                 default: {}
               watchdog:
                 description: A point that the unit expects to keep changing. If it does not, the unit
-                  must return to a safe set point by itself. Coldaisle writes 0 and 1 in turn.
+                  must return to a safe set point by itself. Coldaisle writes 0 and 1 in turn, and only
+                  over 0 or 1.
                 properties:
                   address:
                     maximum: 65535
@@ -442,10 +449,13 @@ spec:
               rule: '[has(self.modbus), has(self.bacnet), has(self.snmp)].exists_one(x, x)'
             - message: modbus needs an address, or a Liebert profile
               rule: '!has(self.modbus) || has(self.modbus.address) || has(self.profile)'
-            - message: snmp needs an oid, or an APC profile
+            - message: snmp needs an oid, or a profile
               rule: '!has(self.snmp) || has(self.snmp.oid) || has(self.profile)'
-            - message: the Liebert profiles need modbus, and APCInRowRC needs snmp
-              rule: '!has(self.profile) || (self.profile == ''APCInRowRC'' ? has(self.snmp) : has(self.modbus))'
+            - message: a Liebert profile needs modbus, and any other needs snmp
+              rule: '!has(self.profile) || (self.profile.startsWith(''Liebert'') ? has(self.modbus) :
+                has(self.snmp))'
+            - message: StulzWIB8000 needs snmp.index, and nothing else takes one
+              rule: (has(self.profile) && self.profile == 'StulzWIB8000') == (has(self.snmp) && has(self.snmp.index))
             - message: with modbus, the watchdog and each point need an address
               rule: '!has(self.modbus) || (!(has(self.watchdog)) || has(self.watchdog.address)) && (!(has(self.points)
                 && has(self.points.supplyAir)) || has(self.points.supplyAir.address)) && (!(has(self.points)

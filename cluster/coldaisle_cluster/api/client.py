@@ -4,11 +4,12 @@ import json
 import os
 import re
 import time
-from collections.abc import AsyncIterator, Iterator, Mapping
+from collections.abc import AsyncIterator, Awaitable, Iterator, Mapping
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, contextmanager
 from email.utils import mktime_tz, parsedate_tz
+from http import HTTPStatus
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import aiohttp
 import orjson
@@ -20,6 +21,7 @@ from coldaisle_cluster.api.timing import DEFAULT_TIMING, Timing
 from coldaisle_models.support.errors import InputError
 
 Json = dict[str, Any]
+T = TypeVar("T")
 
 OPERATOR_MANAGER = "coldaisle-operator"
 """The field manager under which the operator applies."""
@@ -42,6 +44,16 @@ class ApiError(OutageError):
     def __init__(self, status: int, message: str) -> None:
         super().__init__(message)
         self.status = status
+
+
+async def unless_absent(read: Awaitable[T]) -> T | None:
+    """None if the object, or its whole kind, does not exist."""
+    try:
+        return await read
+    except ApiError as error:
+        if error.status != HTTPStatus.NOT_FOUND:
+            raise
+        return None
 
 
 class Api:

@@ -26,7 +26,7 @@ _POSSIBLE_AS = {
 
 @dataclass
 class UnitReading:
-    """Its keys are `set_point` and the fields of `Points`."""
+    """Its keys are those of `PointMap.places`."""
 
     values: dict[str, float] = field(default_factory=dict)
     """Decoded. The set point is here even if it is implausible."""
@@ -56,12 +56,11 @@ class UnitClient:
 
     def __init__(self, spec: CoolingUnitSpec, driver: Driver) -> None:
         self._map, self._driver = point_map(spec), driver
-        self._beat = 0
 
     async def read(self) -> UnitReading:
         """Every point, as far as the unit answers."""
         reading = UnitReading()
-        for name, point in {"set_point": self._map.set_point, **self._map.points}.items():
+        for name, point in self._map.places.items():
             try:
                 reading.raw[name] = raw = await self._driver.read(point)
                 if name == "set_point":
@@ -86,9 +85,9 @@ class UnitClient:
         await self._driver.relinquish(self._map.set_point, list(map(self._encoded, own_celsius)))
 
     async def feed_watchdog(self) -> None:
-        if self._map.watchdog:
-            await self._driver.write(self._map.watchdog, 1 - self._beat)
-            self._beat = 1 - self._beat
+        if point := self._map.points.get("watchdog"):
+            beat = self._decoded("watchdog", point, await self._driver.read(point))
+            await self._driver.write(point, 1 - beat)
 
     def close(self) -> None:
         self._driver.close()
@@ -102,6 +101,10 @@ class UnitClient:
         return self._map.degrees.from_celsius(celsius) / self._map.set_point.scale
 
     def _decoded(self, name: str, point: Point, raw: float) -> float:
+        if name == "watchdog":
+            if raw not in (0, 1):  # At a mistyped address, feeding would destroy some setting.
+                raise UnitError(f"it holds {raw:g}, and is fed only if it holds 0 or 1")
+            return raw
         if not math.isfinite(value := raw * point.scale):
             raise UnitError("the value is no number")
         if name == "fan_speed":

@@ -2,7 +2,7 @@
 
 from coldaisle_cluster.cooling_units.client import UnitReading
 from coldaisle_cluster.resources.cooling_unit import RESUME_ANNOTATION
-from coldaisle_models.cooling_units.unit import Unit, UnitState
+from coldaisle_models.cooling_units.unit import Unit, UnitState, is_same
 
 
 def explain(unit: Unit, reading: UnitReading, write_problem: str | None = None) -> str:
@@ -34,7 +34,9 @@ def _state(unit: Unit, reading: UnitReading, write_problem: str | None) -> str:
                 f" {high:g}. Check its address, scale and temperatureUnit."
             )
         case UnitState.OVERRIDDEN if unit.memory.overridden_at:
-            return f"Someone else has set the unit. To go on: {resume_command(unit.name)}"
+            is_as_found = is_same(unit.set_point_celsius, unit.memory.first_celsius)
+            cause = "Someone else has set the unit" + ", or it has restarted unseen" * is_as_found
+            return f"{cause}. To go on: {resume_command(unit.name)}"
         case UnitState.OVERRIDDEN:
             return "A BACnet command of a higher priority holds the set point."
         case UnitState.WRITE_FAILED:

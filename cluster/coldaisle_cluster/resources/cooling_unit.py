@@ -48,11 +48,15 @@ _SPEC_RULES = {
     "modbus needs an address, or a Liebert profile": (
         "!has(self.modbus) || has(self.modbus.address) || has(self.profile)"
     ),
-    "snmp needs an oid, or an APC profile": (
+    "snmp needs an oid, or a profile": (
         "!has(self.snmp) || has(self.snmp.oid) || has(self.profile)"
     ),
-    "the Liebert profiles need modbus, and APCInRowRC needs snmp": (
-        "!has(self.profile) || (self.profile == 'APCInRowRC' ? has(self.snmp) : has(self.modbus))"
+    "a Liebert profile needs modbus, and any other needs snmp": (
+        "!has(self.profile) || "
+        "(self.profile.startsWith('Liebert') ? has(self.modbus) : has(self.snmp))"
+    ),
+    "StulzWIB8000 needs snmp.index, and nothing else takes one": (
+        f"(has(self.profile) && self.profile == 'StulzWIB8000') == ({_has('snmp.index')})"
     ),
     **{
         f"with {protocol}, the watchdog and each point need an {locator}": (
@@ -103,7 +107,7 @@ class Points(Schema):
 
 class Watchdog(Schema):
     """A point that the unit expects to keep changing. If it does not, the unit must return to a
-    safe set point by itself. Coldaisle writes 0 and 1 in turn."""
+    safe set point by itself. Coldaisle writes 0 and 1 in turn, and only over 0 or 1."""
 
     address: int | None = Field(default=None, ge=0, le=65535)
     """A zero-based Modbus holding register."""
@@ -153,6 +157,8 @@ class Snmp(_Connection):
     """Its UDP port."""
     oid: str | None = Field(default=None, pattern=_OID, max_length=256)
     """The set point's numeric OID, with its index."""
+    index: str | None = Field(default=None, pattern=r"^[0-9]{1,5}(\.[0-9]{1,5}){2}$", max_length=17)
+    """For StulzWIB8000: the unit's bus, address and module, such as 1.2.1."""
     version: Literal["v2c", "v3"] = "v2c"
     """v3 is always authenticated and encrypted."""
     secret_name: str = Field(pattern=NAME_PATTERN, max_length=253)
@@ -182,7 +188,7 @@ class CoolingUnitSpec(Schema):
     modbus: Modbus | None = None
     bacnet: Bacnet | None = None
     snmp: Snmp | None = None
-    profile: Literal["LiebertICOM", "LiebertICOMSupply", "APCInRowRC"] | None = None
+    profile: Literal["LiebertICOM", "LiebertICOMSupply", "APCInRowRC", "StulzWIB8000"] | None = None
     """The documented points of a product, for whatever is not given here."""
     regulates: Literal["Supply", "Return"] | None = None
     """The air that the set point governs. By default Supply, or the profile's."""

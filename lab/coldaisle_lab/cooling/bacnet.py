@@ -61,6 +61,12 @@ class BacnetEmulator(Emulator):
         self._objects["setPoint"].priorityArray[priority - 1] = slot
         self._follow()
 
+    def set_default(self, value: float) -> None:
+        """As a panel would that changes the relinquish default, and leaves the commands."""
+        self._objects["setPoint"].relinquishDefault = value
+        self._objects["setPoint"].recalculating()
+        self._follow()
+
     def _connection(self) -> tuple[str, Json]:
         return "bacnet", {"host": LOOPBACK, "port": self.port}
 

@@ -19,6 +19,7 @@ _WRITE_REGISTER = 6
 class ModbusEmulator(Emulator):
     tamper: Callable[[bytes], bytes] = bytes
     """What happens to each reply on its way."""
+    lacked_function: int | None = None
 
     async def start(self) -> None:
         registers = SimData(FIRST_ADDRESS, count=len(POINTS), datatype=DataType.REGISTERS)
@@ -53,6 +54,8 @@ class ModbusEmulator(Emulator):
         registers: list[int],
         written: list[int] | list[bool] | None,
     ) -> ExcCodes | None:
+        if function == self.lacked_function:
+            return ExcCodes.ILLEGAL_FUNCTION
         if not 0 <= address - FIRST_ADDRESS < len(POINTS):
             return ExcCodes.ILLEGAL_ADDRESS
         try:

@@ -1,6 +1,7 @@
 """A unit behind pysnmp's agent, for v2c and v3. The air's OIDs are those of APC's InRow RC."""
 
 import socket
+from collections.abc import Mapping
 from typing import Any
 
 from pysnmp.carrier.asyncio.dgram import udp
@@ -25,13 +26,15 @@ SECRET = {
 _IN_ROW, _EXAMPLE = "1.3.6.1.4.1.318.1.1.13.3.2", "1.3.6.1.4.1.32473"
 _APC = (f"{_IN_ROW}.{end}.0" for end in ("1.2.4", "2.2.9", "2.2.11", "2.2.16"))
 OIDS = dict(zip(POINTS, (*_APC, f"{_EXAMPLE}.1.0", f"{_EXAMPLE}.2.0"), strict=True))
-_POINT_AT = {oid: point for point, oid in OIDS.items()}
 
 
 class SnmpEmulator(Emulator):
-    def __init__(self, unit: SimulatedUnit, version: str = "v2c") -> None:
+    def __init__(
+        self, unit: SimulatedUnit, version: str = "v2c", oids: Mapping[str, str] = OIDS
+    ) -> None:
         super().__init__(unit, 0.1)
-        self._version = version
+        self._version, self._oids = version, {**OIDS, **oids}
+        self._point_at = {oid: point for point, oid in self._oids.items()}
 
     async def start(self) -> None:
         self._engine = agent = engine.SnmpEngine()
@@ -58,7 +61,7 @@ class SnmpEmulator(Emulator):
         self._engine.close_dispatcher()
 
     def read_variables(self, *bindings: Any, **_: Any) -> list[Any]:
-        points = ((oid, _POINT_AT.get(str(oid))) for oid, _ in bindings)
+        points = ((oid, self._point_at.get(str(oid))) for oid, _ in bindings)
         return [
             (oid, rfc1902.Integer32(round(self._get(point))) if point else rfc1905.noSuchObject)
             for oid, point in points
@@ -67,7 +70,7 @@ class SnmpEmulator(Emulator):
     def write_variables(self, *bindings: Any, **_: Any) -> list[Any]:
         for index, (oid, value) in enumerate(bindings):
             try:
-                self._set(_POINT_AT.get(str(oid)), int(value))
+                self._set(self._point_at.get(str(oid)), int(value))
             except RefusedError:
                 raise error.NotWritableError(name=oid, idx=index) from None
         return list(bindings)
@@ -77,4 +80,4 @@ class SnmpEmulator(Emulator):
         return "snmp", {"host": LOOPBACK, "port": self.port, **access}
 
     def _place(self, point: str) -> Json:
-        return {"oid": OIDS[point]}
+        return {"oid": self._oids[point]}

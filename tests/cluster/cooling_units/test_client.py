@@ -60,7 +60,8 @@ async def test_points_are_decoded_and_writes_arrive(connect, protocol):
     reading = await client.read()
     assert reading.problems == {}
     assert reading.values == pytest.approx(
-        {"set_point": 18, "supply_air": 18, "return_air": 28, "fan_speed": 0.6, "power": 2500},
+        {"set_point": 18, "supply_air": 18, "return_air": 28, "fan_speed": 0.6, "power": 2500}
+        | {"watchdog": 0},
         abs=0.001,
     )
     assert (unit.writes, unit.heartbeat) == ([], 0)
@@ -93,6 +94,34 @@ async def test_errors_and_silence_are_told_apart_and_outlived(connect, impatient
 
     unit.is_silent, unit.set_point_celsius = False, 16.0
     assert (await client.read()).values["set_point"] == pytest.approx(16, abs=0.001)
+
+
+@pytest.mark.parametrize("lacked", [6, 16])
+async def test_either_of_the_functions_that_write_a_register_is_enough(connect, lacked):
+    emulator = ModbusEmulator(unit := SimulatedUnit(watchdog_seconds=60), 0.1)
+    emulator.lacked_function = lacked
+    client = await connect(emulator)
+
+    await client.write(19.5)
+    await client.feed_watchdog()
+
+    assert (unit.writes, unit.heartbeat) == ([19.5], 1)
+
+
+@pytest.mark.parametrize("protocol", ["modbus", "bacnet", "snmp v2c"])
+async def test_a_watchdog_that_is_mistyped_as_a_setting_is_not_fed(connect, protocol):
+    def change(spec):
+        connection = spec[protocol.split()[0]]
+        place = {key: connection[key] for key in connection.keys() & spec["watchdog"]}
+        return spec | {"watchdog": spec["watchdog"] | place}
+
+    unit = SimulatedUnit(watchdog_seconds=60)
+    client = await connect(EMULATORS[protocol](unit), change)
+
+    assert "fed only if it holds 0 or 1" in (await client.read()).problems["watchdog"]
+    with pytest.raises(UnitError):
+        await client.feed_watchdog()
+    assert unit.writes == []
 
 
 @pytest.mark.parametrize("protocol", ["modbus", "bacnet", "snmp v2c"])
@@ -161,6 +190,27 @@ async def test_a_higher_priority_is_seen_and_only_our_own_command_is_withdrawn(c
     assert emulator.commands == {8: 21, 16: 17}
 
 
+async def test_a_change_of_the_default_under_our_command_is_seen(connect):
+    emulator = BacnetEmulator(unit := SimulatedUnit())
+    client = await connect(emulator)
+    await client.read()
+    await client.write(21)
+
+    emulator.set_default(16.0)
+    assert (await client.read()).is_outranked
+    await client.relinquish([21])
+
+    assert (unit.set_point_celsius, (await client.read()).is_outranked) == (16, False)
+
+
+async def test_a_default_that_follows_our_commands_is_nobodys_change(connect):
+    client = await connect(BacnetEmulator(SimulatedUnit(), "following"))
+
+    for celsius in (19, 20, 18, 17, 17):
+        assert not (await client.read()).is_outranked
+        await client.write(celsius, is_restore=celsius == 18)
+
+
 @pytest.mark.parametrize(
     ("version", "key", "wrong"),
     [
@@ -187,6 +237,24 @@ async def test_the_apc_profile_finds_its_points(connect):
     reading = await (await connect(SnmpEmulator(SimulatedUnit()), change)).read()
 
     assert reading.values == {"set_point": 18, "supply_air": 18, "return_air": 28, "fan_speed": 0.6}
+
+
+async def test_the_stulz_profile_finds_the_points_of_one_unit_on_the_bus(connect):
+    def change(spec):
+        connection = {key: spec["snmp"][key] for key in ("host", "port", "secretName")}
+        return {"zone": "hall", "profile": "StulzWIB8000", "snmp": connection | {"index": "1.2.1"}}
+
+    oids = {
+        "setPoint": "1.3.6.1.4.1.29462.10.2.1.2.1.1.1.1.1.1173.1.2.1",
+        "returnAir": "1.3.6.1.4.1.29462.10.2.1.1.1.1.1.1.1.1192.1.2.1",
+        "supplyAir": "1.3.6.1.4.1.29462.10.2.1.1.1.1.1.1.1.1193.1.2.1",
+    }
+    client = await connect(SnmpEmulator(unit := SimulatedUnit(), oids=oids), change)
+    await client.write(22.5)
+    assert (await client.read()).values == {"set_point": 22.5, "supply_air": 18, "return_air": 28}
+
+    unit.supply_celsius = 99.9  # It has no such sensor.
+    assert list((await client.read()).problems) == ["supply_air"]
 
 
 async def test_the_liebert_profile_reads_register_40023_in_tenths(connect):

@@ -43,6 +43,8 @@ class BacnetDriver(Driver):
     def __init__(self, spec: Bacnet) -> None:
         self._spec, self._invoke_id = spec, 0
         self._socket: socket.socket | None = None
+        self._default = math.nan
+        """The set point's relinquish default, as last read."""
 
     async def read(self, point: Point) -> float:
         return float(await self._read(point, "present-value", _type_of(point)))
@@ -52,7 +54,15 @@ class BacnetDriver(Driver):
         await self._command(point, kind(float(value) if kind is Real else round(value)))
 
     async def is_outranked(self, point: Point) -> bool:
-        return any(priority < self._spec.priority for priority in await self._commands(point) or {})
+        if (commands := await self._commands(point)) is None:
+            return False
+        before = self._default
+        with suppress(_NoSuchPropertyError):
+            self._default = float(await self._read(point, "relinquish-default", Real))
+        # Some panels set that default, which Coldaisle's command would hide.
+        own = commands.get(self._spec.priority, math.nan)
+        hides_a_change = all(abs(self._default - each) > _SAME for each in (before, own))
+        return hides_a_change or any(priority < self._spec.priority for priority in commands)
 
     async def restore(self, point: Point, value: float) -> None:
         """The write comes first, as some units' relinquish default follows the present value."""

@@ -30,7 +30,7 @@ class Driver(ABC):
         """An acknowledgement does not mean that the value took effect."""
 
     async def is_outranked(self, point: Point) -> bool:
-        """Whether a command of a higher priority than Coldaisle's holds the point."""
+        """Whether someone else has set the point in a way that its value need not show."""
         return False
 
     async def restore(self, point: Point, value: float) -> None:
@@ -54,12 +54,14 @@ async def connect_udp(host: str, port: int) -> socket.socket:
     family, kind, _, _, address = min(found, key=lambda each: each[0] != socket.AF_INET)
     if not is_one_host(str(address[0])):
         raise UnitError(f"{host} is not the address of one unit")
-    udp = socket.socket(family, kind)
-    udp.setblocking(False)
+    udp = None
     try:
+        udp = socket.socket(family, kind)
+        udp.setblocking(False)
         udp.connect(address)  # Without SO_BROADCAST, this refuses a subnet's broadcast address.
     except OSError as error:
-        udp.close()
+        if udp:
+            udp.close()
         raise NoAnswerError(f"{host}:{port} cannot be reached ({error.strerror})") from None
     return udp
 

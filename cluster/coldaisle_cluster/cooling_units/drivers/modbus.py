@@ -24,6 +24,10 @@ _EXCEPTIONS = {1: "illegal function", 2: "illegal address", 3: "illegal value", 
 _GATEWAY_EXCEPTIONS = (10, 11)
 
 
+class _IllegalFunctionError(UnitError):
+    pass
+
+
 class ModbusDriver(Driver):
     def __init__(self, spec: Modbus) -> None:
         self._spec = spec
@@ -44,8 +48,11 @@ class ModbusDriver(Driver):
     async def write(self, point: Point, value: float) -> None:
         if not 0 <= (word := round(value)) < 2**15:
             raise UnitError(f"{word} does not fit in a register")
-        address, device = _address(point, 1), self._spec.device_id
-        await self._ask(lambda: self._client.write_register(address, word, device_id=device), 1)
+        client, address, device = self._client, _address(point, 1), self._spec.device_id
+        try:
+            await self._ask(lambda: client.write_register(address, word, device_id=device), 1)
+        except _IllegalFunctionError:  # Some units have function 16 only, and others only 6.
+            await self._ask(lambda: client.write_registers(address, [word], device_id=device), 1)
 
     def close(self) -> None:
         self._client.close()
@@ -65,7 +72,8 @@ class ModbusDriver(Driver):
                 return reply
             if (code := getattr(reply, "exception_code", 0)) in _GATEWAY_EXCEPTIONS:
                 raise NoAnswerError(f"the gateway {where} does not reach the device")
-            raise UnitError(f"Modbus exception {code}, {_EXCEPTIONS.get(code, 'device failure')}")
+            kind = _IllegalFunctionError if code == 1 else UnitError
+            raise kind(f"Modbus exception {code}, {_EXCEPTIONS.get(code, 'device failure')}")
         raise NoAnswerError(f"{where} does not answer")
 
 

@@ -29,7 +29,7 @@ async def test_each_point_is_shown_decoded_and_each_mistake_is_named(lab, doctor
     await lab.add_nodes(locations("a"))
     await grant_secret(lab)
     async with AsyncExitStack() as cleanup:
-        modbus = await started(cleanup, ModbusEmulator(SimulatedUnit(), 0.1))
+        modbus = await started(cleanup, ModbusEmulator(SimulatedUnit(watchdog_seconds=60), 0.1))
         bacnet = await started(cleanup, BacnetEmulator(SimulatedUnit(), is_fahrenheit=True))
         snmp = await started(cleanup, SnmpEmulator(SimulatedUnit(), "v3"))
         snmp.unit.set_point_celsius = 26
@@ -55,6 +55,7 @@ async def test_each_point_is_shown_decoded_and_each_mistake_is_named(lab, doctor
         "return air at holding register 24: 28 °C, from 280",
         "fan speed at holding register 25: 60%, from 600",
         "power at holding register 26: 2,500 W, from 2500",
+        "watchdog at holding register 27: 0",
     ]
     assert "illegal address" in twin.objects[1]
     assert ("absent does not exist" in reported.message, reported.objects[0][-7:]) == (
@@ -64,6 +65,7 @@ async def test_each_point_is_shown_decoded_and_each_mistake_is_named(lab, doctor
     reasons = {each.reason: each for each in findings}
     assert "64.4 °C" in reasons["UnitImplausible"].message
     assert "d-return" in reasons["UnitMayRegulateReturn"].message
+    assert "a-right" in reasons["UnitWithoutAdvice"].message
     assert "mistyped" in reasons["UnitWithoutZone"].message
     assert reasons["DuplicateUnit"].objects == ["a-right", "b-twin"]
     assert not any(text in diagnosis.model_dump_json() for text in SECRET.values())

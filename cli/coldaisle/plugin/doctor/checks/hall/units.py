@@ -6,16 +6,16 @@ from collections.abc import Sequence
 from coldaisle.plugin.doctor.collect.snapshot import Snapshot
 from coldaisle.plugin.doctor.collect.units import ReadUnit
 from coldaisle.plugin.doctor.findings import ERROR, NOTE, WARNING, Finding, Findings, passed
-from coldaisle.plugin.doctor.unread import known
+from coldaisle.plugin.doctor.unread import known, known_or
 from coldaisle_cluster.cooling_units.client import UnitReading
-from coldaisle_cluster.cooling_units.profiles import point_map
+from coldaisle_cluster.cooling_units.profiles import point_map, set_point_place
 from coldaisle_cluster.cooling_units.wording import explain, point_name
 from coldaisle_cluster.resources import CoolingUnit
 from coldaisle_cluster.resources.cooling_unit import RESUME_ANNOTATION, Point
 from coldaisle_models.cooling_units.unit import UnitMemory, UnitState
 from coldaisle_operator.reporting.conditions import find
 
-_FORMATS = {"fan_speed": "{:.0%}", "power": "{:,.0f} W"}
+_FORMATS = {"fan_speed": "{:.0%}", "power": "{:,.0f} W", "watchdog": "{:g}"}
 _RECENT_SECONDS = 180.0
 _RETURN_LIKE_KELVIN = 4.0
 
@@ -26,10 +26,13 @@ def units(snapshot: Snapshot) -> Findings:
     for resource, reading in found:
         yield from _points(resource, reading, snapshot)
         yield from _operators_view(resource, reading, snapshot)
-        if resource.spec.zone not in snapshot.zone_names:
-            name, zone = resource.metadata.name, resource.spec.zone
+        name, zone = resource.metadata.name, resource.spec.zone
+        if zone not in snapshot.zone_names:
             message = f"CoolingUnit {name} is in zone {zone}, which has no nodes."
             yield Finding(WARNING, "UnitWithoutZone", message, "Spell it as the nodes do.")
+        elif resource.spec.mode == "Control" and zone not in known_or(snapshot.zones, [zone]):
+            message = f"CoolingUnit {name} is in Control, but zone {zone} gets no advice."
+            yield Finding(WARNING, "UnitWithoutAdvice", message, "Give the zone a CoolingZone.")
     yield from _duplicates(found)
 
 
@@ -38,8 +41,7 @@ def _points(resource: CoolingUnit, reading: UnitReading, snapshot: Snapshot) -> 
     if not reading.raw and (reported := _reported(resource, snapshot.now)):
         source = f"cannot be read from here ({reading.problems['set_point']}). The operator reads"
         reading = reported
-    points = point_map(resource.spec)
-    places = {"set_point": points.set_point, **points.points}
+    places = point_map(resource.spec).places
     yield Finding(
         NOTE,
         "UnitPoints",
@@ -71,7 +73,7 @@ def _line(key: str, point: Point, reading: UnitReading) -> str:
     place = point.object_id or point.oid or f"{point.table.lower()} register {point.address}"
     if key not in reading.values:
         return f"{point_name(key)} at {place}: {reading.problems.get(key, 'not read')}"
-    raw = f", from {reading.raw[key]:g}" if key in reading.raw else ""
+    raw = f", from {reading.raw[key]:g}" if key in reading.raw and key != "watchdog" else ""
     value = _FORMATS.get(key, "{:.4g} °C").format(reading.values[key])
     return f"{point_name(key)} at {place}: {value}{raw}"
 
@@ -90,7 +92,7 @@ def _reported(resource: CoolingUnit, now: float) -> UnitReading | None:
         "fan_speed": status.fan_speed,
         "power": status.power_watts,
     }
-    failed = (key for key in point_map(resource.spec).points if values[key] is None)
+    failed = (key for key in point_map(resource.spec).points if values.get(key, 0) is None)
     return UnitReading(
         values={key: value for key, value in values.items() if value is not None},
         problems=dict.fromkeys(failed, "see the unit's Ready condition"),
@@ -121,9 +123,7 @@ def _operators_view(resource: CoolingUnit, reading: UnitReading, snapshot: Snaps
 def _duplicates(found: Sequence[ReadUnit]) -> Findings:
     names = defaultdict(list)
     for resource, _ in found:
-        spec, point = resource.spec, point_map(resource.spec).set_point
-        device = spec.connection.host, spec.connection.port, spec.modbus and spec.modbus.device_id
-        names[*device, point.address, point.object_id, point.oid].append(resource.metadata.name)
+        names[set_point_place(resource.spec)].append(resource.metadata.name)
     for same in names.values():
         if len(same) > 1:
             message = "These CoolingUnits name the same set point."
