@@ -60,6 +60,8 @@ class Operator:
         self.on_cleanup("stop", self._stop_tasks)
         # Kopf holds a whole list in memory, which for these two would take hundreds of MiB.
         self.node_watch, self.pod_watch = store.node_watch(), store.pod_watch()
+        self.listed_first = [self.node_watch]
+        """These are listed before any step is taken, as Kopf's are, unless their CRD is missing."""
         self.follow(self.node_watch)
         self.follow(self.pod_watch)
         # A pod's affinity may select other namespaces by their labels.

@@ -9,7 +9,7 @@ from typing import Any
 import aiohttp
 import kopf
 
-from coldaisle_cluster.api.client import PAGE_SIZE, Api, ApiError, connect
+from coldaisle_cluster.api.client import PAGE_SIZE, Api, ApiError, connect, unless_absent
 from coldaisle_cluster.api.timing import Timing
 from coldaisle_cluster.process.health import Address, health_routes, serving
 from coldaisle_cluster.process.interpreter import tune_interpreter
@@ -81,7 +81,8 @@ async def serve(settings: Settings) -> None:
 async def fill_store(operator: Operator) -> None:
     """Kopf would wait in silence for a resource that is missing or forbidden."""
     try:
-        await operator.node_watch.list(operator.api)
+        for watch in operator.listed_first:
+            await unless_absent(watch.list(operator.api))
         for watch in operator.watches:
             if isinstance(watch, KopfWatch):
                 await watch.resync(operator.api)

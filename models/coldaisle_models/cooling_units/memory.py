@@ -34,7 +34,11 @@ def after_read(unit: Unit, now: float, *, is_told_to_resume: bool = False) -> Un
 
 
 def _has_fallen_back(unit: Unit, now: float) -> bool:
-    """Whether a restart or the watchdog explains the new set point. Anything else was a person."""
+    """Whether a restart or the watchdog explains the new set point. Anything else was a person.
+
+    A restart between two reads looks just like a person who puts the old set point back. That
+    person must not be fought, and the old set point is what the unit has without Coldaisle.
+    """
     read, first = unit.set_point_celsius, unit.memory.first_celsius
     if unit.memory.was_interrupted and is_same(read, first):
         return True

@@ -96,7 +96,7 @@ class Unit:
     set_point_celsius: float | None
     """As just read. None if that failed."""
     is_outranked: bool = False
-    """A command of a higher priority holds the set point."""
+    """A command of a higher priority holds the set point, or Coldaisle's hides someone's."""
     regulates_return: bool = False
     degrees: Degrees = Degrees()
     watchdog_seconds: float | None = None

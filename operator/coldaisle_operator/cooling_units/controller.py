@@ -4,8 +4,8 @@ import asyncio
 import logging
 import math
 import time
-from collections import defaultdict
 from contextlib import suppress
+from operator import attrgetter
 
 from coldaisle_cluster.api.client import ApiError, Json
 from coldaisle_cluster.resources import CoolingUnit, CoolingUnitStatus
@@ -15,6 +15,7 @@ from coldaisle_models.advice.messages import Alert, Message, SetPoint
 from coldaisle_models.advice.records import Advice
 from coldaisle_models.cooling_units.plan import actuation, plan_writes
 from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.groups import grouped
 from coldaisle_operator.context import Operator
 from coldaisle_operator.cooling_units.link import Link
 from coldaisle_operator.cooling_units.metrics import UnitMetrics
@@ -31,10 +32,11 @@ class UnitController:
     def __init__(self, operator: Operator, metrics: UnitMetrics) -> None:
         self._operator, self._store, self._metrics = operator, operator.store, metrics
         self._links: dict[str | None, Link] = {}
-        """By UID. One outlives its CoolingUnit for as long as it owes a restore."""
+        """By UID. One outlives its CoolingUnit for a last try at a restore."""
         self._advice: dict[str, Advice | None] = {}
         self._due_at: dict[str, float] = {}
-        self._rounds: dict[str, asyncio.Task[None]] = {}
+        self._rounds: dict[str | Link, asyncio.Task[None]] = {}
+        """By zone, and by link for one whose CoolingUnit is gone."""
         self._fed_zones: set[str] = set()
 
     def put(self, item: Json) -> None:
@@ -62,21 +64,24 @@ class UnitController:
         return self.actuation(zone) is not None
 
     def actuation(self, zone: str) -> Actuation | None:
-        units = [link.unit for link in self._links.values() if link.zone == zone]
+        units = [link.unit for link in self._present() if link.zone == zone]
         return actuation(units, self._store.clock())
 
     def held_units(self) -> dict[str, bool]:
         """Those that are in Control or not yet released, and whether each is in Control."""
-        held = (link for link in self._links.values() if link.unit.wants_control or link.is_held)
+        held = (link for link in self._present() if link.unit.wants_control or link.is_held)
         return {link.name: link.unit.wants_control for link in held}
 
     def statuses(self) -> dict[tuple[str, str], CoolingUnitStatus]:
-        return {(link.zone, link.name): link.status for link in self._links.values()}
+        return {(link.zone, link.name): link.status for link in self._present()}
 
     async def start_due_rounds(self) -> None:
-        for zone in [zone for zone, task in self._rounds.items() if task.done()]:
-            self._rounds.pop(zone).result()
-        zones = self._by_zone()
+        for key in [key for key, task in self._rounds.items() if task.done()]:
+            self._rounds.pop(key).result()
+        for uid, link in self._links.items():
+            if link.is_gone and not (link.is_busy or link in self._rounds):
+                self._rounds[link] = asyncio.create_task(self._forget(uid))
+        zones = grouped(self._present(), attrgetter("zone"))
         for zone in self._fed_zones - zones.keys():
             self._store.put_zone_air(zone, {})
             self._store.put_unit_air(zone, _SOURCE, {})
@@ -94,30 +99,38 @@ class UnitController:
             task.cancel()
         await asyncio.gather(*self._rounds.values(), return_exceptions=True)
         was_holding = bool(self.held_units())
-        owing = [link for link in self._links.values() if link.unit.memory.owes_restore]
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_RESTORE_SECONDS):
-                await asyncio.gather(*(link.restore() for link in owing))
-        for link in self._links.values():
-            link.close()
-            if (memory := link.unit.memory).owes_restore:
-                logger.error("CoolingUnit %s is NOT back at %s °C", link.name, memory.first_celsius)
-        if was_holding and not any(link.unit.memory.owes_restore for link in owing):
+        await asyncio.gather(*map(_let_go, self._links.values()))
+        if was_holding and not any(link.unit.memory.owes_restore for link in self._present()):
             with suppress(ApiError, TimeoutError):
                 async with asyncio.timeout(_RELEASE_SECONDS):
                     await COOLING_HOLD.release(
                         self._operator.api, self._operator.settings.namespace
                     )
 
-    def _by_zone(self) -> dict[str, list[Link]]:
-        zones = defaultdict(list)
-        for uid, link in list(self._links.items()):
-            if link.is_gone and not (link.is_busy or link.unit.memory.owes_restore):
-                self._links.pop(uid).close()
-                self._metrics.writes.remove_by_labels({"unit": link.name})
-            else:
-                zones[link.zone].append(link)
-        return zones
+    def _present(self) -> list[Link]:
+        return [link for link in self._links.values() if not link.is_gone]
+
+    async def _forget(self, uid: str | None) -> None:
+        """It owes a restore only if someone took its finalizer away, to give the unit up."""
+        await _let_go(self._links[uid])
+        name = self._links.pop(uid).name
+        if all(link.name != name for link in self._present()):
+            self._metrics.writes.remove_by_labels({"unit": name})
+
+    def _twin_of(self, link: Link) -> str | None:
+        """The second CoolingUnit of one set point, as after a renaming, must wait for the first.
+
+        Else it would take the first one's raise for the set point to restore.
+        """
+
+        def seniority(each: Link) -> tuple[bool, bool, str]:
+            memory = each.unit.memory
+            return not memory.owes_restore, memory.first_celsius is None, each.name
+
+        same = (each for each in self._links.values() if each.place == link.place)
+        rivals = (each for each in same if each.is_in_control_mode or each.unit.memory.owes_restore)
+        first = min(rivals, key=seniority, default=link)
+        return None if first is link else first.name
 
     def _interval_seconds(self, links: list[Link]) -> float:
         timeouts = (link.unit.watchdog_seconds or math.inf for link in links)
@@ -126,7 +139,7 @@ class UnitController:
 
     async def _round(self, name: str, links: list[Link]) -> None:
         for link in links:
-            link.is_busy = True
+            link.is_busy, link.twin = True, self._twin_of(link)
         await asyncio.gather(*(link.read() for link in links))
         self._store.put_zone_air(name, zone_air([link.status for link in links]))
         supplies = {link.name: c for link in links if (c := delivered_celsius(link.status))}
@@ -139,3 +152,13 @@ class UnitController:
         await asyncio.gather(*(link.carry_out(commands[link.unit.name]) for link in links))
         for link in links:
             link.is_busy = False
+
+
+async def _let_go(link: Link) -> None:
+    if link.unit.memory.owes_restore:
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_RESTORE_SECONDS):
+                await link.restore()
+    link.close()
+    if (memory := link.unit.memory).owes_restore:
+        logger.error("CoolingUnit %s is NOT back at %s °C", link.name, memory.first_celsius)

@@ -16,6 +16,7 @@ from coldaisle_cluster.cooling_units.client import (
     read_credentials,
 )
 from coldaisle_cluster.cooling_units.drivers.interface import UnitError
+from coldaisle_cluster.cooling_units.profiles import set_point_place
 from coldaisle_cluster.cooling_units.wording import explain
 from coldaisle_cluster.process.metrics import start_at_zero
 from coldaisle_cluster.resources import CoolingUnit, CoolingUnitStatus
@@ -45,6 +46,9 @@ class Link:
         self._resource, self._spec = resource, resource.spec
         self.name, self.status = resource.metadata.name, resource.status
         self.is_gone = self.is_busy = self._is_stopping = False
+        self.twin: str | None = None
+        """Another CoolingUnit that has the same set point in hand."""
+        self.place = set_point_place(self._spec)
         self._reading = UnitReading()
         self.unit = self._reading.as_unit(
             self.name, self._spec, self.status.memory, self._wants_control
@@ -67,7 +71,14 @@ class Link:
 
     @property
     def explanation(self) -> str:
-        return explain(self.unit, self._reading, self._write_problem)
+        state = explain(self.unit, self._reading, self._write_problem)
+        return f"{state} {self._hindrance}".rstrip()
+
+    @property
+    def is_in_control_mode(self) -> bool:
+        """Whether its resource asks for Control, which it may not get."""
+        is_ending = self.is_gone or self._is_stopping or self._resource.metadata.deletion_timestamp
+        return self._resource.spec.mode == "Control" and not is_ending
 
     def update(self, resource: CoolingUnit) -> bool:
         """Returns whether anyone but the operator has changed it."""
@@ -77,7 +88,7 @@ class Link:
             before.metadata.resource_version or 0
         ):
             return False
-        self._resource = resource
+        self._resource, self.place = resource, set_point_place(resource.spec)
         old, new = before.metadata, resource.metadata
         return (old.generation, old.annotations) != (new.generation, new.annotations)
 
@@ -115,7 +126,7 @@ class Link:
             await self._tell(self.unit.state, self.explanation)
 
     async def restore(self) -> None:
-        """For an operator that is stopping, or has gone. The caller sets the time limit."""
+        """For when the operator or the resource is going. The caller sets the time limit."""
         self._is_stopping = True
         self.close()  # A request may have been cancelled halfway.
         while True:
@@ -134,9 +145,21 @@ class Link:
 
     @property
     def _wants_control(self) -> bool:
-        is_ending = self.is_gone or self._is_stopping or self._resource.metadata.deletion_timestamp
-        is_allowed = self._operator.settings.units.unit_control and not is_ending
-        return is_allowed and self._resource.spec.mode == "Control"
+        is_allowed = self._operator.settings.units.unit_control and not self.twin
+        return is_allowed and self.is_in_control_mode
+
+    @property
+    def _hindrance(self) -> str:
+        """Why Control does nothing, if the reason lies outside the unit."""
+        if not self.is_in_control_mode:
+            return ""
+        if not self._operator.settings.units.unit_control:
+            return "Nothing is written in shadow mode."
+        if self.twin:
+            return f"CoolingUnit {self.twin} controls the same set point."
+        if self.zone not in self._operator.store.zones:
+            return f"There is no advice without a CoolingZone {self.zone}."
+        return ""
 
     @property
     def _is_first_stored(self) -> bool:
@@ -211,7 +234,7 @@ class Link:
 
     def _keep(self, memory: UnitMemory) -> None:
         self.unit, now = replace(self.unit, memory=memory), self._api.clock()
-        self.status = unit_status(self.status, self.unit, self._reading, self._write_problem, now)
+        self.status = unit_status(self.status, self.unit, self._reading, self.explanation, now)
 
     async def _store(self) -> bool:
         """Whether the resource now has the status, and the finalizer if a restore is owed."""

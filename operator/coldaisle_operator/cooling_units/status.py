@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from statistics import fmean
 
 from coldaisle_cluster.cooling_units.client import UnitReading
-from coldaisle_cluster.cooling_units.wording import explain
 from coldaisle_cluster.resources import CoolingUnitStatus
 from coldaisle_models.cooling_units.unit import Unit
 from coldaisle_models.hall.readings import is_possible
@@ -22,10 +21,9 @@ _REAL_CHANGE = {
 
 
 def unit_status(
-    before: CoolingUnitStatus, unit: Unit, reading: UnitReading, problem: str | None, now: float
+    before: CoolingUnitStatus, unit: Unit, reading: UnitReading, message: str, now: float
 ) -> CoolingUnitStatus:
-    """`problem` is why the last write failed, if it did."""
-    values, message = reading.values, explain(unit, reading, problem)
+    values = reading.values
     ready = condition("Ready", unit.state.is_well, unit.state, message, now)
     set_point, supply, returned = (
         None if each is None else round(each, 2)

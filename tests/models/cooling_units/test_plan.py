@@ -3,6 +3,8 @@
 import numpy as np
 import pytest
 
+from coldaisle_cluster.cooling_units.client import UnitReading
+from coldaisle_cluster.cooling_units.wording import explain
 from coldaisle_lab.cooling.unit import SimulatedUnit
 from coldaisle_lab.cooling.virtual import VirtualControl
 from coldaisle_models.advice.records import Advice
@@ -200,6 +202,14 @@ def test_a_unit_that_restarts_climbs_again_and_the_others_wait_nearby():
 
     assert room.run(1, 22).set_points == [18.5, 19]
     assert room.run(3 * HOUR, 22).set_points == [22, 22]
+
+
+def test_a_restart_between_two_reads_is_taken_for_a_person_and_brings_the_others_near():
+    room = pair().run(3 * HOUR, 22)
+    room.a.restart()
+
+    assert (room.run(3 * HOUR, 22).set_points, room.state) == ([18, 19], UnitState.OVERRIDDEN)
+    assert "or it has restarted unseen" in explain(room.units["a"], UnitReading())
 
 
 def test_a_watchdog_that_ran_out_is_not_taken_for_a_person():

@@ -7,7 +7,7 @@ from contextlib import suppress
 import typer
 
 from coldaisle.plugin.namespace import release_namespace
-from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.client import Api, unless_absent
 from coldaisle_cluster.resources import CoolingUnit
 from coldaisle_cluster.resources.helm_holds import COOLING_HOLD
 from coldaisle_models.support.errors import InputError
@@ -45,6 +45,8 @@ async def restore_units(api: Api, names: Collection[str] | None, namespace: str 
         link.close()
         if link.unit.memory.owes_restore:
             problems[link.name] = link.explanation
+    if not units:
+        typer.echo("There is no CoolingUnit.")
     for name in (unit.metadata.name for unit in units):
         outcome = f"is NOT restored. {problems[name]}" if name in problems else "is released."
         typer.echo(printable(f"{name} {outcome}"))
@@ -54,6 +56,6 @@ async def restore_units(api: Api, names: Collection[str] | None, namespace: str 
 
 
 async def _listed(api: Api, names: Collection[str] | None) -> list[CoolingUnit]:
-    items = await api.items(CoolingUnit.path())
+    items = await unless_absent(api.items(CoolingUnit.path())) or ()
     chosen = (item for item in items if not names or item["metadata"]["name"] in names)
     return list(map(CoolingUnit.model_validate, chosen))

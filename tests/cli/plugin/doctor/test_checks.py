@@ -203,6 +203,7 @@ FAULTS = [
     ),
     ("PodsIgnored", ERROR, "shop/p", {"pending_pods": pending(volumes=[{"emptyDir": {}}])}),
     ("CrdMissing", ERROR, "crds/coolingzones.yaml", {"unserved": ["coolingzones.coldaisle.dev"]}),
+    ("CrdMissing", WARNING, "crds/nodepowers.yaml", {"unserved": ["nodepowers.coldaisle.dev"]}),
     ("PodsUnschedulable", NOTE, "No cpu", {"pending_pods": pending(refusal="No cpu")}),
     ("ConflictingAnnotations", WARNING, "position 1", {"nodes": nodes(*TWO_IN_ONE_PLACE)}),
     (

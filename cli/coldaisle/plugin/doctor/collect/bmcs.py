@@ -4,12 +4,12 @@ import asyncio
 from collections.abc import Hashable, Mapping
 from zlib import crc32
 
-from coldaisle.plugin.doctor.collect.reads import attempt, unless_absent
+from coldaisle.plugin.doctor.collect.reads import attempt
 from coldaisle.plugin.doctor.collect.release import Release
 from coldaisle.plugin.doctor.collect.rights import withholds_secret
 from coldaisle.plugin.doctor.unread import UnreadError
 from coldaisle.plugin.reader import NODES
-from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.client import Api, unless_absent
 from coldaisle_cluster.node_power.bmc.drivers import open_bmc
 from coldaisle_cluster.node_power.bmc.interface import BmcError, BmcReport, Fault
 from coldaisle_cluster.node_power.bmc.metal3 import host_path

@@ -10,7 +10,7 @@ from pydantic import ValidationError
 from coldaisle.plugin.doctor.checks.setup.uninstall import KYVERNO_RULE
 from coldaisle.plugin.doctor.collect.bmcs import Answer, ask_bmcs
 from coldaisle.plugin.doctor.collect.installation import read_installation
-from coldaisle.plugin.doctor.collect.reads import attempt, cached_pods, listed, unless_absent
+from coldaisle.plugin.doctor.collect.reads import attempt, cached_pods, listed
 from coldaisle.plugin.doctor.collect.release import SELECTOR
 from coldaisle.plugin.doctor.collect.snapshot import Installation, Snapshot
 from coldaisle.plugin.doctor.collect.units import ReadUnit, read_units
@@ -26,7 +26,7 @@ from coldaisle.plugin.doctor.shell import Shell
 from coldaisle.plugin.doctor.unread import UnreadError, known_or
 from coldaisle.plugin.namespace import release_namespace
 from coldaisle.plugin.reader import Reader
-from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.api.client import Api, Json, unless_absent
 from coldaisle_cluster.api.watch import Watch
 from coldaisle_cluster.bundles.loader import ModelLoader, load_model
 from coldaisle_cluster.chart import SCHEDULER_NAME, chart_folder
@@ -81,7 +81,9 @@ async def take_snapshot(
         load_problems=models
         if isinstance(models, UnreadError)
         else await attempt("get the models' configmaps", _load_problems(api, models)),
-        units=unread.get(CoolingUnit.plural) or await _read_units(api, installation, units),
+        units=(unread.get(CoolingUnit.plural) or await _read_units(api, installation, units))
+        if CoolingUnit.plural in served
+        else (),
         powers=unread.get(NodePower.plural, reader.powers),
         bmcs=await _ask_bmcs(reader, installation) if reader.powers and asks_bmcs else {},
         has_opted_in_pod=await _has_opted_in_pod(api, list(store.nodes)),

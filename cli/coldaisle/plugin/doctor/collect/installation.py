@@ -3,7 +3,7 @@
 import asyncio
 from collections.abc import Sequence
 
-from coldaisle.plugin.doctor.collect.reads import attempt, unless_absent, whole_objects
+from coldaisle.plugin.doctor.collect.reads import attempt, whole_objects
 from coldaisle.plugin.doctor.collect.release import (
     CONTROL_PLANE_SELECTOR,
     SELECTOR,
@@ -13,7 +13,7 @@ from coldaisle.plugin.doctor.collect.release import (
 from coldaisle.plugin.doctor.collect.rights import EVICTION, SWITCHING, Right, granted, review_of
 from coldaisle.plugin.doctor.collect.snapshot import Installation
 from coldaisle.plugin.doctor.unread import UnreadError
-from coldaisle_cluster.api.client import Api, Json
+from coldaisle_cluster.api.client import Api, Json, unless_absent
 from coldaisle_cluster.process.heartbeat import LABEL, read_roll
 from coldaisle_cluster.resources.source_report import read_report
 

@@ -30,15 +30,6 @@ async def attempt(action: str, read: Awaitable[T]) -> T | UnreadError:
         return UnreadError(f"could not {action}: the content is malformed")
 
 
-async def unless_absent(read: Awaitable[T]) -> T | None:
-    try:
-        return await read
-    except ApiError as error:
-        if error.status != HTTPStatus.NOT_FOUND:
-            raise
-        return None
-
-
 async def whole_objects(api: Api, path: str, **query: str) -> list[Json] | UnreadError:
     return await listed(api, path, lambda item: item, **query)
 

@@ -19,9 +19,11 @@ from coldaisle.plugin.doctor.unread import known
 from coldaisle.plugin.namespace import USUAL_NAMESPACE
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.chart import chart_crd
-from coldaisle_cluster.resources import RESOURCES
-from coldaisle_cluster.resources.base import VERSION
+from coldaisle_cluster.resources import RESOURCES, CoolingUnit, NodePower
+from coldaisle_cluster.resources.base import GROUP, VERSION
 from coldaisle_models.support.text import counted
+
+_OPTIONAL_CRDS = frozenset(f"{each.plural}.{GROUP}" for each in (CoolingUnit, NodePower))
 
 
 def release(snapshot: Snapshot) -> Findings:
@@ -82,11 +84,16 @@ def crds(snapshot: Snapshot) -> Findings:
 
     folder = snapshot.chart / "crds"
     if snapshot.unserved:
+        is_fatal = not _OPTIONAL_CRDS.issuperset(snapshot.unserved)
+        effect = (
+            "The operator cannot start, and the extender lets every node pass."
+            if is_fatal
+            else "The rest of Coldaisle works."
+        )
         yield Finding(
-            ERROR,
+            ERROR if is_fatal else WARNING,
             "CrdMissing",
-            f"{counted(len(snapshot.unserved), 'CRD', 'is', 'are')} missing. The operator cannot "
-            "start, and the extender lets every node pass.",
+            f"{counted(len(snapshot.unserved), 'CRD', 'is', 'are')} missing. {effect}",
             "",
             # The others may be newer than this plugin's, which would drop their fields.
             [apply(folder / f"{name.partition('.')[0]}.yaml") for name in snapshot.unserved],
