@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -19,7 +20,7 @@ from coldaisle.arguments.options import (
     TopologyFile,
     zone_policy,
 )
-from coldaisle.arguments.outputs import page_file
+from coldaisle.arguments.report import Origin, report
 from coldaisle.console import stderr
 from coldaisle_operator.sources.queries.source import STEP_SECONDS
 
@@ -77,31 +78,13 @@ def assess(
     has_range = until or (since, step_seconds) != (source_options.DEFAULT_SINCE, STEP_SECONDS)
     source_options.check_one_origin(telemetry, source, bool(has_range or names), timezone)
 
-    with page_file(html, (telemetry, topology, names)) as page:
-        if source:
-            from coldaisle.arguments.prometheus import PrometheusHistory, parse_steps
-
-            history = PrometheusHistory(
-                source, parse_steps(since, until, step_seconds), topology, names, column
-            )
-            readings, locations = history.telemetry(), history.locations
-        elif telemetry:
-            from coldaisle.arguments.inputs import load_whole_hall
-
-            readings, locations = load_whole_hall(telemetry, topology, column, timezone)
-        assessment = _assess_zones(readings, locations, policy, assumptions)
-        if page:
-            from coldaisle.views.page import as_page
-
-            # The page is passed on, and a URL or a folder's name may hold a secret.
-            origin = telemetry.name if telemetry else "Prometheus"
-            page.write(as_page(assessment, origin).encode(errors="replace"))
-    if html:
-        stderr.print(f"Wrote {html}")
-
     from coldaisle.views.assessment import in_words
+    from coldaisle.views.page import as_page
 
-    print(assessment.model_dump_json(indent=2) if as_json else in_words(assessment))
+    period = since, until, step_seconds
+    origin = Origin(telemetry, source, period, topology, names, column, timezone)
+    find = partial(_assess_zones, policy=policy, assumptions=assumptions)
+    report(origin, find, None if as_json else in_words, as_page, html)
 
 
 def _assess_zones(

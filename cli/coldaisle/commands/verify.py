@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import time
 from datetime import UTC
+from functools import partial
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated
 
@@ -11,9 +12,8 @@ from typer import Argument, Option
 
 from coldaisle.arguments import energy_options, source_options
 from coldaisle.arguments.options import TELEMETRY_HELP, Columns, Timezone, TopologyFile
-from coldaisle.arguments.outputs import page_file
+from coldaisle.arguments.report import Origin, report
 from coldaisle.arguments.times import parse_time
-from coldaisle.console import stderr
 from coldaisle_models.support.errors import InputError
 
 if TYPE_CHECKING:
@@ -60,7 +60,7 @@ def verify(
     power_sensor: source_options.PowerSensors = None,
 ) -> None:
     """Say from meters what a change has saved, for the same work and weather."""
-    from coldaisle.arguments.inputs import load_whole_hall, zone_named
+    from coldaisle.arguments.inputs import zone_named
 
     assumptions = energy_options.assumptions_of(price, currency)
     source = source_options.source_of(
@@ -70,34 +70,17 @@ def verify(
     source_options.check_one_origin(telemetry, source, bool(has_range), timezone)
     now = time.time()
     change = parse_time("--changed-at", changed_at, now, zone_named(timezone) if timezone else UTC)
+    if source and change > now:
+        raise InputError("--changed-at is in the future")
 
-    with page_file(html, (telemetry, topology, names)) as page:
-        if source:
-            from coldaisle.arguments.prometheus import PrometheusHistory, parse_steps
-            from coldaisle_models.verification.totals import BASELINE_SECONDS
-
-            if change > now:
-                raise InputError("--changed-at is in the future")
-            steps = parse_steps(
-                since or f"{now - change + BASELINE_SECONDS:.0f}s", until, step_seconds
-            )
-            history = PrometheusHistory(source, steps, topology, names, column)
-            readings, locations = history.telemetry(), history.locations
-        elif telemetry:
-            readings, locations = load_whole_hall(telemetry, topology, column, timezone)
-        verification = _verify_zones(readings, locations, change, assumptions)
-        if page:
-            from coldaisle.views.page.savings import savings_page
-
-            # The page is passed on, and a URL or a folder's name may hold a secret.
-            origin = telemetry.name if telemetry else "Prometheus"
-            page.write(savings_page(verification, origin).encode(errors="replace"))
-    if html:
-        stderr.print(f"Wrote {html}")
-
+    from coldaisle.views.page.savings import savings_page
     from coldaisle.views.verification import in_words
+    from coldaisle_models.verification.totals import BASELINE_SECONDS
 
-    print(verification.model_dump_json(indent=2) if as_json else in_words(verification))
+    period = since or f"{now - change + BASELINE_SECONDS:.0f}s", until, step_seconds
+    origin = Origin(telemetry, source, period, topology, names, column, timezone)
+    find = partial(_verify_zones, changed_at=change, assumptions=assumptions)
+    report(origin, find, None if as_json else in_words, savings_page, html)
 
 
 def _verify_zones(
@@ -119,7 +102,7 @@ def _verify_zones(
         changed_at=moment(changed_at),
         price_per_kwh=assumptions.price_per_kwh,
         currency=assumptions.currency,
-        is_price_assumed="price_per_kwh" not in assumptions.model_fields_set,
+        is_price_assumed=assumptions.is_default("price_per_kwh"),
         zones=tuple(
             verify_zone(readings.frame, members, changed_at).priced(assumptions.price_per_kwh)
             for members in by_zone(locations).values()

@@ -47,4 +47,5 @@ class Assumptions(BaseModel):
         )
 
     def is_default(self, field: str) -> bool:
-        return bool(getattr(self, field) == Assumptions.model_fields[field].default)
+        """A value that was given is no default, even if it equals that."""
+        return field not in self.model_fields_set
