@@ -41,3 +41,12 @@ def lagged(times: Floats, values: Floats, lag_seconds: float) -> Floats:
     for step, remaining in enumerate(np.exp(-np.diff(times) / lag_seconds), start=1):
         felt[step] += remaining * (felt[step - 1] - felt[step])
     return felt
+
+
+def weekly_cycles(times: Floats) -> Floats:
+    """The day's first two harmonics and the weekend, [term, time]."""
+    days = times / 86_400
+    turns = 2 * np.pi * np.array([days, 2 * days])
+    # 1970 began on a Thursday.
+    is_weekend = (days + 3) % 7 >= 5
+    return np.array([*np.sin(turns), *np.cos(turns), 2.0 * is_weekend])

@@ -5,6 +5,7 @@ from typing import NamedTuple
 import numpy as np
 
 from coldaisle_models.support.arrays import Flags, Floats
+from coldaisle_models.support.series import weekly_cycles
 from coldaisle_models.verification.interval import half_width
 from coldaisle_models.verification.totals import Hours
 
@@ -89,11 +90,7 @@ def _terms(hours: Hours, after: Flags, drivers: dict[str, Floats]) -> Floats:
     if "outdoor_celsius" in drivers:
         terms += _weather_hinges(drivers["outdoor_celsius"])
 
-    days = (hours["start"] + hours["seconds"] / 2) / DAY_SECONDS
-    turns = 2 * np.pi * np.array([days, 2 * days])
-    # 1970 began on a Thursday.
-    is_weekend = (days + 3) % 7 >= 5
-    cycles = np.array([*np.sin(turns), *np.cos(turns), 2.0 * is_weekend]) * _CYCLE_PRIOR_SHARE
+    cycles = weekly_cycles(hours["start"] + hours["seconds"] / 2) * _CYCLE_PRIOR_SHARE
     return np.array([*terms, *cycles]).T
 
 

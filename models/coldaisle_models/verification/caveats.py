@@ -46,7 +46,7 @@ _ABOUT_NODES: dict[str, tuple[CaveatCode, str]] = {
 
 
 def about_readings(
-    comparison: Comparison, missing_hours: float, scatter_share: float
+    comparison: Comparison, missing_hours: float, scatter_share: float, unsized_share: float
 ) -> Iterator[Caveat]:
     hours, after = comparison.hours, comparison.after
     if comparison.scope == "servers":
@@ -85,11 +85,11 @@ def about_readings(
             code="poor-fit",
             message=f"The baseline fits poorly: a typical hour is {scatter_share:.0%} off.",
         )
-    if abs(comparison.unsized_share) > _NOTABLE_SHARE:
+    if unsized_share > _NOTABLE_SHARE:
         yield Caveat(
             code="unknown-sizes",
-            message="Work moved between nodes that may differ in size, which widens the range. "
-            "Give their cpus in the topology.",
+            message="Work moved between nodes whose sizes had to be learned, which widens the "
+            "range. Give their cpus and gpus in the topology.",
         )
     if missing_hours >= 1:
         yield Caveat(

@@ -12,8 +12,6 @@ from coldaisle_models.verification.totals import HOUR_SECONDS, Hours
 
 _LEAST_BASELINE_HOURS = 12
 _LEAST_KNOWN_SHARE = 0.5
-_MOST_SIZE_PER_POWER = 2.0
-"""Larger servers are newer, so sizes may differ by this much more than their power does."""
 
 
 @dataclass(frozen=True)
@@ -37,15 +35,6 @@ class Comparison:
     @property
     def reported_hours(self) -> float:
         return float(self.hours["seconds"][self.after].sum()) / HOUR_SECONDS
-
-    @property
-    def unsized_share(self) -> float:
-        """How much more work than counted may have been done since the change, as a share of the
-        servers' power. A node that draws more for its load may be larger, or less efficient."""
-        if self.scope == "cooling":
-            return 0.0
-        before, after = self.means(self.hours["unsized_watts"])
-        return _MOST_SIZE_PER_POWER * (after - before) / self.means(self.hours["server_watts"])[1]
 
     def means(self, values: Floats) -> tuple[float, float]:
         """Over the time before the change, and over that after it."""

@@ -34,8 +34,6 @@ class NodeRecords(NamedTuple):
     cpus: Floats
     gpus: Floats
     """Both are 0 for equipment that never reports such load."""
-    is_unsized: Flags
-    """It reports load, but how many CPUs it has is not known."""
     curves: Floats
     """Idle watts, and those that full CPU load and full GPU load add, [3, node]."""
 
@@ -78,7 +76,6 @@ def node_records(history: History, are_servers: bool) -> NodeRecords:
         is_off,
         np.array([each.cpus or GENERIC_CPUS for each in history.locations]) * has_cpus,
         np.array([each.gpus or 1.0 for each in history.locations]) * has_gpus,
-        np.array([each.cpus is None for each in history.locations]) & has_cpus,
         curves,
     )
     return records._replace(watts=np.where(is_metered, watts, records.watts_at(cpu, gpu)))

@@ -34,8 +34,12 @@ def zone_saving(zone: str, totals: Totals, changed_at: float) -> ZoneSaving:
     server_kwh, cooling_kwh = to_kwh @ (expected - watts)
     saved_kwh = server_kwh + cooling_kwh
     doubt_watts = baseline.error_watts + abs(comparison.means(fleet_watts)[1])
+    server_watts = comparison.means(hours["server_watts"])[1]
+    unsized_shares = np.divide(totals.unsized_watts, server_watts) * (comparison.scope != "cooling")
     bounds = saved_kwh + to_kwh.sum() * (
-        _assumed_watts(comparison) + np.array([-1, 1]) * doubt_watts
+        _assumed_watts(comparison)
+        + unsized_shares * comparison.means(watts.sum(axis=1))[1]
+        + np.array([-1, 1]) * doubt_watts
     )
     last = totals.hours[-1]
     all_hours = (last["start"] + last["seconds"] - changed_at) / HOUR_SECONDS
@@ -55,7 +59,9 @@ def zone_saving(zone: str, totals: Totals, changed_at: float) -> ZoneSaving:
         before=_period(comparison, ~after),
         after=_period(comparison, after),
         caveats=(
-            *about_readings(comparison, missing_hours, baseline.scatter_share),
+            *about_readings(
+                comparison, missing_hours, baseline.scatter_share, np.ptp(unsized_shares)
+            ),
             *(about_nodes(totals.nodes) if comparison.scope != "cooling" else ()),
         ),
         points=_points(comparison, expected.sum(axis=1), changed_at),
@@ -87,8 +93,7 @@ def _assumed_watts(comparison: Comparison) -> Floats:
         share = _MOST_WARMING_PER_KELVIN * np.fmax(since - before, 0.0)
         return np.array([-share * comparison.means(hours["server_watts"])[1], 0.0])
     excess, missed = (comparison.means(hours[name]) for name in ("excess_watts", "missed_watts"))
-    unsized = comparison.unsized_share * comparison.means(comparison.watts.sum(axis=1))[1]
-    return np.array([-excess[0] - missed[1], missed[0] + excess[1]]) + sorted([0.0, unsized])
+    return np.array([-excess[0] - missed[1], missed[0] + excess[1]])
 
 
 def _period(comparison: Comparison, side: Flags) -> Period:

@@ -2,17 +2,19 @@
 
 import math
 from collections.abc import Collection, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numpy.typing import NDArray
 
+from coldaisle_models.assessment.corrections.cooling_meters import SAME_METER_SHARE, STRAY_SHARE
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.meters import FROZEN_READINGS
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.series import equal_runs, known_mean
 from coldaisle_models.verification.nodes import NodeRecords, node_records
 from coldaisle_models.verification.silence import Silence, silences
+from coldaisle_models.verification.sizes import learn_sizes
 
 HOUR_SECONDS = 3600.0
 BASELINE_SECONDS = 14 * 24 * HOUR_SECONDS
@@ -42,8 +44,6 @@ HOUR = np.dtype(
             "cooling_watts",
             "busy_cores",
             "busy_gpus",
-            # What load on nodes of unknown size draws over the same load on their average.
-            "unsized_watts",
             # The share of the running nodes whose load was read.
             "share_with_load",
             "outdoor_celsius",
@@ -64,7 +64,6 @@ _CURVE_ERROR_SHARE = 0.25
 _LEAST_HEARD_SHARE = 0.5
 _FROZEN_COOLING_SECONDS = 12 * HOUR_SECONDS
 _CLEAR_HEAT_CHANGE = 0.1
-_SAME_METER_SHARE, _STRAY_SHARE = 0.03, 0.1
 _LONGEST_WEATHER_GAP_SECONDS = 6 * HOUR_SECONDS
 
 
@@ -73,6 +72,8 @@ class Totals:
     hours: Hours
     nodes: Mapping[str, tuple[str, ...]]
     """Those that needed an assumption: `unmetered`, `off`, `unexplained` and `absent`."""
+    unsized_watts: tuple[float, float] = (0.0, 0.0)
+    """How much lower and higher the servers' saving may be, as their sizes are only learned."""
 
 
 def hourly_totals(
@@ -90,17 +91,21 @@ def hourly_totals(
     names = np.array([each.node for each in history.locations])
     nodes = node_records(history, are_servers=not is_whole)
     silence = silences(history, nodes, changed_at if is_whole else None, np.isin(names, [*stopped]))
-    steps = _node_sums(nodes, silence)
-    steps["cooling_watts"] = _cooling_watts(history, steps["server_watts"])
-    steps["outdoor_celsius"] = _outdoor_celsius(history)
-    running_inlets = np.where(nodes.is_off, np.nan, history.column("inlet_celsius"))
-    steps["inlet_celsius"] = known_mean(running_inlets, axis=1)
-
     is_heard = silence == Silence.NONE
     unheard = ((silence == Silence.HICCUP) | (silence == Silence.UNEXPLAINED)).sum(axis=1)
     kept = is_heard.sum(axis=1) >= np.maximum(
         _LEAST_HEARD_SHARE * (is_heard.sum(axis=1) + unheard), 1
     )
+    unsized_watts = 0.0, 0.0
+    if is_whole:
+        loads = [each[kept] for each in _loads(nodes, silence)]
+        heard = replace(history, times=history.times[kept], columns={})
+        nodes, unsized_watts = learn_sizes(heard, nodes, loads, changed_at)
+    steps = _node_sums(nodes, silence)
+    steps["cooling_watts"] = _cooling_watts(history, steps["server_watts"])
+    steps["outdoor_celsius"] = _outdoor_celsius(history)
+    running_inlets = np.where(nodes.is_off, np.nan, history.column("inlet_celsius"))
+    steps["inlet_celsius"] = known_mean(running_inlets, axis=1)
     flagged = {
         "unmetered": is_heard & ~nodes.is_metered & nodes.curves.any(axis=0),
         "off": silence == Silence.OFF,
@@ -119,13 +124,13 @@ def hourly_totals(
             kind: tuple(names[flags[kept].sum(axis=0) >= lasting].tolist())
             for kind, flags in flagged.items()
         },
+        unsized_watts,
     )
 
 
-def _node_sums(nodes: NodeRecords, silence: NDArray[np.int8]) -> dict[str, Floats]:
-    """[time] by field of `HOUR`. A node that runs unseen is taken to be as busy as the others."""
-    is_unexplained, is_silently_off = silence == Silence.UNEXPLAINED, silence == Silence.OFF
-    runs_unseen = is_unexplained | (silence == Silence.HICCUP)
+def _loads(nodes: NodeRecords, silence: NDArray[np.int8]) -> tuple[Floats, Floats]:
+    """Of CPUs and GPUs, [time, node]. A node that runs unseen is as busy as the others."""
+    runs_unseen = (silence == Silence.UNEXPLAINED) | (silence == Silence.HICCUP)
     is_running = (silence == Silence.NONE) & ~nodes.is_off
 
     def with_unseen(load: Floats, sizes: Floats) -> Floats:
@@ -133,7 +138,15 @@ def _node_sums(nodes: NodeRecords, silence: NDArray[np.int8]) -> dict[str, Float
         usual = busy @ sizes / np.maximum(is_running @ sizes, 1e-9)
         return np.where(runs_unseen, usual[:, None] * (sizes > 0), busy)
 
-    cpu, gpu = with_unseen(nodes.cpu, nodes.cpus), with_unseen(nodes.gpu, nodes.gpus)
+    return with_unseen(nodes.cpu, nodes.cpus), with_unseen(nodes.gpu, nodes.gpus)
+
+
+def _node_sums(nodes: NodeRecords, silence: NDArray[np.int8]) -> dict[str, Floats]:
+    """[time] by field of `HOUR`."""
+    is_unexplained, is_silently_off = silence == Silence.UNEXPLAINED, silence == Silence.OFF
+    runs_unseen = is_unexplained | (silence == Silence.HICCUP)
+    is_running = (silence == Silence.NONE) & ~nodes.is_off
+    cpu, gpu = _loads(nodes, silence)
     watts = np.where(runs_unseen, nodes.watts_at(cpu, gpu), np.nan_to_num(nodes.watts))
     idle_watts = nodes.curves[0]
     standby_watts = _STANDBY_SHARE * nodes.curves[:2].sum(axis=0)
@@ -151,16 +164,10 @@ def _node_sums(nodes: NodeRecords, silence: NDArray[np.int8]) -> dict[str, Float
         "missed_watts": unsure_watts + (nodes.watts == 0) @ (2 * standby_watts),
         "busy_cores": cpu @ nodes.cpus,
         "busy_gpus": gpu @ nodes.gpus,
-        "unsized_watts": _unsized_watts(nodes, cpu),
         "share_with_load": _share_with_load(nodes, is_running),
         "installed_cpus": is_installed @ nodes.cpus,
         "idle_watts": is_installed @ (idle_watts * (nodes.cpus > 0)),
     }
-
-
-def _unsized_watts(nodes: NodeRecords, cpu: Floats) -> Floats:
-    span_watts = nodes.curves[1, nodes.is_unsized]
-    return cpu[:, nodes.is_unsized] @ (span_watts - span_watts.sum() / max(len(span_watts), 1))
 
 
 def _share_with_load(nodes: NodeRecords, is_running: NDArray[np.bool_]) -> Floats:
@@ -176,7 +183,7 @@ def _cooling_watts(history: History, server_watts: Floats) -> Floats:
     """
     watts = history.zone_series("cooling_watts")
     shares = known_mean(history.column("cooling_watts") / watts[:, None], axis=0)
-    if (abs(shares - 1) > _SAME_METER_SHARE).sum() > _STRAY_SHARE * (~np.isnan(shares)).sum():
+    if (abs(shares - 1) > SAME_METER_SHARE).sum() > STRAY_SHARE * (~np.isnan(shares)).sum():
         return np.full(len(watts), np.nan)
     for first, last, readings in zip(*equal_runs(watts), strict=True):
         is_long = history.times[last] - history.times[first] >= _FROZEN_COOLING_SECONDS

@@ -85,17 +85,48 @@ def test_a_plant_that_bends_in_weather_that_the_baseline_hardly_met_saves_nothin
     assert verified(columns).verdict == "unclear"
 
 
-def test_work_that_moves_to_larger_nodes_of_unknown_size_is_not_taken_for_less_work():
-    cpus, load = np.repeat([30, 10], 10), spread()
-    load[AFTER, :10] += load[AFTER, 10:] / 3
-    load[AFTER, 10:] = np.nan
-    watts = np.nan_to_num(100 + (100 + 15 * cpus) * load, nan=8)
-    truth_watts = watts[:HALF].sum(axis=1).mean() - watts[AFTER].sum(axis=1).mean()
-    saving = verified({"cpu_utilization": load, "power_watts": watts}, cpus=None)
+def moved(first_size, hours=0):
+    """Over those hours, all the work goes to the first half, whose nodes are that much larger."""
+    load = spread()
+    left = 1 - ((TIMES + STEP - CHANGED_AT) / (3600 * hours + STEP)).clip(0, 1)[:, None]
+    load[:, :10] += (1 - left) * load[:, 10:] / first_size
+    load[:, 10:] *= np.where(left > 0, left, np.nan)
+    return load
 
-    assert_saves(saving, truth_watts, within_watts=truth_watts)
-    assert "unknown-sizes" in codes(saving)
-    assert "unknown-sizes" not in codes(verified(servers(packed()), cpus=None))
+
+def power_and_saving(load, first_span_watts):
+    watts = np.nan_to_num(100 + np.repeat([first_span_watts, 250], 10) * load, nan=8)
+    return watts, watts[:HALF].sum(axis=1).mean() - watts[AFTER].sum(axis=1).mean()
+
+
+@pytest.mark.parametrize("hours", [0, 24])
+@pytest.mark.parametrize(
+    ("size", "span_watts"),
+    [(3, 550), (1, 150), (2, 180), (1, 250)],
+    ids=["larger", "more efficient", "both", "alike"],
+)
+def test_sizes_that_are_not_given_are_learned_from_the_work_that_moved(size, span_watts, hours):
+    load = moved(size, hours)
+    watts, truth_watts = power_and_saving(load, span_watts)
+    saving = verified({"cpu_utilization": load, "power_watts": watts}, cpus=None)
+    assert_saves(saving, truth_watts, within_watts=0.05 * truth_watts)
+    assert ("unknown-sizes" in codes(saving)) == (span_watts != 250)
+
+
+def test_work_that_moves_to_nodes_with_more_gpus_is_not_taken_for_less_work():
+    load = moved(4)
+    watts, truth_watts = power_and_saving(load, 1000)
+    columns = {"cpu_utilization": 0 * load, "gpu_utilization": load, "power_watts": watts}
+    assert_saves(verified(columns), truth_watts, within_watts=0.05 * truth_watts)
+
+
+@pytest.mark.parametrize("later", [0.7, 1.3])
+def test_other_work_on_nodes_of_unknown_size_is_no_saving(later):
+    load = spread(later)
+    columns = {"cpu_utilization": load, "power_watts": power_and_saving(load, 550)[0]}
+    saving = verified(columns, cpus=None)
+    assert_saves(saving, 0)
+    assert saving.verdict == "unclear"
 
 
 @pytest.mark.parametrize(("later", "kelvin"), [(1, 0), (0.8, 0), (1.2, 0), (1, -4), (0.8, -4)])
