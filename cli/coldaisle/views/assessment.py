@@ -67,6 +67,8 @@ def _air(assessment: Assessment, zone: ZoneAssessment) -> str:
         ),
         "has-headroom": f"The inlets allow supply air that is {kelvin} warmer.",
     }[zone.headroom_verdict]
+    if zone.safe_raise_kelvin < (zone.supply_headroom_kelvin or 0.0):
+        answer += f"\nProcessors are near throttling, and allow {zone.safe_raise_kelvin:.1f} K."
     if frozen := zone.coverage.frozen_inlets:
         answer += f"\nCheck first the inlets that are frozen, and may be hotter: {some_of(frozen)}."
     return answer

@@ -18,7 +18,7 @@ _TITLES: dict[LeverName, str] = {
     "cooler-inlets": "Placing for cooler inlets",
 }
 _PLANTS = {"meter": "the cooling's meter", "stated": "the stated plant"}
-_VISIBLE_KELVIN = 0.05
+_VISIBLE_KELVIN, _NEAR_KELVIN = 0.05, 0.5
 
 
 class LeverRow(NamedTuple):
@@ -47,6 +47,14 @@ def headline(zone: ZoneAssessment) -> str:
     share = _shares(sure[0].saved_share_range)
     words = f"{_TITLES[sure[0].name]} would save {share} of the facility's energy."
     return words + f" {_TITLES[levers[0].name]} may save more." * (levers[0] is not sure[0])
+
+
+def air_advice(zone: ZoneAssessment) -> str | None:
+    """What the lever of the supply air says, if it is known to be better than today's."""
+    lever = next((each for each in zone.levers if each.name == "supply-air"), None)
+    if lever and zone.plant_basis != "unknown" and any(lever.saved_share_range):
+        return _supply_air(zone, lever)
+    return None
 
 
 def lever_rows(zone: ZoneAssessment) -> list[LeverRow]:
@@ -79,6 +87,8 @@ def footnotes(zone: ZoneAssessment, assumed: Assumptions) -> Iterator[str]:
         yield "Switching off is not assessed, as CPU use is unknown."
     elif "power-off" not in names:
         yield "Switching off is not assessed, as nodes with GPUs are taken to stay on."
+    if zone.are_sizes_guessed:
+        yield "Nodes that draw more may just be larger: give their cpus in the topology."
     if zone.headroom_verdict == "unknown":
         yield "The supply air is not assessed, as no inlet was read."
     elif not zone.coverage.has_whole_day:
@@ -140,10 +150,13 @@ def _note(zone: ZoneAssessment, lever: Lever) -> str:
             return _supply_air(zone, lever)
     mended = f"Bringing {some_of(lever.inlets)} down to the rest" if lever.inlets else "Placement"
     adds = f"{mended} adds {lever.headroom_kelvin:.1f} K of headroom"
+    if is_none and zone.safe_raise_kelvin < (zone.supply_headroom_kelvin or 0.0):
+        return f"{adds}, but the processors allow no warmer air."
     if is_none:
         return f"{adds}, but warmer air is not sure to save."
     on_top = " This comes on top of setting the air." * bool(lever.on_top_of)
-    return f"{adds}, for air of {lever.supply_celsius:.1f} °C.{on_top}"
+    air = f", for air of {lever.supply_celsius:.1f} °C" * (zone.supply_source != "coolest-inlet")
+    return f"{adds}{air}.{on_top}"
 
 
 def _power_off(zone: ZoneAssessment, lever: Lever) -> str:
@@ -163,12 +176,13 @@ def _power_off(zone: ZoneAssessment, lever: Lever) -> str:
 
 def _supply_air(zone: ZoneAssessment, lever: Lever) -> str:
     today, then = zone.supply_celsius or 0.0, lever.supply_celsius or 0.0
-    guess = " (a guess: give --supply)" * (zone.supply_source == "coolest-inlet")
-    change = f"from {today:.1f} °C{guess} to {then:.1f} °C"
+    change = _change(zone, then)
     if zone.headroom_verdict in ("over-redline", "in-margin"):
         limit = today + (zone.supply_headroom_kelvin or 0.0)
-        best = f" The least power is at {then:.1f} °C." * (limit - then > _VISIBLE_KELVIN)
-        return f"It must be lowered from {today:.1f} °C{guess} to {limit:.1f} °C.{best}"
+        best = f" For the least power, lower it {change}.{_unseen(zone, then)}"
+        return f"It must be lowered {_change(zone, limit)}." + best * (
+            limit - then > _VISIBLE_KELVIN
+        )
     if abs(then - today) < _VISIBLE_KELVIN:
         if zone.plant_basis == "unknown":
             return "It is as warm as it can be."
@@ -177,11 +191,27 @@ def _supply_air(zone: ZoneAssessment, lever: Lever) -> str:
         verb = "raise" if then > today else "lower"
         may_lose = zone.plant_basis == "stated" and lever.saved_share_range[0] < 0
         doubt = " Only a cooling meter can show that this pays." * may_lose
-        return f"By {_PLANTS[zone.plant_basis]}, {verb} it {change}.{doubt}"
+        return f"By {_PLANTS[zone.plant_basis]}, {verb} it {change}.{doubt}{_unseen(zone, then)}"
     lack = "Give --plant, or record cooling_watts while the set point varies."
     if zone.no_slope_reason:
         lack = f"The meter cannot tell, as {zone.no_slope_reason.message}."
     return f"Whether a raise {change} pays depends on the cooling plant. {lack}"
+
+
+def _change(zone: ZoneAssessment, celsius: float) -> str:
+    """Where today's air is a guess, only the difference is safe to act on."""
+    today = zone.supply_celsius or 0.0
+    if zone.supply_source == "coolest-inlet":
+        return f"by {abs(celsius - today):.1f} K (give --supply for °C)"
+    return f"from {today:.1f} °C to {celsius:.1f} °C"
+
+
+def _unseen(zone: ZoneAssessment, celsius: float) -> str:
+    low, high = zone.metered_supply_range_celsius or (celsius, celsius)
+    if low - _NEAR_KELVIN <= celsius <= high + _NEAR_KELVIN:
+        return ""
+    dew = ", and stay above the dew point" * (celsius < low)
+    return f" The meter has only seen {low:.1f} to {high:.1f} °C, so go in steps{dew}."
 
 
 def _nodes(lever: Lever) -> str:

@@ -144,6 +144,8 @@ class ZoneAssessment(Finding):
     """The largest saving first. They overlap, so they do not add up."""
     supply_headroom_kelvin: Figure | None
     """Redline − margin − the highest trusted inlet, with today's supply air."""
+    processor_headroom_kelvin: Figure | None = None
+    """How much warmer the air can be before a CPU or GPU is near throttling."""
     placement_gain_kelvin: Figure | None
     """The hottest inlet under an even spread minus under Coldaisle, at the mean load."""
     placement_gain_range_kelvin: tuple[Figure, Figure] | None
@@ -155,13 +157,18 @@ class ZoneAssessment(Finding):
     """Why placement could not be assessed."""
     mean_load: Figure | None
     peak_load: Figure | None
+    are_sizes_guessed: bool = False
+    """The nodes differ in power, and the topology does not say whether they differ in size."""
     load_source: LoadSource | None = None
     """The best that is known of the load. With `power`, CPU use is unknown and only guessed."""
     supply_celsius: Figure | None
     """Today's mean supply air or, where that is neither measured nor given, the coolest inlet."""
     supply_source: SupplySource | None
     best_supply_celsius: Figure | None = None
-    """The safe supply air of least total power. None with neither a stated nor a learned plant."""
+    """The safe supply air of least total power. None with neither a stated nor a learned plant,
+    and where today's air is a guess."""
+    metered_supply_range_celsius: tuple[Figure, Figure] | None = None
+    """The supply air in which the cooling's meter learned its slope."""
     plant_basis: Basis = "unknown"
     """What tells how the supply air changes the cooling's power."""
     has_cooling_meter: bool = False
@@ -191,7 +198,13 @@ class ZoneAssessment(Finding):
             return "in-margin"
         if not self.coverage.has_whole_day:
             return "too-early"
-        return "at-limit" if headroom < _VISIBLE_KELVIN else "has-headroom"
+        return "at-limit" if self.safe_raise_kelvin < _VISIBLE_KELVIN else "has-headroom"
+
+    @property
+    def safe_raise_kelvin(self) -> float:
+        """The headroom of the inlets, or that of the processors if it is less."""
+        inlets, processors = self.supply_headroom_kelvin or 0.0, self.processor_headroom_kelvin
+        return inlets if processors is None else min(inlets, processors)
 
 
 class Assessment(Finding):

@@ -37,6 +37,8 @@ class Load:
     """When each node was switched off, [time, node]."""
     is_from_power: bool
     """No node reports its CPU use, so it is guessed."""
+    has_sizes: bool
+    """Otherwise the nodes are taken to be of one size."""
 
     @cached_property
     def power(self) -> TrainedPower | None:
@@ -69,7 +71,8 @@ def movable_load(history: History) -> Load:
         off = (history.column("power_watts") == 0) | stopped_steps(history)
     reports = ~np.isnan(utilization).all(axis=0)
     cpus = np.array([location.cpus or 0.0 for location in history.locations]) * reports
-    if not cpus.any():
+    has_sizes = bool(cpus.any())
+    if not has_sizes:
         cpus = GENERIC_CPUS * reports  # Only their being equal matters.
     locations = tuple(
         location.model_copy(update={"cpus": size or None})
@@ -81,7 +84,7 @@ def movable_load(history: History) -> Load:
     # From a server that is off, a power curve would learn that idling is free.
     running = np.where(off, np.nan, utilization)
     history = replace(history, locations=locations).with_column(_CPU, running)
-    return Load(history, mean, peak, off, is_from_power)
+    return Load(history, mean, peak, off, is_from_power, has_sizes)
 
 
 def zone_share(shares: Floats, cpus: Floats) -> Floats:

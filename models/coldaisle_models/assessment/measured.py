@@ -12,10 +12,12 @@ from coldaisle_models.files.telemetry.grid import TICK_SECONDS
 from coldaisle_models.hall.frozen_inlets import FrozenRun
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.readings import POSSIBLE
+from coldaisle_models.hall.throttling import processor_headroom_kelvin
 from coldaisle_models.support.arrays import Floats
 
 _GLITCHES_LISTED = 20
 _LONGEST_STEP_HOURS = 3
+_BRIEF_SHARE = 0.01
 
 
 def without_frozen_rows(
@@ -75,6 +77,18 @@ def hottest_inlets(
         ),
         key=lambda inlet: (-inlet.today_celsius, -inlet.median_celsius, inlet.node),
     )
+
+
+def processor_headroom(history: History, supply_change_kelvin: Floats) -> float | None:
+    """How much warmer than today's the air can be before a CPU or a GPU is near throttling.
+
+    A node's hottest hundredth of the time is left out, as a sensor may glitch.
+    """
+    kelvin = processor_headroom_kelvin(history.columns) - supply_change_kelvin
+    kelvin = kelvin[:, ~np.isnan(kelvin).all(axis=0)]
+    if not kelvin.size:
+        return None
+    return max(float(np.nanquantile(kelvin, _BRIEF_SHARE, axis=0, method="higher").min()), 0.0)
 
 
 def coverage(

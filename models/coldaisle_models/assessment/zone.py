@@ -15,6 +15,7 @@ from coldaisle_models.assessment.load import movable_load
 from coldaisle_models.assessment.measured import (
     coverage,
     hottest_inlets,
+    processor_headroom,
     usual_supply,
     without_frozen_rows,
 )
@@ -64,7 +65,7 @@ def assess_zone(
         air = Air(inlets, supply_source, headroom, covered.has_whole_day, gain, placed)
 
     servers = server_power(history, assumptions.node_watts) if len(history.times) else None
-    facility, shares, energy = None, Savings(), None
+    facility, scheduling, shares, energy = None, None, Savings(), None
     levers: tuple[Lever, ...] = ()
     if air or servers:
         facility = learn_facility(believed, policy, assumptions, servers, supply, change)
@@ -79,6 +80,7 @@ def assess_zone(
         zone=locations[0].zone,
         levers=levers,
         supply_headroom_kelvin=headroom,
+        processor_headroom_kelvin=processor_headroom(believed, change),
         placement_gain_kelvin=gain.kelvin if gain else None,
         placement_gain_range_kelvin=gain.range_kelvin if gain else None,
         headroom_with_placement_kelvin=placed,
@@ -86,12 +88,12 @@ def assess_zone(
         too_little_data=reason,
         mean_load=load.mean if load else None,
         peak_load=load.peak if load else None,
+        are_sizes_guessed=bool(scheduling and scheduling.are_sizes_guessed),
         load_source=load.source if load else None,
         supply_celsius=supply,
         supply_source=supply_source,
-        best_supply_celsius=facility.best_supply_celsius(air.allowed_kelvin)
-        if facility and air
-        else None,
+        best_supply_celsius=air.best_supply_celsius(facility) if facility and air else None,
+        metered_supply_range_celsius=facility.limits.metered_celsius if facility else None,
         plant_basis=facility.basis if facility else "unknown",
         has_cooling_meter=meter is not None,
         no_slope_reason=meter.no_slope_reason if meter else None,

@@ -201,7 +201,24 @@ def test_requests_are_read_from_any_column_and_make_the_saving_firm(tmp_path, ca
 )
 def test_the_best_supply_air_needs_a_plant(assessed, plant, best):
     rows = "".join(f"{3600 * hour},a,21\n" for hour in range(25))
-    (zone,) = json.loads(assessed(rows, node_watts=400, plant=plant, as_json=True))["zones"]
+    printed = assessed(rows, node_watts=400, plant=plant, supply=21, as_json=True)
+    (zone,) = json.loads(printed)["zones"]
 
     assert (zone["supply_headroom_kelvin"], zone["best_supply_celsius"]) == (4, best)
     assert (zone["yearly_energy"]["with_headroom"]["saved_kwh"] is None) == (plant is None)
+
+
+@pytest.mark.parametrize(
+    ("celsius", "words"), [(21, "raise it by 4.0 K"), (26, "lowered by 1.0 K")]
+)
+def test_no_set_point_is_worked_out_from_the_coolest_inlet(assessed, celsius, words):
+    rows = "".join(f"{3600 * hour},a,{celsius}\n" for hour in range(25))
+    options = {"node_watts": 400, "plant": PlantName.PAPER}
+    (zone,) = json.loads(assessed(rows, as_json=True, **options))["zones"]
+
+    assert zone["best_supply_celsius"] is zone["yearly_energy"]["at_best"] is None
+    assert words in assessed(rows, **options)
+
+
+def test_a_price_that_equals_the_placeholder_is_still_given(assessed):
+    assert "0.15 EUR, as given" in assessed("0,a,21\n", node_watts=400, price=0.15, currency="EUR")

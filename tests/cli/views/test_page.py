@@ -14,6 +14,7 @@ import numpy as np
 import polars as pl
 import pytest
 
+from coldaisle.arguments.options import PlantName
 from coldaisle.commands.assess import assess
 from coldaisle_lab.halls import (
     Shape,
@@ -185,7 +186,8 @@ def test_the_page_and_the_json_give_the_same_year_from_the_options(page_of, caps
     (lever,) = zone["levers"]
     assert lever["saved_cost_range"] == pytest.approx((1400, 1700), abs=50)
     assert "Setting the supply air 7,100 to 8,600 1,400 to 1,700 5.1 to 6.1% Stated" in text
-    assert "Raise the supply air in small steps to 15.0 °C" in text
+    assert "Change the supply air in small steps" in text
+    assert "raise it from 10.0 °C to 15.0 °C" in text
     assert "placeholder" not in text
 
 
@@ -194,6 +196,22 @@ def test_less_than_a_day_is_too_early_for_a_yes(page_of):
     assert "Too early to say" in text
     assert "At most 4.0 K" in text
     assert not re.search("Yes|would save|in small steps", text)
+
+
+@pytest.mark.parametrize("inlet", [24, 25], ids=["has headroom", "at the limit"])
+def test_the_page_says_to_lower_the_air_where_the_levers_do(page_of, inlet):
+    options = {"supply": 23, "node_watts": 400, "plant": PlantName.FIXED_WATER}
+    steps = page_of(all_day(f"a,{inlet}"), **options).text.partition("What to do")[2]
+    assert "lower it from 23.0 °C" in steps
+    assert "Leave the supply air" not in steps
+
+
+@pytest.mark.parametrize(("cpu", "answer"), [(88, "Yes, by up to 2.0"), (93, "No. The supply air")])
+def test_processors_near_throttling_limit_the_answer(page_of, capsys, cpu, answer):
+    text = page_of(all_day(f"a,20,{cpu}"), "inlet_celsius,cpu_celsius").text
+    assert answer in text
+    for each in (text, capsys.readouterr().out):
+        assert f"near throttling, and allow {max(90 - cpu, 0):.1f} K" in each
 
 
 def test_the_page_names_a_glitch_a_raise_and_a_node_in_fahrenheit(page_of):

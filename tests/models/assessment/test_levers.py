@@ -18,12 +18,13 @@ SECOND_HALF = np.arange(NODES) >= NODES // 2
 HALF_A_WATT_FOR_EACH = Assumptions(cop_curve=(0, 0, 2))
 
 
-def assessed(assumptions=HALF_A_WATT_FOR_EACH, use=USE, steps=slice(None), **columns):
+def assessed(assumptions=HALF_A_WATT_FOR_EACH, use=USE, steps=slice(None), cpus=32, **columns):
     """Its nodes draw 100 W idle and 300 W when full, and a fifth of their CPUs are busy."""
     columns = {"cpu_utilization": use, "power_watts": 100 + 200 * use} | columns
     arrays = {f: np.broadcast_to(v, USE.shape) for f, v in columns.items() if v is not None}
-    history = History(LOCATIONS, TIMES, 900, arrays).during(steps)
-    return assess_zone(as_rows(history), LOCATIONS, ZonePolicy(), assumptions)
+    locations = tuple(each.model_copy(update={"cpus": cpus}) for each in LOCATIONS)
+    history = History(locations, TIMES, 900, arrays).during(steps)
+    return assess_zone(as_rows(history), locations, ZonePolicy(), assumptions)
 
 
 def levers(**given):
@@ -119,6 +120,14 @@ def test_efficient_nodes_save_on_the_work_that_can_still_move(old_share, request
     assert 0 < low < moved_nodes * 200 * 1.5 * 8.76 < high
 
 
+@pytest.mark.parametrize(("span_watts", "basis"), [(200, "stated"), (600, "typical")])
+def test_without_sizes_nodes_that_draw_more_may_just_be_larger(span_watts, basis):
+    watts = 100 + np.where(SECOND_HALF, span_watts, 200) * USE
+    found = levers(cpus=None, power_watts=watts, cpu_requested=0.3)
+    assert {each.basis for each in found.values()} == {basis}
+    assert found["efficient-nodes"].saved_kwh_range[0] <= 0
+
+
 def air(hottest, plant, **more):
     inlets = np.full(NODES, 20.0)
     inlets[: len(hottest)] = hottest
@@ -166,3 +175,17 @@ def test_without_a_meter_any_kind_of_plant_may_gain_nothing(plant):
 
 def test_less_than_a_day_prices_no_air():
     assert air([23], "Economiser", steps=slice(40)) == {}
+
+
+@pytest.mark.parametrize(
+    ("processors", "celsius"),
+    [
+        ({"cpu_celsius": 88}, 20),
+        ({"cpu_celsius": 60, "gpu_celsius": np.where(SECOND_HALF, 85, np.nan)}, 18),
+        ({"cpu_celsius": np.where(TIMES[9] == TIMES, 99, 60)[:, None]}, 23),
+    ],
+    ids=["some room", "none", "a glitch"],
+)
+def test_no_lever_takes_a_processor_near_throttling(processors, celsius):
+    assert air([], "Paper", **processors)["supply-air"].supply_celsius == celsius
+    assert air([23], "Paper", **processors)["mend-inlets"].supply_celsius == celsius

@@ -6,7 +6,7 @@ from math import inf
 from jinja2 import Environment, PackageLoader, StrictUndefined
 
 from coldaisle.views.assessment import percent
-from coldaisle.views.levers import amounts, footnotes, headline, lever_rows
+from coldaisle.views.levers import air_advice, amounts, footnotes, headline, lever_rows
 from coldaisle.views.page.charts import charts_of
 from coldaisle.views.page.racks import Scale, floor_of
 from coldaisle_models.assessment.findings import Assessment, ZoneAssessment
@@ -30,6 +30,7 @@ def as_page(assessment: Assessment, origin: str) -> str:
         "saving_headline": headline,
         "lever_rows": lever_rows,
         "footnotes": footnotes,
+        "air_advice": air_advice,
         "amounts": amounts,
         "HOURS_PER_YEAR": HOURS_PER_YEAR,
         "LITTLE_KELVIN": _LITTLE_KELVIN,

@@ -4,6 +4,7 @@ Each case is worked out whole, from the zone's total power, so no two savings ar
 """
 
 from itertools import product
+from math import inf
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,20 @@ class Share(NamedTuple):
     high: float = 0.0
 
 
-NO_SHARE = Share()
+class Limits(NamedTuple):
+    """What bounds the supply air besides the inlets, and what bounds its saving."""
+
+    coldest_celsius: float = -inf
+    """As far as the cooling's meter can speak for."""
+    warmest_celsius: float = inf
+    """Before a processor is near throttling."""
+    metered_celsius: tuple[float, float] | None = None
+    """The coldest and the warmest that a meter with a slope has seen."""
+    worst_case: TotalPower | None = None
+    """The zone with a plant that does as badly as it may, where no meter has seen it."""
+
+
+NO_SHARE, NO_LIMITS = Share(), Limits()
 
 
 class Facility:
@@ -45,30 +59,27 @@ class Facility:
         total: TotalPower,
         today: OperatingPoint,
         guessed_share: float = 0.0,
-        gainless: TotalPower | None = None,
+        limits: Limits = NO_LIMITS,
     ) -> None:
-        """`guessed_share` is how much of the servers' power is neither metered nor stated.
-
-        `gainless` is the zone with a plant that gains nothing from warmer air, if it may be so.
-        """
-        self._gainless = gainless
+        """`guessed_share` is how much of the servers' power is neither metered nor stated."""
         self._assumptions, self._total, self._today = assumptions, total, today
-        self._levels = 1 + guessed_share * _GUESSED_WATTS_ERRORS
+        self._levels, self.limits = 1 + guessed_share * _GUESSED_WATTS_ERRORS, limits
         self.basis, self.supply_celsius = total.plant.basis, today.supply_celsius
         self.meter = total.plant_fit.summary if total.plant_fit else None
 
     def reachable_celsius(self, warmer_kelvin: float) -> float:
-        """Whatever their stated limit, the cooling units can supply what they do today."""
-        today, warmest = self.supply_celsius, self._assumptions.max_supply_celsius
-        wanted = today + warmer_kelvin
-        return wanted if warmest is None else min(wanted, max(warmest, today))
+        """Whatever their limits, the cooling units and the processors allow what they do today."""
+        today = self.supply_celsius
+        warmest = min(self._assumptions.max_supply_celsius or inf, self.limits.warmest_celsius)
+        return min(today + warmer_kelvin, max(warmest, today))
 
     def best_supply_celsius(self, headroom_kelvin: float) -> float | None:
         """Of the supply air that is no more than that much warmer than today's."""
         today, warmest = self.supply_celsius, self.reachable_celsius(headroom_kelvin)
         if not is_possible("supply_celsius", warmest):
             return None
-        safe_range = min(_COLDEST_CELSIUS, today, warmest), warmest
+        coldest = max(_COLDEST_CELSIUS, self.limits.coldest_celsius)
+        safe_range = min(coldest, today, warmest), warmest
         best = best_set_point(self._total, self._today, safe_range, today)
         return best.celsius if best else None
 
@@ -85,8 +96,8 @@ class Facility:
         """
         since = self.supply_celsius if from_celsius is None else from_celsius
         totals = [self._total]
-        if self._gainless and supply_celsius != since:
-            totals.append(self._gainless)
+        if self.limits.worst_case and supply_celsius != since:
+            totals.append(self.limits.worst_case)
         ends = np.array(
             [
                 list(map(interval, self._saved_draws(total, supply_celsius, each, since)))

@@ -31,6 +31,8 @@ _GENERIC_IDLE_FACTORS = (0.6, 1.7)
 _CURVES_ERROR_SHARE = 0.004
 """Of the servers' power. Noise in the power curves passes for this much difference."""
 _LOAD_BANDS = 6
+_ALIKE_SHARE = 0.06
+"""The power of servers of one type deviates by less than this."""
 
 
 class Resting(NamedTuple):
@@ -52,8 +54,14 @@ class Scheduling:
             else WhatIf(history, load.watts, load.power, policy, fits_inlets=False)
         )
         hours = len(history.times) * history.step_seconds / 3600
+        # Without sizes, a large node that draws more passes for an inefficient one.
+        watts = self._model.watts(self._model.even(load.mean))[self._model.physics.is_server]
+        is_mixed = bool(watts.std() > _ALIKE_SHARE * watts.mean())
+        self.are_sizes_guessed = is_mixed and not (load.has_sizes or load.is_from_power)
         # Requests that were not seen may leave no room to save in.
-        self._knows_demand = load.source == "requests" and hours >= DAY_HOURS
+        self._knows_demand = (
+            load.source == "requests" and hours >= DAY_HOURS and not self.are_sizes_guessed
+        )
         self.is_measured = self._knows_demand and load.power is not None
 
     def efficient_nodes(self) -> Share | None:

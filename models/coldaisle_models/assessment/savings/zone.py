@@ -45,6 +45,12 @@ class Air(NamedTuple):
         """The headroom with placement, if that surely gains."""
         return self.with_placement_kelvin if self.gain and self.gain.verdict == "gain" else None
 
+    def best_supply_celsius(self, facility: Facility) -> float | None:
+        """None where today's air is a guess. The coolest inlet is warmer than the real air, so a
+        set point that was worked out from it would overshoot the limit."""
+        is_known = self.supply_source != "coolest-inlet"
+        return facility.best_supply_celsius(self.allowed_kelvin) if is_known else None
+
 
 def energy_and_levers(
     facility: Facility,
@@ -65,7 +71,7 @@ def energy_and_levers(
         found += levers.of_scheduling(efficient, off, more, basis)
         years["with_power_off"] = facility.year(facility.supply_celsius, off.share) if off else None
     if air:
-        best = facility.best_supply_celsius(air.allowed_kelvin)
+        best = air.best_supply_celsius(facility)
         years["at_best"] = facility.year(best) if best else None
         years["with_headroom"] = facility.year(facility.reachable_celsius(air.headroom_kelvin))
         years["with_placement"] = _with_placement(facility, air, efficient or NO_SHARE)
