@@ -15,6 +15,17 @@ SETTLING_LAGS = 3
 
 
 @dataclass(frozen=True)
+class Smoothed:
+    """A moving average of the readings."""
+
+    at: float
+    celsius: Floats
+    """Each inlet and then the supply air, less the mean change of the set points, [node + 1]."""
+    power_watts: Floats
+    """The load at which that holds, [node]."""
+
+
+@dataclass(frozen=True)
 class UnitsState:
     """What is followed from step to step in a zone with several cooling units."""
 
@@ -28,10 +39,7 @@ class UnitsState:
     lasting_celsius: Floats | None = None
     """The warmest air that each inlet has allowed all along of late, [limit, node]."""
     lasting_at: float = 0.0
-    usual_celsius: Floats | None = None
-    """A moving average of each inlet, less what load and the set points explain."""
-    full_kelvin: Floats | None = None
-    """That of the model that explained it. Another model's average does not compare."""
+    smoothed: Smoothed | None = None
 
 
 @dataclass(frozen=True)

@@ -35,10 +35,10 @@ from coldaisle_models.advice.units.levelling import (
     are_uneven,
     follow_units,
     levelled,
-    steadied,
     usable_mixing,
 )
 from coldaisle_models.advice.units.set_points import with_unit_set_points
+from coldaisle_models.advice.units.smoothing import smoothed
 from coldaisle_models.state.zone import ZoneState
 from coldaisle_models.support.arrays import Flags
 from coldaisle_models.support.schema import moment
@@ -75,14 +75,12 @@ def advise(
     state = state.with_stopped(np.zeros_like(is_down))
     before = replace(before, units=follow_units(state, before.units, actuation, now))
     state, level = levelled(state, before, actuation)
-    if before.units and before.air:
-        state, units = steadied(state, before.units, max(now - before.air.at, 0.0))
-        before = replace(before, units=units)
     advice_state = observe(state, is_down, before, now, level)
     air, fixed = advice_state.air, fixed_celsius(state, advice_state.memory)
     assert air is not None
     is_assumed = state.policy.fixed_supply_celsius is None and actuation is None
     advice_state = replace(advice_state, assumed_celsius=fixed if is_assumed else None)
+    foreseen, advice_state = smoothed(air.foreseen(state), advice_state)
     shown = shown_set_point_celsius(state, advice_state, has_controller=has_controller)
     advice_state = watch_for_failure(state, advice_state, shown, now - (before.air or air).at)
     in_force = before.in_force(now)
@@ -94,9 +92,7 @@ def advise(
     if fixed is None or shown is None or np.isnan(air.inlet_celsius).all():
         advice_state = replace(advice_state, advice=in_force, reason=bar)
     else:
-        advice_state, limit = _find_limit(
-            air.foreseen(state), advice_state, air, is_missed, shown, fixed
-        )
+        advice_state, limit = _find_limit(foreseen, advice_state, air, is_missed, shown, fixed)
         if is_placing and state.policy.advice.count_on_placement:
             limit = limit.with_further_gain()
         if actuation and not actuation.is_guarded:

@@ -76,6 +76,30 @@ def test_the_far_unit_runs_warmer_within_the_bound_and_the_corner_keeps_its_marg
     assert room.advice_state.memory.incidents == ()
 
 
+def test_no_unit_goes_under_18_degrees_to_save_power_unless_the_zone_may_probe():
+    assert min(set_points(operated(4, found=18))) == 18
+    assert min(set_points(operated(4, found=18, probe=True))) < 18
+
+
+def test_the_heat_of_a_jump_in_load_is_counted_once():
+    room = operated(6, watchdogs=(180, 180))
+
+    room.run(1, steady(0.9))
+
+    assert 24.6 < room.trace.hottest_celsius[-1] <= 25
+
+
+@pytest.mark.parametrize("kelvin", [0.8, 1.5])
+def test_an_inlet_that_warms_for_no_known_reason_is_cooled_until_it_reads_25(kelvin):
+    room = operated(6, watchdogs=(180, 180))
+    room.run(1, steady(0.9))
+
+    room.air.hall.offset_kelvin[0] += kelvin
+    room.run(1, steady(0.9))
+
+    assert room.trace.hottest_celsius[-1] < 25.5
+
+
 @pytest.mark.parametrize(
     "case",
     [

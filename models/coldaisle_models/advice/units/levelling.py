@@ -15,8 +15,6 @@ from coldaisle_models.support.arrays import Floats
 _GRACE_SECONDS = 120.0
 """One lost reply must not undo set points that took hours to reach."""
 _EVEN_KELVIN = 0.1
-_FLICKER_KELVIN = 0.5
-_STEADYING_SECONDS = 600.0
 
 
 def follow_units(
@@ -78,26 +76,3 @@ def levelled(
         inlet_reading_celsius=state.inlet_reading_celsius - kelvin,
     )
     return state, replace(actuation, shift_kelvin=fmean(actuation.unit_shifts_kelvin.values()))
-
-
-def steadied(state: ZoneState, units: UnitsState, seconds: float) -> tuple[ZoneState, UnitsState]:
-    """The levelled state without the flicker of its readings. `seconds` is since the last step.
-
-    With a set point for each unit, many inlets are at their limit, and one of them is always being
-    tipped to the next degree. What load explains, and any larger change, still counts at once.
-    """
-    if usable_mixing(state, units) is None:
-        return state, replace(units, usual_celsius=None)
-    explained = state.physics.heat.warming_kelvin(state.power_watts) + fmean(
-        units.felt_kelvin.values()
-    )
-    latest, usual = state.inlet_celsius - explained, units.usual_celsius
-    then = units.full_kelvin
-    if usual is None or then is None or not np.array_equal(then, state.physics.full_kelvin):
-        return state, replace(units, usual_celsius=latest, full_kelvin=state.physics.full_kelvin)
-    most = min(_FLICKER_KELVIN, state.policy.margin_kelvin / 4)
-    usual = latest + math.exp(-seconds / _STEADYING_SECONDS) * (usual - latest)
-    flicker = np.clip(latest - usual, -most, most)
-    return replace(state, inlet_celsius=state.inlet_celsius - flicker), replace(
-        units, usual_celsius=usual
-    )
