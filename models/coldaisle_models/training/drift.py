@@ -46,24 +46,24 @@ class Drift:
 
 
 @dataclass(frozen=True)
-class Fit:
+class DriftCheck:
     """How a model compares with the latest readings. Inlets with too few are left out."""
 
     error_kelvin: dict[str, float]
     drifted: dict[str, Drift]
 
 
-def check_fit(model: ZoneModel, history: History) -> Fit:
+def check_fit(model: ZoneModel, history: History) -> DriftCheck:
     """`history` may have other nodes than the model."""
     if model.inlet is None or "inlet_celsius" not in history.columns:
-        return Fit({}, {})
+        return DriftCheck({}, {})
     history = history.of(model.manifest.locations)
     history = without_stopped_readings(history)
     history = with_mixed_supply(history, Mixing.of(model.manifest, history.locations))
     departures, swings = _departures(model.inlet, history, own_watts(history, model.power))
     spells = _spell_means(history, departures)[-_SPELLS:]
     if len(spells) < _SPELLS:
-        return Fit({}, {})
+        return DriftCheck({}, {})
 
     wander = np.array(model.inlet.manifest.wander_kelvin or 0.0)
     tolerance = np.maximum(_WANDERS_TOLERATED * wander, _LEAST_TOLERANCE_KELVIN)
@@ -74,7 +74,9 @@ def check_fit(model: ZoneModel, history: History) -> Fit:
     for node in np.flatnonzero(_have_drifted(history, np.abs(lasting) / tolerance)):
         since = history.times[_onset(departures[:, node], lasting[node])]
         drifted[names[node]] = Drift(float(spells[:, node].mean()), float(since))
-    return Fit({names[n]: float(error[n]) for n in np.flatnonzero(~np.isnan(error))}, drifted)
+    return DriftCheck(
+        {names[n]: float(error[n]) for n in np.flatnonzero(~np.isnan(error))}, drifted
+    )
 
 
 def wander_kelvin(model: InletModel, history: History, watts: Floats) -> Floats:

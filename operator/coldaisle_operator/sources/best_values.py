@@ -29,7 +29,7 @@ class Series(NamedTuple):
     """Of a live value."""
 
 
-class Candidate(NamedTuple):
+class FeedValues(NamedTuple):
     """What one feed says of one node."""
 
     rank: int
@@ -50,14 +50,16 @@ class BestValues(NamedTuple):
     """The best sample was bad, whether or not another stood in."""
 
 
-def best_values(candidates: Sequence[Candidate]) -> BestValues:
+def best_values(candidates: Sequence[FeedValues]) -> BestValues:
     """At each step, the best candidate that has a possible value."""
     order = np.array(sorted(range(len(candidates)), key=lambda index: candidates[index].rank))
     chosen = _first_possible(np.array([candidates[index].values for index in order]))
     return chosen._replace(candidate=order[chosen.candidate])
 
 
-def best_value_of_each(cases: Sequence[Sequence[Candidate]]) -> list[tuple[float, Candidate, bool]]:
+def best_value_of_each(
+    cases: Sequence[Sequence[FeedValues]],
+) -> list[tuple[float, FeedValues, bool]]:
     """`best_values` for many cases of one step: the value, candidate and `set_aside` of each."""
     ranked = [sorted(candidates, key=attrgetter("rank")) for candidates in cases]
     values = np.full((max(map(len, ranked), default=1), len(ranked)), np.nan)

@@ -11,7 +11,7 @@ from coldaisle_models.hall.readings import RECORDED, UNIT_PREFIX
 from coldaisle_models.support.arrays import Floats
 from coldaisle_operator.sources.best_values import (
     NO_POWER,
-    Candidate,
+    FeedValues,
     Series,
     best_values,
     to_samples,
@@ -104,7 +104,7 @@ class HistoryReader:
 
         `with_off` keeps the 0 W of a node that is switched off, as a telemetry file does.
         """
-        candidates: dict[tuple[str, int], list[Candidate]] = defaultdict(list)
+        candidates: dict[tuple[str, int], list[FeedValues]] = defaultdict(list)
         units = {u: np.full((len(steps), len(self._nodes)), np.nan) for u in sorted(self._units)}
         for feed, answer, by_node in self._candidates(steps):
             self._fill_units(units, feed, answer)
@@ -158,7 +158,7 @@ class HistoryReader:
 
     def _candidates(
         self, steps: range
-    ) -> Iterator[tuple[Feed, list[Series], dict[str, Candidate]]]:
+    ) -> Iterator[tuple[Feed, list[Series], dict[str, FeedValues]]]:
         # Left to itself, Prometheus repeats a dead series' last sample for five minutes.
         hold = max(steps.step, _SHORTEST_HOLD_SECONDS)
         for feed, (matching, only) in self._plans.items():
@@ -176,7 +176,7 @@ class HistoryReader:
 
 
 def _keep_switched_off(
-    columns: dict[str, Floats], candidates: dict[tuple[str, int], list[Candidate]]
+    columns: dict[str, Floats], candidates: dict[tuple[str, int], list[FeedValues]]
 ) -> None:
     """Write 0 W where that is all that the meters say, and the node reports no load."""
     for (field, column), own in candidates.items():

@@ -9,7 +9,12 @@ from dataclasses import dataclass
 import numpy as np
 
 from coldaisle_models.hall.readings import HEARTBEAT_SECONDS, STALE_SECONDS
-from coldaisle_operator.sources.best_values import Candidate, Series, best_value_of_each, to_samples
+from coldaisle_operator.sources.best_values import (
+    FeedValues,
+    Series,
+    best_value_of_each,
+    to_samples,
+)
 from coldaisle_operator.sources.findings import Findings
 from coldaisle_operator.sources.matching.names import Directory, Machine, Origin
 from coldaisle_operator.sources.queries.feeds import Feed, PresetFeed, build_feeds, passed_over
@@ -51,7 +56,7 @@ class LatestReader:
         """The fresh samples of the nodes that have a series. A bad one is counted only once."""
         directory, findings = Directory(machines, self._source.node_label), Findings()
         feeds = build_feeds(self._source, machines)
-        candidates: dict[str, dict[str, list[Candidate]]] = defaultdict(lambda: defaultdict(list))
+        candidates: dict[str, dict[str, list[FeedValues]]] = defaultdict(lambda: defaultdict(list))
         zones = {machine.zone for machine in machines}
         units: dict[str, dict[str, float]] = {zone: {} for zone in zones}
         for feed, answer in zip(feeds, self._ask(feeds, directory, findings, now), strict=True):

@@ -14,7 +14,7 @@ from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.groups import grouped
 from coldaisle_operator.sources.best_values import (
     SET_ASIDE,
-    Candidate,
+    FeedValues,
     Series,
     agreed,
     agreed_offer,
@@ -61,7 +61,7 @@ class SensorChooser:
         answer: Sequence[Series],
         directory: Directory,
         matching: Matching | None = None,
-    ) -> tuple[dict[str, Candidate], set[str]]:
+    ) -> tuple[dict[str, FeedValues], set[str]]:
         """Each node's candidate, and the names that fit no node.
 
         Without `matching`, it matches the answer itself.
@@ -81,7 +81,7 @@ class SensorChooser:
                 rank = min(rank for rank, _ in found)
                 reports = [each for place, own in found if place == rank for each in own]
                 values = agreed_offer(feed.field, np.array([series.values for series in reports]))
-                candidates[node] = Candidate(rank, values, _oldest(reports), feed.exporter, False)
+                candidates[node] = FeedValues(rank, values, _oldest(reports), feed.exporter, False)
         return candidates, set(unmatched.values())
 
     def _read(
@@ -167,7 +167,7 @@ def _oldest(reports: Iterable[Series]) -> float:
 
 def _cooling_offers(
     feed: OwnFeed, answer: Sequence[Series], directory: Directory, meters: CoolingMeters
-) -> tuple[dict[str, Candidate], set[str]]:
+) -> tuple[dict[str, FeedValues], set[str]]:
     """A series is about the query's zone, else its own node, else its zone, else every zone.
 
     A meter is about exactly one zone, since it would otherwise count once for each.
@@ -176,12 +176,12 @@ def _cooling_offers(
 
     def candidate(
         units: Sequence[Series], rank: int, is_shared: bool, zone: str | None = None
-    ) -> Candidate:
+    ) -> FeedValues:
         if is_meter:
             values = meters.total((feed, zone), units)
         else:
             values = unit_mean(feed.field, np.array([series.values for series in units]))
-        return Candidate(rank, values, _oldest(units), feed.exporter, is_shared)
+        return FeedValues(rank, values, _oldest(units), feed.exporter, is_shared)
 
     by_node, by_zone, unmatched = defaultdict(list), defaultdict(list), set()
     zones = {machine.zone for machine in directory.machines.values()}
@@ -198,7 +198,7 @@ def _cooling_offers(
             unmatched.add("a cooling meter without a zone")
         else:
             by_zone[zone].append(series)
-    shared: Mapping[str | None, Candidate] = {
+    shared: Mapping[str | None, FeedValues] = {
         zone: candidate(units, 0 if feed.zone else 1, True, zone) for zone, units in by_zone.items()
     }
     candidates = {

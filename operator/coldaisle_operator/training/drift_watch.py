@@ -8,7 +8,7 @@ from coldaisle_models.advice.incident import without_incidents
 from coldaisle_models.advice.records import Incident
 from coldaisle_models.bundle.runtime import ZoneModel
 from coldaisle_models.support.errors import TooLittleDataError
-from coldaisle_models.training.drift import WINDOW_SECONDS, Fit, check_fit
+from coldaisle_models.training.drift import WINDOW_SECONDS, DriftCheck, check_fit
 from coldaisle_operator.context import Operator
 from coldaisle_operator.telemetry.zone_history import load_history
 from coldaisle_operator.training.metrics import TrainingMetrics
@@ -33,10 +33,10 @@ class DriftWatch:
             await self._trainer.report_fit(zone, version.version, fit)
         show(self._metrics.drifted_inlets, counts)
 
-    def _check(self, model: ZoneModel, incidents: tuple[Incident, ...]) -> Fit:
+    def _check(self, model: ZoneModel, incidents: tuple[Incident, ...]) -> DriftCheck:
         try:
             now = self._store.clock()
             history = load_history(self._settings, model.manifest.locations, (), now)
             return check_fit(model, without_incidents(history, incidents))
         except TooLittleDataError:
-            return Fit({}, {})
+            return DriftCheck({}, {})

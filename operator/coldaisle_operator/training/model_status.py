@@ -10,7 +10,7 @@ from coldaisle_cluster.resources import (
     TrainingInputs,
 )
 from coldaisle_models.support.schema import moment
-from coldaisle_models.training.drift import Fit
+from coldaisle_models.training.drift import DriftCheck
 from coldaisle_operator.reporting.conditions import condition, merged
 
 TRAINING = "Training"
@@ -106,7 +106,7 @@ def withdrawn(
     return described(model, status, now)
 
 
-def checked(model: ThermalModel, version: str, fit: Fit, now: float) -> ThermalModelStatus:
+def checked(model: ThermalModel, version: str, fit: DriftCheck, now: float) -> ThermalModelStatus:
     """The status with the Drifted condition, unless `version` has gone out of use meanwhile."""
     if model.in_use is None or model.in_use.version != version:
         return model.status
@@ -125,7 +125,7 @@ def described(model: ThermalModel, status: ThermalModelStatus, now: float) -> Th
     return status.model_copy(update={"conditions": conditions})
 
 
-def _drifted(fit: Fit, now: float) -> Condition:
+def _drifted(fit: DriftCheck, now: float) -> Condition:
     if not fit.error_kelvin:
         message = "A check needs an inlet model, and an hour of readings from three inlets."
         return condition(DRIFTED, None, "TooFewReadings", message, now)

@@ -22,7 +22,7 @@ from coldaisle_cluster.resources.base import is_object_name
 from coldaisle_models.hall.topology import Location, fingerprint
 from coldaisle_models.support.errors import BundleError
 from coldaisle_models.support.schema import moment
-from coldaisle_models.training.drift import Fit
+from coldaisle_models.training.drift import DriftCheck
 from coldaisle_models.training.online import Kept
 from coldaisle_operator.context import Operator
 from coldaisle_operator.reporting.events import post_event
@@ -89,7 +89,7 @@ class Trainer:
                 except (ApiError, ValidationError) as error:
                     self._failed(zone, error)
 
-    async def report_fit(self, zone: str, version: str, fit: Fit) -> None:
+    async def report_fit(self, zone: str, version: str, fit: DriftCheck) -> None:
         def checked(model: ThermalModel) -> ThermalModelStatus:
             return model_status.checked(model, version, fit, self._api.clock())
 

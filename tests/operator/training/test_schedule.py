@@ -3,7 +3,7 @@ import pytest
 from coldaisle_cluster.resources import Metadata, ModelVersion, ThermalModel, ThermalModelSpec
 from coldaisle_models.hall.history import StaleSpan
 from coldaisle_models.support.schema import moment
-from coldaisle_models.training.drift import Drift, Fit
+from coldaisle_models.training.drift import Drift, DriftCheck
 from coldaisle_operator.reporting.conditions import find
 from coldaisle_operator.training.model_status import Outcome, checked, finished, started
 from coldaisle_operator.training.schedule import Cause, cause_to_train, inputs_of, may_reuse
@@ -36,7 +36,7 @@ def ran(outcome, ago=0, model=NEW, version=None, changed_ago=None):
 
 def drifting(ago, version="v"):
     model = ran(Outcome.PUBLISHED, ago, version="v")
-    fit = Fit({"a": 2.0}, {"a": Drift(2.0, NOW - HOUR)})
+    fit = DriftCheck({"a": 2.0}, {"a": Drift(2.0, NOW - HOUR)})
     return model.model_copy(update={"status": checked(model, version, fit, NOW)})
 
 

@@ -13,7 +13,7 @@ from coldaisle_cluster.resources import CoolingZone, Metadata, ThermalModel
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.chart import NAMESPACE, RELEASE
 from coldaisle_models.policy.zone import ZonePolicy
-from coldaisle_models.training.drift import Drift, Fit
+from coldaisle_models.training.drift import Drift, DriftCheck
 from coldaisle_operator.settings import Settings
 from coldaisle_operator.training import model_status
 from coldaisle_operator.training.schedule import Cause, cause_to_train
@@ -97,7 +97,7 @@ async def test_a_new_release_is_led_to_health_and_each_failure_is_seen(lab, doct
 
     await asyncio.gather(operator.process.stop(), scheduler.process.stop())
     await lab.create(objects.pod("waiting"))
-    fit = Fit({"n1": 2.0, "n2": 0.0}, {"n1": Drift(kelvin=2.0, since=0.0)})
+    fit = DriftCheck({"n1": 2.0, "n2": 0.0}, {"n1": Drift(kelvin=2.0, since=0.0)})
     await set_status(lab, lambda m: model_status.checked(m, version.version, fit, time.time()))
     await lab.api.delete(f"/api/v1/namespaces/{NAMESPACE}/configmaps/{version.config_maps[0]}")
     await doctor.shows("OperatorDown")
