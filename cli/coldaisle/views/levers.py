@@ -216,4 +216,4 @@ def _unseen(zone: ZoneAssessment, celsius: float) -> str:
 
 def _nodes(lever: Lever) -> str:
     nodes = lever.resting_nodes or 0.0
-    return f"{nodes:,.0f}" if nodes >= 1 else f"{nodes:.1f}"
+    return f"{nodes:,.0f}" if nodes >= 0.95 else f"{nodes:.1f}"

@@ -7,7 +7,10 @@ import polars as pl
 from coldaisle_models.assessment.assumptions import Assumptions
 from coldaisle_models.assessment.corrections.glitches import without_glitches
 from coldaisle_models.assessment.corrections.supply_change import supply_change_kelvin
-from coldaisle_models.assessment.corrections.switched_off import with_switched_off
+from coldaisle_models.assessment.corrections.switched_off import (
+    with_silently_off,
+    with_switched_off,
+)
 from coldaisle_models.assessment.detail import period_seconds, periods, who_heats_whom
 from coldaisle_models.assessment.findings import Detail, ZoneAssessment
 from coldaisle_models.assessment.gain import NO_INLETS, placement_gain
@@ -43,7 +46,7 @@ def assess_zone(
         update={"max_supply_celsius": policy.redline_celsius, "cooling": assumptions.cooling}
     )
     frame, glitches = without_glitches(frame, locations)
-    history = with_switched_off(to_history(frame, locations), frame)
+    history = with_silently_off(with_switched_off(to_history(frame, locations), frame))
     frozen, believed = runs_in(history), without_frozen_inlets(history)
     frame = without_frozen_rows(frame, history, frozen)
     change = supply_change_kelvin(believed)

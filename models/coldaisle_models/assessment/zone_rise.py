@@ -40,4 +40,5 @@ def zone_rise(history: History, lag_seconds: float) -> Slope:
     count = np.clip(np.ptp(times) // _BLOCK_SECONDS, _LEAST_BLOCKS, len(times))
     blocks = np.array([each.mean(axis=0) for each in np.array_split(pairs, int(count))])
     line = linregress(*blocks.T)
-    return Slope(float(line.slope), float(line.stderr))
+    # Inlets that never move leave the error undefined.
+    return Slope(float(line.slope), float(np.nan_to_num(line.stderr)))

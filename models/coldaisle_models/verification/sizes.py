@@ -9,10 +9,10 @@ from collections.abc import Sequence
 
 import numpy as np
 
+from coldaisle_models.assessment.corrections.nodes import NodeRecords
 from coldaisle_models.hall.history import History
 from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.support.series import weekly_cycles
-from coldaisle_models.verification.nodes import NodeRecords
 
 _PRIOR_SLOPE, _PRIOR_DEVIATION = 0.5, 1.5
 """At 0 all nodes are of one size, and at 1 all are equally efficient."""

@@ -8,12 +8,12 @@ import numpy as np
 from numpy.typing import NDArray
 
 from coldaisle_models.assessment.corrections.cooling_meters import SAME_METER_SHARE, STRAY_SHARE
+from coldaisle_models.assessment.corrections.nodes import NodeRecords, node_records
+from coldaisle_models.assessment.corrections.silence import Silence, silences
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.meters import FROZEN_READINGS
 from coldaisle_models.support.arrays import Floats
 from coldaisle_models.support.series import equal_runs, known_mean
-from coldaisle_models.verification.nodes import NodeRecords, node_records
-from coldaisle_models.verification.silence import Silence, silences
 from coldaisle_models.verification.sizes import learn_sizes
 
 HOUR_SECONDS = 3600.0
@@ -173,7 +173,8 @@ def _node_sums(nodes: NodeRecords, silence: NDArray[np.int8]) -> dict[str, Float
 def _share_with_load(nodes: NodeRecords, is_running: NDArray[np.bool_]) -> Floats:
     """Hosts are counted against meters, as a BMC may go by another name than its host."""
     hosts, meters = ((is_running & each).sum(axis=1) for each in (nodes.has_load, nodes.is_metered))
-    return hosts / np.maximum(np.maximum(hosts, meters), 1)
+    # Where every node is off, the work is known to be none.
+    return np.where(is_running.any(axis=1), hosts / np.maximum(np.maximum(hosts, meters), 1), 1.0)
 
 
 def _cooling_watts(history: History, server_watts: Floats) -> Floats:

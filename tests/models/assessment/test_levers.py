@@ -9,6 +9,7 @@ from coldaisle_models.assessment.zone import assess_zone
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.policy.zone import ZonePolicy
+from coldaisle_models.support.errors import InputError
 
 NODES = 20
 LOCATIONS = tuple(Location(node=f"n{number:02}", cpus=32) for number in range(NODES))
@@ -73,6 +74,40 @@ def test_nodes_that_are_off_already_are_not_saved_again(off_watts):
     off = levers(use=use, power_watts=watts, cpu_requested=1.3 * use)["power-off"]
     assert 1 < off.resting_nodes < 4.5
     assert is_saved_by(off.saved_kwh, off.resting_nodes)
+
+
+@pytest.mark.parametrize(("others_use", "is_off"), [(2, True), (1, False)])
+def test_nodes_that_fall_silent_are_off_if_the_others_took_their_work(others_use, is_off):
+    later = TIMES[:, None] > TIMES[7]
+    use = np.where(later & SECOND_HALF, np.nan, USE * np.where(later, others_use, 1))
+    zone = assessed(use=use, cpu_requested=1.3 * use)
+    truth_watts = np.nansum(100 + 200 * use, axis=1).mean() if is_off else NODES * 140
+    assert zone.yearly_energy.servers.watts == pytest.approx(truth_watts, rel=0.02)
+    assert (zone.levers[0].resting_nodes < 4.5) == is_off
+
+
+@pytest.mark.parametrize("supply", [12, 22, None])
+def test_metered_cooling_is_todays_whatever_the_supply_air(supply):
+    watts = 500 + (100 + 200 * USE).sum(axis=1, keepdims=True) / 2
+    stated = Assumptions(plant="Economiser", supply_celsius=supply)
+    today = assessed(stated, cooling_watts=watts, inlet_celsius=23).yearly_energy.today
+    assert today.cooling_kwh == pytest.approx(8.76 * watts.mean(), rel=0.01)
+
+
+def test_inlets_that_never_move_show_no_gain():
+    assert assessed(inlet_celsius=23).placement_verdict == "nothing-to-gain"
+
+
+def test_supply_air_that_is_warmer_than_the_inlets_is_refused():
+    with pytest.raises(InputError, match="return air"):
+        assessed(Assumptions(supply_celsius=30), inlet_celsius=23)
+
+
+def test_work_beside_gpus_is_not_promised_to_move_to_efficient_nodes():
+    gpus = np.where(SECOND_HALF, 0.5, np.nan)
+    watts = 100 + np.where(SECOND_HALF, 600, 200) * USE
+    found = levers(power_watts=watts, gpu_utilization=gpus, cpu_requested=0.3)["efficient-nodes"]
+    assert (found.basis, found.saved_kwh_range[0]) == ("typical", 0)
 
 
 def test_without_cpu_use_standby_does_not_pass_for_idling():

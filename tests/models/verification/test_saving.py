@@ -156,6 +156,15 @@ def test_nodes_that_are_switched_off_save_whatever_they_report(reported):
     assert ("silent-nodes-off" in codes(saving)) == np.isnan(reported)
 
 
+def test_the_hours_in_which_a_whole_zone_is_off_count_too():
+    load = spread()
+    load[:, :] *= (DAILY > -0.5)[:, None]
+    load[(TIMES >= CHANGED_AT) & (DAILY <= -0.5)] = np.nan
+    saving = verified(servers(load))
+    assert_saves(saving, NODES * 92 * (DAILY <= -0.5).mean())
+    assert "gaps" not in codes(saving)
+
+
 def test_a_node_that_hands_its_work_over_every_night_is_off_then():
     load, nights = spread(), (TIMES >= CHANGED_AT) & (TIMES % 21_600 < 10_800)
     load += np.random.default_rng(2).normal(0, 0.015, (2 * HALF, 1))

@@ -6,6 +6,8 @@ import numpy as np
 import polars as pl
 from scipy.ndimage import binary_opening
 
+from coldaisle_models.assessment.corrections.nodes import node_records
+from coldaisle_models.assessment.corrections.silence import Silence, silences
 from coldaisle_models.files.telemetry.file import is_unpowered
 from coldaisle_models.files.telemetry.grid import to_history
 from coldaisle_models.hall.history import History
@@ -34,3 +36,17 @@ def with_switched_off(history: History, frame: pl.DataFrame) -> History:
     _, here, there = np.intersect1d(history.times, states.times, return_indices=True)
     off[here] = lasting[there]
     return history.with_column("power_watts", np.where(off & np.isfinite(watts).any(0), 0.0, watts))
+
+
+def with_silently_off(history: History) -> History:
+    """With 0 W also where a metered node fell silent once it had been emptied of work."""
+    if not {"power_watts", "cpu_utilization"} <= history.columns.keys():
+        return history
+    watts = history.columns["power_watts"]
+    is_silent = np.isnan(watts) & np.isnan(history.columns["cpu_utilization"])
+    is_silent &= np.isfinite(watts).any(axis=0)
+    if not is_silent.any():
+        return history
+    nodes, known_off = node_records(history, are_servers=False), np.zeros(watts.shape[1], bool)
+    is_off = silences(history, nodes, None, known_off) == Silence.OFF
+    return history.with_column("power_watts", np.where(is_off & is_silent, 0.0, watts))

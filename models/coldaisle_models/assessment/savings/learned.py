@@ -53,6 +53,10 @@ def learn_facility(
     watts = watts * server_watts / (shares.sum() or 1.0)
     shares = shares / shares.sum() if shares.any() else np.full(len(shares), 1 / len(shares))
     servers, plant = fit_servers(history, metered.tolist()), fit_plant(history, watts)
+    warmer_kelvin = float(supply_change_kelvin.mean())
+    if plant and plant.usual_supply_celsius is None:
+        # The meter's level is that of the air which the hall had, though no sensor read it.
+        plant = plant.model_copy(update={"usual_supply_celsius": supply_celsius - warmer_kelvin})
     total = TotalPower(history.locations, policy, server_watts, servers, plant)
     limits = Limits()
     if total.plant.basis == "meter":
@@ -71,7 +75,6 @@ def learn_facility(
     inlets = np.nan_to_num(
         inlets, nan=float(np.nan_to_num(known_mean(inlets, 0), nan=supply_celsius))
     )
-    warmer_kelvin = float(supply_change_kelvin.mean())
     then, today = total.servers.watts(shares, inlets, np.array([0.0, warmer_kelvin])).mean(axis=0)
     power_watts = shares * server_watts * today / then
     point = OperatingPoint(power_watts, inlets + warmer_kelvin, supply_celsius)

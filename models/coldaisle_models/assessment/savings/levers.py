@@ -7,7 +7,6 @@ from typing import Any, get_args
 from coldaisle_models.assessment.findings import Inlet
 from coldaisle_models.assessment.savings.facility import Facility, Share
 from coldaisle_models.assessment.savings.findings import Lever, LeverBasis, LeverName, Saved
-from coldaisle_models.assessment.savings.scheduling import Resting
 from coldaisle_models.hall.readings import is_possible
 
 _FEW_SHARE, _MOST_MENDED = 0.05, 10
@@ -25,25 +24,14 @@ class Levers:
     """How the servers' power is known."""
 
     def of_scheduling(
-        self, efficient: Share | None, off: Resting | None, more: Resting | None, basis: LeverBasis
-    ) -> Iterator[Lever]:
+        self, name: LeverName, share: Share, basis: LeverBasis, **details: Any
+    ) -> Lever:
         """`basis` is that of the requests and of the power curves."""
         facility = self.facility
         # What a watt of heat costs today needs only a meter, and not its slope.
         cooling = "measured" if facility.meter else _OF_PLANT[facility.basis]
-
-        def lever(name: LeverName, share: Share, **details: Any) -> Lever:
-            saved = facility.saved(facility.supply_celsius, share)
-            return self._lever(name, saved, (basis, cooling), details)
-
-        if off:
-            yield lever("power-off", off.share, resting_nodes=off.nodes)
-        if more:
-            yield lever(
-                "lower-requests", more.share, resting_nodes=more.nodes, on_top_of="power-off"
-            )
-        if efficient:
-            yield lever("efficient-nodes", efficient)
+        saved = facility.saved(facility.supply_celsius, share)
+        return self._lever(name, saved, (basis, cooling), details)
 
     def of_air(
         self,

@@ -63,6 +63,10 @@ class Scheduling:
             load.source == "requests" and hours >= DAY_HOURS and not self.are_sizes_guessed
         )
         self.is_measured = self._knows_demand and load.power is not None
+        has_gpus = ~np.isnan(history.column("gpu_utilization")).all(axis=0)
+        self._has_gpus = has_gpus | (self._model.physics.gpus != 0)
+        # The CPU work of a pod that needs a GPU cannot go to just any node.
+        self.can_all_move = not self._has_gpus.any()
 
     def efficient_nodes(self) -> Share | None:
         """With every node on. None without both meters and CPU use to tell the nodes apart."""
@@ -81,7 +85,8 @@ class Scheduling:
         even, after = model.watts(model.even(busy.mean())), model.watts(placements.mean(axis=0))
         gained = (even - after).sum()
         already, _ = self._already(servers, slice(None))
-        return _doubted(self._share(gained if gained < 0 else max(gained - already, 0.0)))
+        share = self._share(gained if gained < 0 else max(gained - already, 0.0))
+        return _doubted(share if self.can_all_move else share._replace(low=min(share.low, 0.0)))
 
     def power_off(self) -> tuple[Resting | None, Resting | None]:
         """With the requests as they were, and what those near to use would add.
@@ -89,8 +94,7 @@ class Scheduling:
         Nodes with GPUs stay on, since what is requested of them is not known.
         """
         history = self._load.history
-        has_gpus = ~np.isnan(history.column("gpu_utilization")).all(axis=0)
-        servers = self._model.physics.is_server & ~has_gpus & (self._model.physics.gpus == 0)
+        servers = self._model.physics.is_server & ~self._has_gpus
         if not servers.any():
             return None, None
         recent = history.times > history.times[-1] - SLOTS * SLOT_SECONDS

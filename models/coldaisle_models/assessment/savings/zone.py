@@ -68,7 +68,16 @@ def energy_and_levers(
     if scheduling:
         efficient, (off, more) = scheduling.efficient_nodes(), scheduling.power_off()
         basis: LeverBasis = "measured" if scheduling.is_measured else "typical"
-        found += levers.of_scheduling(efficient, off, more, basis)
+        if off:
+            found.append(
+                levers.of_scheduling("power-off", off.share, basis, resting_nodes=off.nodes)
+            )
+        if more:
+            details = {"resting_nodes": more.nodes, "on_top_of": "power-off"}
+            found.append(levers.of_scheduling("lower-requests", more.share, basis, **details))
+        if efficient:
+            basis = basis if scheduling.can_all_move else "typical"
+            found.append(levers.of_scheduling("efficient-nodes", efficient, basis))
         years["with_power_off"] = facility.year(facility.supply_celsius, off.share) if off else None
     if air:
         best = air.best_supply_celsius(facility)

@@ -11,10 +11,10 @@ import numpy as np
 from numpy.typing import NDArray
 from scipy.stats import median_abs_deviation
 
+from coldaisle_models.assessment.corrections.nodes import NodeRecords
 from coldaisle_models.hall.history import History
 from coldaisle_models.support.arrays import Flags, Floats
 from coldaisle_models.support.groups import grouped
-from coldaisle_models.verification.nodes import NodeRecords
 
 _LONGEST_HICCUP_SECONDS = 900.0
 _DRAINED_LOAD = 0.1
