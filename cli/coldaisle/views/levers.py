@@ -44,7 +44,7 @@ def headline(zone: ZoneAssessment) -> str:
         if is_firm and levers[0].name == "power-off":
             return f"{most}: {_nodes(levers[0])} more of {zone.coverage.nodes:,} could rest."
         return f"{most}, but how much rests on a guess."
-    share = _shares(sure[0].saved_share_range)
+    share = shares(sure[0].saved_share_range)
     words = f"{_TITLES[sure[0].name]} would save {share} of the facility's energy."
     return words + f" {_TITLES[levers[0].name]} may save more." * (levers[0] is not sure[0])
 
@@ -63,7 +63,7 @@ def lever_rows(zone: ZoneAssessment) -> list[LeverRow]:
             _TITLES[each.name],
             amounts(each.saved_kwh_range),
             amounts(each.saved_cost_range),
-            _shares(each.saved_share_range),
+            shares(each.saved_share_range),
             each.basis,
             _note(zone, each),
         )
@@ -116,8 +116,10 @@ def amounts(ends: tuple[float, float]) -> str:
     return _between(*(f"{round(each, digits):z,.0f}" for each in ends))
 
 
-def _shares(ends: tuple[float, float]) -> str:
+def shares(ends: tuple[float, float]) -> str:
     digits = int(max(map(abs, ends)) < 0.1)
+    # A small loss must not be rounded away, beside the kWh that show it.
+    digits += ends[0] < 0 and not round(100 * ends[0], digits)
     words = _between(*(f"{100 * each:z.{digits}f}" for each in ends))
     return words if words == "none" else f"{words}%"
 
