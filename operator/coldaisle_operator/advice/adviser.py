@@ -3,8 +3,11 @@
 import asyncio
 import logging
 from collections.abc import Iterable
+from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
+
+from pydantic import ValidationError
 
 from coldaisle_cluster.api.client import ApiError
 from coldaisle_cluster.resources import CoolingZone, CoolingZoneStatus
@@ -68,8 +71,17 @@ class Adviser:
                 self._tell(messages(name, before, after, now))
         self.states |= ended
         await asyncio.gather(
-            *(self._publish(zones[n], ended[n], now) for n in ended.keys() & zones)
+            *(self._publish_last(zones[n], ended[n], now) for n in ended.keys() & zones)
         )
+
+    async def _publish_last(self, zone: CoolingZone, advice_state: AdviceState, now: float) -> None:
+        """The watch may have ended before the latest write, and no round follows a conflict."""
+        with suppress(ApiError, TimeoutError, ValidationError):
+            async with asyncio.timeout(_WRITE_SECONDS):
+                if await self._publish(zone, advice_state, now):
+                    return
+                item = await self._api.get(CoolingZone.path(zone.metadata.name))
+                await self._publish(CoolingZone.model_validate(item), advice_state, now)
 
     async def _advise(
         self,

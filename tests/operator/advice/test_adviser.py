@@ -21,6 +21,7 @@ class Operator:
     def __init__(self):
         self.now, self.writes, self.sent, self.is_api_up = NOW, 0, [], True
         self.shared = informed_operator(offline_api(lambda: self.now))
+        self.shared.api.get = self.get
         self.store = self.shared.store
         model = builders.model(builders.locations("abc"), idle_rise={"c": 4})
         self.store.use_model("default", model)
@@ -54,9 +55,14 @@ class Operator:
     async def write_status(self, api, zone, status):
         if not self.is_api_up:
             raise ApiError(0, "no answer")
+        if zone.metadata.resource_version != self.zone["metadata"].get("resourceVersion"):
+            raise ApiError(409, "the object has been modified")
         self.writes += 1
         stored = self.zone | {"status": status.model_dump(mode="json", exclude_none=True)}
         self.store.put_zone(stored)
+
+    async def get(self, _):
+        return self.zone
 
     async def post_event(self, *_):
         pass
@@ -175,6 +181,13 @@ async def test_an_operator_that_stops_withdraws_its_advice(operator, is_api_up):
 
     assert operator.sent == [18.5, "Withdrawal"]
     assert (operator.store.zones["default"].status.advice is None) == is_api_up
+
+
+async def test_the_withdrawal_is_stored_though_the_watch_missed_the_last_write(operator):
+    operator.zone["metadata"]["resourceVersion"] = "2"
+    await operator.adviser.withdraw()
+
+    assert operator.store.zones["default"].status.advice is None
 
 
 async def test_a_status_of_the_first_release_is_taken_up(operator):
