@@ -57,8 +57,13 @@ class Trainer:
         # Here no run is between storing its chunks and publishing them. It comes first, or an
         # operator that is killed in each run would leave more chunks each time.
         if time.monotonic() >= self._sweep_at:
-            await self._delete_orphans()
+            # Set first, since a version that is withdrawn meanwhile calls for another sweep.
             self._sweep_at = time.monotonic() + _SWEEP_SECONDS
+            try:
+                await self._delete_orphans()
+            except OutageError:
+                self._sweep_at = 0.0
+                raise
         zones = self._trainable_zones()
         if zones != self._zones:
             self._topologies = [(zone, fingerprint(members)) for zone, members in zones.items()]
@@ -250,6 +255,8 @@ class Trainer:
             for kept in (status.get("current"), *status.get("earlier", ()))
             if kept
         }
+        # A withdrawal goes back to the loaded version, even if no ThermalModel names that now.
+        keep |= {version.version for version in self._models.loaded.values()}
         await delete_bundles(self._api, self._settings.namespace, keep)
 
     def _failed(self, zone: str, error: Exception) -> None:
