@@ -7,8 +7,9 @@ import aiohttp
 from prometheus_client.parser import text_string_to_metric_families
 
 from coldaisle_cluster.bundles.store import store_bundle
-from coldaisle_cluster.resources import ThermalModel
+from coldaisle_cluster.resources import ThermalModel, ThermalModelStatus
 from coldaisle_lab.cluster.chart import NAMESPACE
+from coldaisle_operator.training.schedule import inputs_of
 from tests.builders import bundle
 
 QUICK = ("--collect-interval-seconds=0.3", "--train-retry-seconds=1")
@@ -44,6 +45,14 @@ def has_reason(type_, reason):
     return lambda resource: getattr(conditions(resource).get(type_), "reason", None) == reason
 
 
+async def as_if_trained(lab, zone):
+    """A first run for each zone would cost more than all the rest."""
+    inputs = inputs_of(ThermalModel(metadata={"name": zone}), "")
+    status = ThermalModelStatus(last_attempt_at=datetime.now(UTC), last_attempt_inputs=inputs)
+    body = {"status": status.model_dump(mode="json", exclude_none=True)}
+    await lab.api.patch(f"{ThermalModel.path(zone)}/status", body)
+
+
 async def publish_model(lab, places, **physics):
     """The model of the zone `default`, whose inlets lag by a second."""
     made = bundle(places, **physics)
@@ -53,3 +62,4 @@ async def publish_model(lab, places, **physics):
     model = ThermalModel(metadata={"name": "default"}, status={"current": version}).to_object()
     await lab.create(model)
     await lab.api.patch(f"{ThermalModel.path('default')}/status", {"status": model["status"]})
+    await as_if_trained(lab, "default")

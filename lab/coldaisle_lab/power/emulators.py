@@ -1,7 +1,7 @@
 """sushy-tools' Redfish emulator and pyghmi's BMCs, on loopback: `python emulators.py FOLDER`.
 
 They hold no state. A machine's is in FOLDER/NAME.json, which the lab writes, and the commands
-that it gets are added to FOLDER/NAME.commands.
+that it gets are added to FOLDER/NAME.commands, each after its time by the monotonic clock.
 """
 
 import json
@@ -30,7 +30,7 @@ def _state(name: str) -> dict[str, Any]:
 
 def _command(name: str, command: str) -> None:
     with (_FOLDER / f"{name}.commands").open("a") as file:
-        print(command, file=file)
+        print(time.monotonic(), command, file=file)
 
 
 class _Systems(fakedriver.FakeDriver):  # type: ignore[misc]

@@ -45,6 +45,7 @@ class Machines(dict[str, Machine]):
         self._published: dict[str, Json] = {}
         self._hosts: dict[str, Json] = {}
         self._were_up = dict.fromkeys(self, True)
+        self._turn = asyncio.Lock()
 
     def node_power(self, name: str, **spec: object) -> Json:
         """The NodePower of that machine. Further keywords are fields of its spec."""
@@ -103,13 +104,20 @@ class Machines(dict[str, Machine]):
 
     async def run(self) -> None:
         while True:
-            now = time.monotonic()
+            await self.catch_up()
+            await asyncio.sleep(_TICK_SECONDS)
+
+    async def catch_up(self) -> None:
+        """Carry out the commands so far, and let the BMCs and the Nodes show what came of them."""
+        async with self._turn:
             for name, machine in self.items():
-                file = self._folder / f"{name}.commands"
-                commands = file.read_text().split() if file.exists() else []
-                for command in commands[len(machine.commands) :]:
-                    machine.obey(command, now)
-                machine.advance(now)
+                # At their own times, or a late tick would press the button of a machine still on.
+                for at, command in self._commands(name)[len(machine.commands) :]:
+                    machine.advance(float(at))
+                    machine.obey(command, float(at))
+                # However late the tick, a machine is seen to be down before it is up again.
+                if machine.is_up == self._were_up[name]:
+                    machine.advance(time.monotonic())
             self.publish()
             # The API server may be down on purpose, and a conflict is tried again.
             with suppress(ApiError):
@@ -117,11 +125,14 @@ class Machines(dict[str, Machine]):
                 for name, machine in self.items():
                     if machine.is_up != self._were_up[name]:
                         await self._report(machine)
-            await asyncio.sleep(_TICK_SECONDS)
 
     async def beat(self, name: str) -> None:
         """What a kubelet that runs does now and then."""
         await self._set_ready(name, "True")
+
+    def _commands(self, name: str) -> list[list[str]]:
+        file = self._folder / f"{name}.commands"
+        return [line.split() for line in file.read_text().splitlines()] if file.exists() else []
 
     def _with(self, driver: str) -> list[str]:
         return [name for name, machine in self.items() if machine.driver == driver]

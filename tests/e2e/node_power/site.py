@@ -1,19 +1,19 @@
 """Small zones side by side, so that one run of the operator meets many cases at once."""
 
 from contextlib import asynccontextmanager
-from datetime import UTC, datetime
 
 from coldaisle_cluster.objects.power_marks import is_marked
-from coldaisle_cluster.resources import CoolingZone, NodePower, ThermalModel, ThermalModelStatus
+from coldaisle_cluster.resources import CoolingZone, NodePower, ThermalModel
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.objects import NODES, STOCK
 from coldaisle_lab.power.machines import open_machines
 from coldaisle_models.hall.topology import Location
-from coldaisle_operator.training.schedule import inputs_of
-from tests.e2e.operator_support import wait_for_object
+from tests.e2e.operator_support import as_if_trained, wait_for_object
 
 SWITCHING = {"power": {"allowSwitching": True}}
 EAGER = {"idleSeconds": 0, "minOnSeconds": 0, "maxStopsPerDay": 1}
+LINGERING_SECONDS = 4
+"""A BMC this slow leaves a test twice as long to act between a cordon and the shutdown."""
 
 
 class Site:
@@ -70,14 +70,6 @@ class Site:
         found = await self.api.items(f"{objects.CORE}/events", fieldSelector=selector)
         found.sort(key=lambda event: int(event["metadata"]["resourceVersion"]))
         return [f"{event['reason']} {event['message'].partition(':')[0]}" for event in found]
-
-
-async def as_if_trained(lab, zone):
-    """A first run for each zone would cost more than all the rest."""
-    inputs = inputs_of(ThermalModel(metadata={"name": zone}), "")
-    status = ThermalModelStatus(last_attempt_at=datetime.now(UTC), last_attempt_inputs=inputs)
-    body = {"status": status.model_dump(mode="json", exclude_none=True)}
-    await lab.api.patch(f"{ThermalModel.path(zone)}/status", body)
 
 
 @asynccontextmanager

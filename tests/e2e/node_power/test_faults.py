@@ -9,8 +9,11 @@ from coldaisle_cluster.resources import CoolingZone, NodePower
 from coldaisle_lab.cluster import objects
 from coldaisle_lab.cluster.objects import NODES
 from coldaisle_lab.power.machine import Machine
-from tests.e2e.node_power.site import SWITCHING, open_site
+from tests.e2e.node_power.site import LINGERING_SECONDS, SWITCHING, open_site
 from tests.e2e.operator_support import metric, wait_for_object
+
+BMC_TIMEOUT_SECONDS = 10
+"""Each IPMI request starts a process, which takes seconds on a busy machine."""
 
 
 async def wakes_for_a_pod(site, name):
@@ -130,11 +133,14 @@ CASES = [
     (Machine("hangs", "redfish", shutdown_seconds=math.inf), times_out_and_keeps_its_power),
     (Machine("claims-on", "redfish", bmc_claims_on=True), is_started_whatever_its_bmc_says),
     (
-        Machine("late-answer", "redfish", bmc_command_delay_seconds=6),
+        Machine("late-answer", "redfish", bmc_command_delay_seconds=BMC_TIMEOUT_SECONDS + 2),
         stays_cordoned_while_the_command_is_in_doubt,
     ),
     (Machine("dead", "redfish", boot_seconds=math.inf), never_boots),
-    (Machine("raced", "redfish"), is_spared_by_a_pod_that_binds_late),
+    (
+        Machine("raced", "redfish", bmc_delay_seconds=LINGERING_SECONDS),
+        is_spared_by_a_pod_that_binds_late,
+    ),
     (Machine("by-hand", "redfish"), stays_on_once_a_person_starts_it),
     (Machine("deleted", "redfish"), starts_when_its_node_power_goes),
     (Machine("zoneless", "redfish"), starts_when_its_zone_goes),
@@ -155,7 +161,8 @@ async def test_no_fault_loses_a_pod_or_leaves_a_node_off_or_cordoned(lab):
         await lab.create(site.machines.secret("wrong", password="hunter2"), *powers.values())
         await site.add_zones(site.machines, mode="Recommend")
         operator, _ = await asyncio.gather(
-            lab.start_operator("--bmc-timeout-seconds=4"), lab.start_stock_scheduler()
+            lab.start_operator(f"--bmc-timeout-seconds={BMC_TIMEOUT_SECONDS}"),
+            lab.start_stock_scheduler(),
         )
 
         for name in site.machines:

@@ -1,6 +1,7 @@
 """Starts that come when the operator cannot tell which nodes are needed."""
 
 import asyncio
+import math
 
 from coldaisle_cluster.node_power.records import Goal, Intent
 from coldaisle_cluster.node_power.switch import Switch
@@ -41,7 +42,9 @@ async def test_a_need_that_only_the_scheduler_sees_and_a_broken_planner_start_no
     monkeypatch.setattr("coldaisle_cluster.node_power.steps.SETTLE_SECONDS", 0)
     monkeypatch.setattr(f"{WAITING}._PATIENCE_SECONDS", 0)
     monkeypatch.setattr(f"{WAITING}.WARM_UP_SECONDS", 0)
-    async with open_site(lab, [Machine(name, "redfish") for name in "ab"]) as site:
+    # They never boot, so that each is still Starting when it is looked at.
+    machines = [Machine(name, "redfish", boot_seconds=math.inf) for name in "ab"]
+    async with open_site(lab, machines) as site:
         await lab.create(*map(site.machines.node_power, "ab"))
         await site.add_zones("ab")
         await lab.start_stock_scheduler()

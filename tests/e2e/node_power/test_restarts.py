@@ -20,7 +20,7 @@ from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_lab.power.machine import Machine
 from coldaisle_lab.power.machines import open_machines
 from tests.builders import locations
-from tests.e2e.node_power.site import SWITCHING, Site, open_site
+from tests.e2e.node_power.site import LINGERING_SECONDS, SWITCHING, Site, open_site
 from tests.e2e.operator_support import wait_for_object
 from tests.e2e.plugin_support import kubectl, plugin
 
@@ -66,6 +66,8 @@ async def test_a_stop_and_a_start_survive_an_end_at_every_write(lab, monkeypatch
             for goal, state in ((Goal.STOP, "Stopped"), (Goal.RUN, "Running")):
 
                 async def has_arrived(goal=goal, state=state):
+                    # A command that shows no effect yet would be sent again.
+                    await site.machines.catch_up()
                     switch = Switch(api, NAMESPACE, ignore)
                     try:
                         power = await switch.step(name, lambda _: Intent(goal, "Test", ""))
@@ -93,9 +95,12 @@ async def switching(lab):
 
 
 async def test_a_killed_operator_resumes_and_the_plugin_and_the_hook_need_none(lab, switching):
-    site, operator = switching, (await lab.start_operator()).process
+    site = switching
+    site.machines["a"].bmc_delay_seconds = LINGERING_SECONDS
+    operator = (await lab.start_operator()).process
     await site.until("a", "Stopping")
     operator.kill()
+    site.machines["a"].bmc_delay_seconds = 0
     assert site.machines["a"].commands == []
     operator.start()
     for name in site.machines:
