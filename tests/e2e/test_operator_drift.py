@@ -8,10 +8,10 @@ from coldaisle_cluster.bundles.store import fetch_bundle
 from coldaisle_cluster.resources import ThermalModel
 from coldaisle_lab.halls import Shape, generate_hall, simulate_history
 from coldaisle_models.bundle.runtime import ZoneModel
-from coldaisle_models.hall.readings import Reading
 from coldaisle_operator.telemetry.history_store import HistoryStore
 from tests.e2e.operator_support import conditions, has_reason, wait_for_metric, wait_for_object
 from tests.models.training.changing_halls import in_rack, with_failed_tile
+from tests.operator.rounds import rounds_until
 
 HALL = generate_hall(shape=Shape(racks=(4,), slots=2))
 RACK = in_rack(HALL, "A02")
@@ -25,13 +25,8 @@ async def test_drift_is_reported_learned_and_undone(lab):
 
     def record(hall, hours):
         """A test cannot wait for hours, so it writes the latest ones anew."""
-        history = simulate_history(hall, hours, step_seconds=120, end=end)
-        readings = [
-            (node, Reading(at, **{f: float(v[step, n]) for f, v in history.columns.items()}))
-            for step, at in enumerate(history.times.tolist())
-            for n, node in enumerate(hall.nodes)
-        ]
-        store.add(readings, time.time())
+        rounds = rounds_until(end, simulate_history(hall, hours, step_seconds=120))
+        store.add([each for readings in rounds for each in readings.items()], time.time())
 
     def model_when(holds):
         return wait_for_object(lab, ThermalModel, "hall", holds)

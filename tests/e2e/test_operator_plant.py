@@ -15,27 +15,21 @@ from coldaisle_lab.halls import (
     simulate_history,
     varied_set_points,
 )
-from coldaisle_models.hall.readings import Reading
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_operator.telemetry.history_store import HistoryStore
 from tests.e2e.operator_support import QUICK, has_reason, wait_for_object
+from tests.operator.rounds import rounds_until
 
 SMALL = generate_hall(0, Shape(racks=(2,), slots=3, recirculation_kelvin=1))
 HALL = replace(SMALL, servers=SERVERS["typical"], plant=PLANTS["economiser"])
 
 
 def fill_history(folder, supply):
-    history = simulate_history(
-        HALL, 70, step_seconds=300, end=time.time(), supply_celsius=supply, weather=Weather()
-    )
-    readings = [
-        (node, Reading(at, **{field: each[step, n] for field, each in history.columns.items()}))
-        for step, at in enumerate(history.times.tolist())
-        for n, node in enumerate(HALL.nodes)
-    ]
+    history = simulate_history(HALL, 70, step_seconds=300, supply_celsius=supply, weather=Weather())
+    rounds = rounds_until(time.time() // 300 * 300, history)
     store = HistoryStore(folder, keep_seconds=72 * 3600)
     store.prepare()
-    store.add(readings, time.time())
+    store.add([each for readings in rounds for each in readings.items()], time.time())
 
 
 async def start(lab, supply_celsius, **advice):

@@ -11,11 +11,21 @@ HALL = generate_hall(shape=Shape(racks=(1,), slots=3))
 
 def rounds(hours=6):
     """Each node's reading, for every other minute."""
-    history = simulate_history(HALL, hours, step_seconds=120, end=time.time() // 120 * 120)
+    return rounds_until(time.time() // 120 * 120, simulate_history(HALL, hours, step_seconds=120))
+
+
+def rounds_until(end, history):
+    """The history's readings by node, moved so that the last are of that time.
+
+    Load and weather follow the clock, so a history simulated up to now would differ in every run.
+    """
+    times = history.times - history.times[-1] + end
     return [
         {
-            node: Reading(at, **{f: float(v[step, column]) for f, v in history.columns.items()})
-            for column, node in enumerate(HALL.nodes)
+            place.node: Reading(
+                at, **{f: float(v[step, column]) for f, v in history.columns.items()}
+            )
+            for column, place in enumerate(history.locations)
         }
-        for step, at in enumerate(history.times.tolist())
+        for step, at in enumerate(times.tolist())
     ]
