@@ -41,6 +41,8 @@ def control_plane(programs):
 async def lab(control_plane):
     """An empty cluster. Whatever a test starts on it is killed afterwards."""
     async with open_lab(control_plane) as lab:
+        # On a busy machine an answer can take over a second, and the pod would then go anywhere.
+        lab.extender_timeout = "30s"
         yield lab
         # pytest shows these when the test has failed.
         for process in lab.workspace.processes:

@@ -17,7 +17,7 @@ from coldaisle_lab.halls import Air, Hall
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.policy.zone import ZonePolicy
 from tests import builders
-from tests.e2e.operator_support import wait_for_object
+from tests.e2e.operator_support import as_if_trained, wait_for_object
 from tests.mixed_rooms import with_shares
 
 QUICK = ("--unit-interval-seconds=0.5", "--collect-interval-seconds=1")
@@ -61,6 +61,7 @@ class Zone:
         await lab.create(model.to_object(), CoolingZone(metadata=metadata, spec=spec).to_object())
         status = {"current": version.model_dump(mode="json", exclude_none=True)}
         await lab.api.patch(f"{ThermalModel.path(self.name)}/status", {"status": status})
+        await as_if_trained(lab, self.name)
         await self.step(0.01)
 
     async def step(self, seconds):

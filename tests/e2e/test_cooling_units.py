@@ -296,7 +296,10 @@ async def test_in_shadow_mode_a_unit_is_only_read_and_fills_in_for_prometheus(la
         await lab.start_operator(*QUICK, "--query=cooling_watts=plant_watts")
         written = await wait_for_object(lab, NodeTelemetry, "a", lambda t: t.status.supply_celsius)
         await wait_for_object(lab, CoolingUnit, "cooler", has_reason("Ready", "Observing"))
-        in_history = await lab.wait_for(latest_supply, "Prometheus' history to get the supply air")
+        # In a thread, since this event loop must go on answering for the unit and the exporter.
+        in_history = await lab.wait_for(
+            lambda: asyncio.to_thread(latest_supply), "Prometheus' history to get the supply air"
+        )
     finally:
         await emulator.close()
     assert (written.status.supply_celsius, written.status.cooling_watts) == (18, 9000)

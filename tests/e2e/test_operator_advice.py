@@ -13,7 +13,7 @@ from coldaisle_lab.cluster.chart import NAMESPACE
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.policy.zone import ZonePolicy
 from tests import builders
-from tests.e2e.operator_support import has_reason, metric, wait_for_metric, wait_for_object
+from tests.e2e.operator_support import has_reason, wait_for_metric, wait_for_object
 from tests.receiver import PATH, TOKEN, receiving
 
 RISE = {"a": 0, "b": 1, "c": 2, "d": 4}
@@ -78,7 +78,7 @@ async def test_advice_is_published_paused_and_expires_with_the_operator(lab, tmp
         paused = await zone_where(lab, "SupplyAdvised", "Paused")
         assert (paused.status.advice, paused.standstill) == (None, "Paused")
         await lab.wait_for(lambda: receiver.of_kind("Withdrawal"), "the withdrawal")
-        assert await metric(operator, "coldaisle_advice_supply_celsius", zone="hall") is None
+        await wait_for_metric(lab, operator, "coldaisle_advice_supply_celsius", None, zone="hall")
 
     assert {body["zone"] for body in receiver.bodies} == {"hall"}
     assert TOKEN not in operator.process.log()

@@ -35,7 +35,9 @@ async def test_units_get_their_own_set_points_and_one_that_fails_is_named(lab):
             return far.unit.set_point_celsius - near.unit.set_point_celsius >= 1
 
         await lab.wait_for(are_apart, "the far unit to run warmer")
-        zone = await hall.zone_where(lambda z: z.status.advice.unit_supply_celsius)
+        zone = await hall.zone_where(
+            lambda z: z.status.advice and z.status.advice.unit_supply_celsius
+        )
         assert zone.status.advice.unit_supply_celsius.keys() == {"hall-0", "hall-1"}
         assert hall.hottest < 25
 

@@ -50,6 +50,7 @@ class Site:
         self.store = HistoryStore(lab.history_folder, keep_seconds=72 * 3600)
         self._numbers = itertools.count()
         self._history = set()
+        self._read_at = 0
 
     @property
     def programs(self):
@@ -81,7 +82,10 @@ class Site:
         )
 
     async def read(self, at=None, **inlets):
-        at = at or time.time()
+        if at is None:
+            # Times are stored in whole seconds, and a reading replaces another of the same time.
+            await self.lab.wait_for(lambda: time.time() >= self._read_at + 1, "the next second")
+            at = self._read_at = int(time.time())
         await self.lab.write_telemetry(
             {node: Reading(at, inlet, cpu_utilization=0.0) for node, inlet in inlets.items()}
         )

@@ -22,6 +22,7 @@ async def counted(site):
 
 async def test_a_killed_extender_shows_beside_a_standby_and_so_does_one_that_times_out(site):
     lab = site.lab
+    lab.extender_timeout = None
     await site.start()
     # It has no scheduler beside it, so a takeover would leave pods waiting.
     await lab.start_extender(BRISK, "--name=standby", replica=lab.add_replica("standby-"))

@@ -46,6 +46,8 @@ async def start_replicas(lab):
 @pytest.mark.parametrize("fault", ["dies", "hangs"])
 async def test_the_standby_takes_over_when_the_leaders_extender(site, fault):
     lab = site.lab
+    if fault == "hangs":
+        lab.extender_timeout = None
     extender, scheduler, spare, _ = await start_replicas(lab)
     assert await site.place() == FAVOURED
     await site.read(a=35, b=20, c=35, d=35)

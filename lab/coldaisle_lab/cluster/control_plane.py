@@ -112,6 +112,8 @@ class ControlPlane:
                 process.start()
             await self.workspace.wait_until_ok(f"{self.url}/readyz")
         async with connect(self.kubeconfig) as api:
+            for path in _RESOURCES:  # A CRD may have been made again a moment ago.
+                await self._wait_until_served(api, path)
             await self.delete_workloads(api)
             for kind in (CoolingUnit, NodePower):
                 for item in await api.items(kind.path()):

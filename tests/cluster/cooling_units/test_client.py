@@ -48,7 +48,6 @@ async def connect():
 @pytest.fixture
 def impatient(monkeypatch):
     for driver in (bacnet, modbus, snmp):
-        monkeypatch.setattr(driver, "TIMEOUT_SECONDS", 0.5)
         monkeypatch.setattr(driver, "TRIES", 1)
 
 

@@ -48,6 +48,8 @@ class Components:
         self.api = api
         self.chart = Chart(())
         self.ready_seconds = WAIT_SECONDS
+        self.extender_timeout: str | None = None
+        """How long kube-scheduler waits for an extender, in place of the chart's `httpTimeout`."""
         self._values: list[Json] = []
         self._replica = self.add_replica("")
         self.extender_url = self._replica.extender_url
@@ -138,6 +140,8 @@ class Components:
         self, name: str, args: Sequence[str], configuration: Json, kubeconfig: Path, port: int = 0
     ) -> Component:
         configuration["clientConnection"]["kubeconfig"] = str(kubeconfig)
+        for extender in configuration.get("extenders", ()):
+            extender["httpTimeout"] = self.extender_timeout or extender["httpTimeout"]
         port = port or self.workspace.free_port()
         flags = {
             "config": self.workspace.write(f"{name}.yaml", yaml.safe_dump(configuration)),
