@@ -226,6 +226,12 @@ async def test_an_operator_that_has_lost_its_rights_still_restores_as_it_stops(l
 
         for kind in ("ClusterRoleBinding", "RoleBinding"):
             await lab.api.delete(path_of(lab.chart.find(kind, "operator")))
+        async with connect(await lab.kubeconfig_of("operator")) as api:
+
+            async def is_refused():
+                return not await api.is_allowed(verb="list", resource="nodes")
+
+            await lab.wait_for(is_refused, "the API server to take the rights away")
         assert await operator.process.stop() == 0
 
         assert [each.unit.set_point_celsius for each in units] == [18, 18, 18]
