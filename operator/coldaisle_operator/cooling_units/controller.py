@@ -93,11 +93,13 @@ class UnitController:
                 self._due_at[zone] = time.monotonic() + self._interval_seconds(links)
                 self._rounds[zone] = asyncio.create_task(self._round(zone, links))
 
-    async def close(self) -> None:
-        """Restore every unit. On an uninstall, the API server may already refuse everything."""
+    async def end_rounds(self) -> None:
         for task in self._rounds.values():
             task.cancel()
         await asyncio.gather(*self._rounds.values(), return_exceptions=True)
+
+    async def close(self) -> None:
+        """Restore every unit. On an uninstall, the API server may already refuse everything."""
         was_holding = bool(self.held_units())
         await asyncio.gather(*map(_let_go, self._links.values()))
         if was_holding and not any(link.unit.memory.owes_restore for link in self._present()):

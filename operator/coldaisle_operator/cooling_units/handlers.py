@@ -23,4 +23,6 @@ def register(operator: Operator) -> None:
     operator.metrics.on_scrape(lambda: metrics.show(units.statuses()))
     operator.repeat(Loop("units", units.start_due_rounds, _TICK_SECONDS))
     operator.repeat(Loop("uninstall", UninstallHold(operator, units).keep, _HOLD_SECONDS))
+    # Before the advice is withdrawn, or a round would begin the restore that `close` makes.
+    operator.on_cleanup("end rounds", units.end_rounds)
     operator.controllers.append(units)

@@ -2,19 +2,12 @@
 
 import asyncio
 import logging
-import math
-import time
 from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
 
 from coldaisle_cluster.api.client import ApiError
-from coldaisle_cluster.cooling_units.client import (
-    UnitClient,
-    UnitReading,
-    open_unit,
-    read_credentials,
-)
+from coldaisle_cluster.cooling_units.client import UnitClient, UnitReading
 from coldaisle_cluster.cooling_units.drivers.interface import UnitError
 from coldaisle_cluster.cooling_units.profiles import set_point_place
 from coldaisle_cluster.cooling_units.wording import explain
@@ -27,6 +20,7 @@ from coldaisle_models.cooling_units.unit import UnitMemory, UnitState, is_same
 from coldaisle_models.policy.zone import ZonePolicy
 from coldaisle_models.support.schema import moment
 from coldaisle_operator.context import Operator
+from coldaisle_operator.cooling_units.connection import API_SECONDS, Connection
 from coldaisle_operator.cooling_units.metrics import UnitMetrics
 from coldaisle_operator.cooling_units.status import is_worth_writing, unit_status
 from coldaisle_operator.reporting.events import post_event
@@ -34,28 +28,22 @@ from coldaisle_operator.reporting.status import write_status
 
 logger = logging.getLogger(__name__)
 
-_API_SECONDS = 3.0
-"""The API server must not hold up a lowering, or starve a watchdog."""
-_SECRET_SECONDS = 300.0
 _RETRY_SECONDS = 1.0
 
 
 class Link:
     def __init__(self, operator: Operator, metrics: UnitMetrics, resource: CoolingUnit) -> None:
         self._operator, self._api, self._metrics = operator, operator.api, metrics
-        self._resource, self._spec = resource, resource.spec
+        self._resource, self._connection = resource, Connection(operator, resource.spec)
         self.name, self.status = resource.metadata.name, resource.status
         self.is_gone = self.is_busy = self._is_stopping = False
         self.twin: str | None = None
         """Another CoolingUnit that has the same set point in hand."""
-        self.place = set_point_place(self._spec)
+        self.place = set_point_place(resource.spec)
         self._reading = UnitReading()
         self.unit = self._reading.as_unit(
-            self.name, self._spec, self.status.memory, self._wants_control
+            self.name, resource.spec, self.status.memory, self._wants_control
         )
-        self._client: UnitClient | None = None
-        self._credentials: dict[str, str] = {}
-        self._credentials_at = -math.inf
         self._write_problem: str | None = None
         self._told_state = self.status.state
         start_at_zero(metrics.writes, ("ok", "failed"), self.name)
@@ -94,15 +82,11 @@ class Link:
 
     async def read(self) -> None:
         spec, memory = self._resource.spec, self.unit.memory
-        if not (spec.is_same_unit(self._spec) or memory.owes_restore):
+        if not (spec.is_same_unit(self._connection.spec) or memory.owes_restore):
             memory = UnitMemory(writes=memory.writes)
-        if spec != self._spec:
-            self.close()
-            self._spec, self._credentials_at = spec, -math.inf
-        try:
-            self._reading = await (await self._connect()).read()
-        except UnitError as error:
-            self._reading = UnitReading(problems={"set_point": str(error)})
+        self._reading = await self._connection.read(
+            spec, owes_restore=memory.owes_restore, is_stopping=self._is_stopping
+        )
         unit = self._reading.as_unit(self.name, spec, memory, self._wants_control)
         resume = self._resource.metadata.annotations.get(RESUME_ANNOTATION)
         is_told = resume is not None and resume != self.status.seen_resume
@@ -113,13 +97,13 @@ class Link:
         self._keep(memory)
 
     async def carry_out(self, command: Command) -> None:
-        if self._client:
+        if client := self._connection.client:
             if command.feeds_watchdog and self._is_first_stored:
-                await self._feed(self._client)
+                await self._feed(client)
             if command.yields:
-                await self._yield(self._client)
+                await self._yield(client)
             if command.write_celsius is not None:
-                await self._write(self._client, command.write_celsius, command.is_restore)
+                await self._write(client, command.write_celsius, command.is_restore)
         await self._store()
         if self.status.state != self._told_state:
             self._told_state = self.status.state
@@ -139,9 +123,7 @@ class Link:
             await asyncio.sleep(_RETRY_SECONDS)
 
     def close(self) -> None:
-        if self._client:
-            self._client.close()
-        self._client = None
+        self._connection.close()
 
     @property
     def _wants_control(self) -> bool:
@@ -165,30 +147,6 @@ class Link:
     def _is_first_stored(self) -> bool:
         return self._resource.status.memory.first_celsius == self.unit.memory.first_celsius
 
-    async def _connect(self) -> UnitClient:
-        is_due = time.monotonic() - self._credentials_at > _SECRET_SECONDS
-        if (is_due or not self._reading.raw) and not (self._is_stopping and self._credentials):
-            await self._renew_credentials()
-        self._client = self._client or await open_unit(self._spec, self._credentials)
-        return self._client
-
-    async def _renew_credentials(self) -> None:
-        """The last ones are kept through an outage, and for as long as a restore needs them."""
-        try:
-            async with asyncio.timeout(_API_SECONDS):
-                namespace = self._operator.settings.namespace
-                credentials = await read_credentials(self._api, namespace, self._spec)
-        except (ApiError, TimeoutError, UnitError) as error:
-            is_outage = not isinstance(error, UnitError)
-            if (self._client and is_outage) or (
-                self._credentials and self.unit.memory.owes_restore
-            ):
-                return
-            raise UnitError("its Secret cannot be read" if is_outage else str(error)) from None
-        if credentials != self._credentials:
-            self.close()
-        self._credentials, self._credentials_at = credentials, time.monotonic()
-
     async def _feed(self, client: UnitClient) -> None:
         try:
             await client.feed_watchdog()
@@ -210,7 +168,7 @@ class Link:
         # Undoing a write, or going colder after one, cannot wait for the API server.
         is_urgent = before.owes_restore and (is_restore or celsius < read)
         is_stored = await self._store()
-        if not ((is_stored and self._resource.spec == self._spec) or is_urgent):
+        if not ((is_stored and self._resource.spec == self._connection.spec) or is_urgent):
             self._keep(before)
             return
         back = None
@@ -241,7 +199,7 @@ class Link:
         if self.is_gone:
             return False
         try:
-            async with asyncio.timeout(_API_SECONDS):
+            async with asyncio.timeout(API_SECONDS):
                 await self._put(self.status)
         except (ApiError, TimeoutError) as error:
             # After either of these, the watch brings what has happened.
@@ -275,7 +233,7 @@ class Link:
     async def _tell(self, reason: str, message: str) -> None:
         is_bad = isinstance(reason, UnitState) and not reason.is_well
         with suppress(TimeoutError):
-            async with asyncio.timeout(_API_SECONDS):
+            async with asyncio.timeout(API_SECONDS):
                 await post_event(
                     self._api,
                     self._resource,
