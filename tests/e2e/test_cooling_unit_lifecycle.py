@@ -95,6 +95,9 @@ async def test_the_operator_needs_no_crd_for_units_and_follows_those_that_come_l
             await wait_for_object(lab, CoolingZone, "renamed", lambda zone: zone.status.nodes)
             done = await plugin(lab, "restore-cooling", "--all")
             assert (done.returncode, done.stdout) == (0, "There is no CoolingUnit.\n")
+            report = (await plugin(lab, "doctor", "-o", "json")).stdout
+            assert "The rest of Coldaisle works." in report
+            assert "There is no CoolingUnit." in report
         finally:
             await install_crd(lab)
 

@@ -36,7 +36,8 @@ def register(operator: Operator) -> None:
         if by_zone := {zone: air for zone in store.topology() if (air := store.unit_air(zone))}:
             await asyncio.to_thread(history.add_units, by_zone, store.clock())
 
-    operator.repeat(Loop("record-units", record_units, _UNITS_SECONDS))
+    units_seconds = min(settings.collect_interval_seconds, _UNITS_SECONDS)
+    operator.repeat(Loop("record-units", record_units, units_seconds))
     operator.repeat(Loop("record", recorder.flush, TICK_SECONDS))
     operator.on_cleanup("record", recorder.flush)
     if settings.source:
