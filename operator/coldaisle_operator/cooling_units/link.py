@@ -2,6 +2,7 @@
 
 import asyncio
 import logging
+import math
 from contextlib import suppress
 from dataclasses import replace
 from http import HTTPStatus
@@ -29,6 +30,9 @@ from coldaisle_operator.reporting.status import write_status
 logger = logging.getLogger(__name__)
 
 _RETRY_SECONDS = 1.0
+_WATCH_LAG_SECONDS = 30.0
+"""For so long the watch may bring an older version than the reply to a write had. Later, an older
+version means that etcd was restored from a backup."""
 
 
 class Link:
@@ -40,6 +44,7 @@ class Link:
         self.twin: str | None = None
         """Another CoolingUnit that has the same set point in hand."""
         self.place = set_point_place(resource.spec)
+        self._updated_at = -math.inf
         self._reading = UnitReading()
         self.unit = self._reading.as_unit(
             self.name, resource.spec, self.status.memory, self._wants_control
@@ -70,14 +75,12 @@ class Link:
 
     def update(self, resource: CoolingUnit) -> bool:
         """Returns whether anyone but the operator has changed it."""
-        before = self._resource
-        # The watch can bring an older version than the reply to a write has.
-        if int(resource.metadata.resource_version or 0) < int(
-            before.metadata.resource_version or 0
-        ):
+        old, new, now = self._resource.metadata, resource.metadata, self._api.clock()
+        is_older = int(new.resource_version or 0) < int(old.resource_version or 0)
+        if is_older and now - self._updated_at < _WATCH_LAG_SECONDS:
             return False
-        self._resource, self.place = resource, set_point_place(resource.spec)
-        old, new = before.metadata, resource.metadata
+        self._resource, self._updated_at = resource, now
+        self.place = set_point_place(resource.spec)
         return (old.generation, old.annotations) != (new.generation, new.annotations)
 
     async def read(self) -> None:
