@@ -523,6 +523,9 @@ spec:
                   pendingCelsius:
                     type: number
                     description: A write that may have been sent, and has not been read back.
+                  loweredFromCelsius:
+                    type: number
+                    description: The set point before the last write, if that lowered it.
                   owesRestore:
                     default: false
                     description: Coldaisle may have written to the unit, and has not undone that yet.

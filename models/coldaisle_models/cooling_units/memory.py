@@ -50,6 +50,7 @@ def before_write(memory: UnitMemory, celsius: float, now: float) -> UnitMemory:
     is_raise = memory.held_celsius is not None and celsius > memory.held_celsius
     return memory.but(
         pending_celsius=celsius,
+        lowered_from_celsius=None if is_raise else memory.held_celsius,
         owes_restore=True,
         raised_at=moment(now) if is_raise else memory.raised_at,
         writes=(*memory.writes, moment(now)),

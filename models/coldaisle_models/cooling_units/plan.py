@@ -114,7 +114,8 @@ def _command(
         return Command()
     feeds = unit.wants_control and unit.watchdog_seconds is not None
     if memory.overridden_at:
-        # A watchdog that ran out would undo the other's set point.
+        # A watchdog that ran out would undo the other's set point. A raise must not outlast it.
+        feeds &= not unit.is_back_at_a_raise
         return Command(yields=memory.owes_restore, feeds_watchdog=feeds)
 
     goal = first if kelvin is None else _goal_celsius(unit, first, kelvin, policy, now)

@@ -12,6 +12,8 @@ from coldaisle_models.support.schema import Schema
 SAME_KELVIN = 0.03
 """Set points that are closer than this differ only by how they were encoded."""
 
+_ECHO_SECONDS = 120.0
+"""A gateway may read back a write from its cache for this long, although the unit refused it."""
 _PLAUSIBLE_SUPPLY_CELSIUS = (7.0, 35.0)
 _PLAUSIBLE_RETURN_CELSIUS = (12.0, 42.0)
 
@@ -41,6 +43,8 @@ class UnitMemory(Schema):
     """The last write that read back."""
     pending_celsius: float | None = None
     """A write that may have been sent, and has not been read back."""
+    lowered_from_celsius: float | None = None
+    """The set point before the last write, if that lowered it."""
     owes_restore: bool = False
     """Coldaisle may have written to the unit, and has not undone that yet."""
     failed_writes: int = 0
@@ -123,6 +127,16 @@ class Unit:
         if self.memory.overridden_at or self.is_outranked:
             return UnitState.OVERRIDDEN
         return UnitState.WRITE_FAILED if self.memory.failed_writes else UnitState.CONTROLLING
+
+    @property
+    def is_back_at_a_raise(self) -> bool:
+        """Whether what overrode a lowering was only Coldaisle's own raise from just before."""
+        memory, read = self.memory, self.set_point_celsius
+        if not (read and memory.first_celsius and memory.overridden_at and memory.writes):
+            return False
+        is_prompt = (memory.overridden_at - memory.writes[-1]).total_seconds() <= _ECHO_SECONDS
+        is_raised = read > memory.first_celsius + SAME_KELVIN
+        return is_prompt and is_raised and is_same(read, memory.lowered_from_celsius)
 
     def is_starved(self, now: float) -> bool:
         """Whether it has a watchdog that may have run out."""

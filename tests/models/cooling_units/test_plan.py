@@ -171,6 +171,16 @@ def test_a_persons_set_point_wins_until_told_and_is_then_the_one_to_restore(chos
     assert room.run(1, 14).run(1, None).a.writes == [14, chosen]
 
 
+@pytest.mark.parametrize(("minutes", "ends_at"), [(0, 18), (10, 21)])
+def test_the_watchdog_ends_a_raise_that_comes_straight_back_after_a_lowering(minutes, ends_at):
+    room = Room(a=SimulatedUnit(watchdog_seconds=120)).run(2 * HOUR, 21).run(1 + minutes, 19)
+    room.a.set_point_celsius, room.a.writes = 21, []
+
+    room.run(10, 19)
+
+    assert (room.state, room.set_points, room.a.writes) == (UnitState.OVERRIDDEN, [ends_at], [])
+
+
 def test_leaving_control_does_not_undo_a_persons_set_point():
     room = Room().run(HOUR, 20)
     room.a.set_point_celsius = 16
