@@ -9,6 +9,7 @@ import yaml
 from coldaisle_cluster.api.client import Json
 from coldaisle_cluster.resources import RESOURCES, Resource
 from coldaisle_cluster.resources.base import GROUP, VERSION
+from coldaisle_cluster.resources.helm_holds import NEVER_PRUNED
 
 
 def crd_files() -> dict[str, str]:
@@ -46,7 +47,8 @@ def crd(resource: type[Resource]) -> Json:
     return {
         "apiVersion": "apiextensions.k8s.io/v1",
         "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{resource.plural}.{GROUP}"},
+        # Pruning a definition, as a rollback in Argo CD would, deletes all of its objects.
+        "metadata": {"name": f"{resource.plural}.{GROUP}", "annotations": NEVER_PRUNED},
         "spec": {
             "group": GROUP,
             "scope": "Cluster",

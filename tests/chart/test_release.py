@@ -8,6 +8,7 @@ import pytest
 import yaml
 
 from coldaisle_cluster.api.client import connect
+from coldaisle_cluster.api.config_maps import config_map_path
 from coldaisle_cluster.bundles.store import fetch_bundle, store_bundle
 from coldaisle_cluster.resources import CoolingUnit, CoolingZone, Metadata, ThermalModel
 from coldaisle_cluster.resources.helm_holds import COOLING_HOLD, POWER_HOLD
@@ -195,7 +196,8 @@ async def test_an_upgrade_that_takes_the_right_to_switch_is_held_until_the_nodes
         upgrade = f"helm upgrade {RELEASE} {folder} --set power.allowSwitching"
 
         async def is_held():
-            return POWER_HOLD.name in await shell(f"kubectl get configmaps -n {NAMESPACE} -o name")
+            hold = await lab.find(config_map_path(NAMESPACE, POWER_HOLD.name))
+            return hold and "finalizers" in hold["metadata"]
 
         async def is_let_go():
             return not await is_held()
@@ -217,3 +219,4 @@ async def test_an_upgrade_that_takes_the_right_to_switch_is_held_until_the_nodes
             await site.until_back("a")
             await lab.wait_for(is_let_go, "the operator to let the upgrade go on")
             await shell(f"{upgrade}=false")
+            await shell(f"{upgrade}=true")

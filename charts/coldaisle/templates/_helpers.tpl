@@ -33,6 +33,18 @@ labels:
 namespace: {{ (first .).Release.Namespace | quote }}
 {{- end }}
 
+{{/* Annotations for what must outlive the release. Argo CD would prune it despite Helm's. */}}
+{{- define "coldaisle.keep" -}}
+helm.sh/resource-policy: keep
+argocd.argoproj.io/sync-options: Prune=false
+argocd.argoproj.io/compare-options: IgnoreExtraneous
+{{- end }}
+
+{{/* For what a stopping operator needs to restore cooling units: Argo CD then deletes it last. */}}
+{{- define "coldaisle.outlivesOperator" -}}
+annotations: {argocd.argoproj.io/sync-wave: "-1"}
+{{- end }}
+
 {{/* Takes the root context and the component. */}}
 {{- define "coldaisle.subjects" -}}
 - kind: ServiceAccount

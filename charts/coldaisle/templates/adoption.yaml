@@ -18,11 +18,14 @@ spec:
   failurePolicy: Ignore
   reinvocationPolicy: Never
   matchConstraints:
+    # This and the scope are defaults. Left out, they keep Argo CD 3.1's server-side apply out of sync.
+    matchPolicy: Equivalent
     resourceRules:
       - apiGroups: [""]
         apiVersions: [v1]
         resources: [pods]
         operations: [CREATE]
+        scope: "*"
     namespaceSelector:
       matchExpressions:
         - {key: coldaisle.dev/scheduling, operator: In, values: [enabled]}

@@ -40,7 +40,7 @@ apiVersion: v1
 kind: ConfigMap
 metadata:
   name: {{ index . 1 }}
-  namespace: {{ (first .).Release.Namespace }}
+  namespace: {{ (first .).Release.Namespace | quote }}
   labels:
     {{- include "coldaisle.labels" (first .) | nindent 4 }}
   annotations:
@@ -55,10 +55,25 @@ data:
 {{- $start := "power, start, --all, --no-wait, --minutes=30" }}
 {{- if include "coldaisle.switches" . }}
 {{ include "coldaisle.hook" (list . "start-nodes" "pre-delete" $start) }}
+---
+# Argo CD may skip that Job, or delete it before it has run. But it deletes the last wave first, and
+# then waits for the finalizer that the operator keeps here while nodes are stopped.
+apiVersion: v1
+kind: ConfigMap
+metadata:
+  name: coldaisle-power-hold
+  namespace: {{ .Release.Namespace | quote }}
+  labels:
+    {{- include "coldaisle.labels" . | nindent 4 }}
+  annotations: {argocd.argoproj.io/sync-wave: "1"}
 {{- else }}
 {{ include "coldaisle.hold" (list . "coldaisle-power-hold" "pre-upgrade,pre-rollback" "stopped-nodes-are-being-started-so-run-this-again") }}
 {{- end }}
 {{- if .Values.coolingUnits.restoreInJob }}
 {{ include "coldaisle.hook" (list . "restore-cooling" "pre-delete" "restore-cooling, --all") }}
 {{- end }}
-{{ include "coldaisle.hold" (list . "coldaisle-cooling-hold" "pre-delete" "cooling-units-are-being-restored-so-run-this-again") }}
+{{- /*
+Helm ignores the capitals, which hide this hook from Argo CD. That would create it without deleting
+the operator's first, and version 3.3.2 then never finishes the uninstall.
+*/}}
+{{ include "coldaisle.hold" (list . "coldaisle-cooling-hold" "Pre-Delete" "cooling-units-are-being-restored-so-run-this-again") }}

@@ -66,6 +66,7 @@ apiVersion: networking.k8s.io/v1
 kind: NetworkPolicy
 metadata:
   {{- include "coldaisle.metadata" (list . "operator") | nindent 2 }}
+  {{- include "coldaisle.outlivesOperator" . | nindent 2 }}
 spec:
   podSelector:
     matchLabels:

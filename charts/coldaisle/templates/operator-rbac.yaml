@@ -4,11 +4,13 @@ apiVersion: v1
 kind: ServiceAccount
 metadata:
   {{- include "coldaisle.metadata" (list . "operator") | nindent 2 }}
+  {{- include "coldaisle.outlivesOperator" . | nindent 2 }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
   {{- include "coldaisle.clusterMetadata" (list . "operator") | nindent 2 }}
+  {{- include "coldaisle.outlivesOperator" . | nindent 2 }}
 rules:
   - apiGroups: [""]
     resources: [namespaces, nodes, pods]
@@ -98,6 +100,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
   {{- include "coldaisle.clusterMetadata" (list . "operator") | nindent 2 }}
+  {{- include "coldaisle.outlivesOperator" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $name }}-operator}
 subjects:
   {{- $subjects | nindent 2 }}
@@ -106,6 +109,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
 metadata:
   {{- include "coldaisle.metadata" (list . "operator") | nindent 2 }}
+  {{- include "coldaisle.outlivesOperator" . | nindent 2 }}
 rules:
   # Model bundles.
   - apiGroups: [""]
@@ -156,6 +160,7 @@ apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
   {{- include "coldaisle.metadata" (list . "operator") | nindent 2 }}
+  {{- include "coldaisle.outlivesOperator" . | nindent 2 }}
 roleRef: {apiGroup: rbac.authorization.k8s.io, kind: Role, name: {{ $name }}-operator}
 subjects:
   {{- $subjects | nindent 2 }}

@@ -127,7 +127,7 @@ metadata:
   {{- include "coldaisle.metadata" (list . "history") | nindent 2 }}
   annotations:
     # Weeks of readings cannot be collected again.
-    helm.sh/resource-policy: keep
+    {{- include "coldaisle.keep" . | nindent 4 }}
 spec:
   accessModes: [ReadWriteOnce]
   {{- with $history.storageClassName }}

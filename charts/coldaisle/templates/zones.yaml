@@ -8,7 +8,7 @@ metadata:
     {{- include "coldaisle.labels" $ | nindent 4 }}
   annotations:
     # Its status holds what advice and rebalancing must remember, such as the supply air to go back to.
-    helm.sh/resource-policy: keep
+    {{- include "coldaisle.keep" $ | nindent 4 }}
     # So that it stops evicting when it leaves the values.
     coldaisle.dev/from-values: "true"
 spec:

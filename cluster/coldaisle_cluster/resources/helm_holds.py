@@ -4,6 +4,10 @@ The chart has hooks that are ConfigMaps. Before Helm creates a hook, it deletes 
 same name. With a finalizer on such a ConfigMap, that tells the operator of an uninstall or an
 upgrade while it still has its rights. Helm 3 then waits until the object is gone. Helm 4 does not,
 but stops at a conflict over the one key, and shows its name to the user.
+
+Argo CD waits like Helm 3 before an upgrade. Its uninstall waits for no such hook, so a chart that
+may switch nodes has the power hold as a plain object, which is deleted first. Argo CD also takes
+any object with a hook's name for one that has left the chart, and would prune it at once.
 """
 
 from http import HTTPStatus
@@ -13,6 +17,12 @@ from coldaisle_cluster.api.client import OPERATOR_MANAGER, Api, ApiError, Json
 from coldaisle_cluster.api.config_maps import config_map_path
 from coldaisle_cluster.resources.cooling_unit import RESTORE_FINALIZER
 from coldaisle_cluster.resources.node_power import START_FINALIZER
+
+NEVER_PRUNED = {
+    "argocd.argoproj.io/sync-options": "Prune=false",
+    "argocd.argoproj.io/compare-options": "IgnoreExtraneous",
+}
+"""Annotations with which Argo CD neither prunes an object nor counts it as out of sync."""
 
 
 class HelmHold(NamedTuple):
@@ -27,7 +37,7 @@ class HelmHold(NamedTuple):
         metadata = await self._metadata(api, namespace)
         if self.finalizer in metadata.get("finalizers", ()):
             return "deletionTimestamp" in metadata
-        head = {"name": self.name, "finalizers": [self.finalizer]}
+        head = {"name": self.name, "finalizers": [self.finalizer], "annotations": NEVER_PRUNED}
         data = {self.key: f"If no operator is running, run: {self.command}"}
         item = {"apiVersion": "v1", "kind": "ConfigMap", "metadata": head, "data": data}
         await api.apply(config_map_path(namespace, self.name), item, OPERATOR_MANAGER)
@@ -83,4 +93,4 @@ POWER_HOLD = HelmHold(
     "stopped-nodes-are-being-started-so-run-this-again",
     "kubectl coldaisle power start --all",
 )
-"""Against an upgrade that takes away the right to start nodes while some are off."""
+"""Against whatever takes away the right to start nodes while some are off."""
