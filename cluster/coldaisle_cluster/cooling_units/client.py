@@ -144,4 +144,4 @@ async def _load(protocol: str) -> ModuleType:
         return await asyncio.to_thread(importlib.import_module, f"{__package__}.drivers.{protocol}")
     except ModuleNotFoundError as error:
         library = (error.name or protocol).partition(".")[0]
-        raise UnitError(f"{library} is not installed: pip install 'coldaisle[cooling]'") from None
+        raise UnitError(f"{library} is not installed: pip install '.[cooling]'") from None

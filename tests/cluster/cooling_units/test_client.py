@@ -331,7 +331,7 @@ async def test_a_missing_library_is_named_with_its_extra(monkeypatch):
     monkeypatch.setitem(sys.modules, "pymodbus.client", None)
     spec = CoolingUnitSpec(zone="hall", modbus={"host": "127.0.0.1", "address": 1})
 
-    with pytest.raises(UnitError, match=r"pymodbus is not installed: .*coldaisle\[cooling\]"):
+    with pytest.raises(UnitError, match=r"pymodbus is not installed: pip install '\.\[cooling\]'"):
         await open_unit(spec, {})
 
 
