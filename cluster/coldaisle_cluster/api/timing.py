@@ -2,10 +2,13 @@
 
 from typing import NamedTuple
 
+_LEAST_SLACK_SECONDS = 5
+"""A busy API server ends a watch late, however often the Leases are renewed."""
+
 
 class Timing(NamedTuple):
     renew_seconds: int = 5
-    """Between two renewals of a Lease. The other times are multiples of it."""
+    """Between two renewals of a Lease. The other times follow from it."""
 
     @property
     def lease_seconds(self) -> int:
@@ -19,7 +22,7 @@ class Timing(NamedTuple):
     @property
     def silence_seconds(self) -> int:
         """A watch that has been silent for this long has hung."""
-        return self.watch_seconds + self.renew_seconds
+        return self.watch_seconds + max(self.renew_seconds, _LEAST_SLACK_SECONDS)
 
     @property
     def report_seconds(self) -> int:
