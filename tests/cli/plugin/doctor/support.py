@@ -32,9 +32,10 @@ class Doctor:
     async def findings(self, **how):
         return by_reason(await self.diagnosis(**how))
 
-    async def shows(self, reason):
+    async def shows(self, reason, objects=None):
         async def found():
-            return (await self.findings()).get(reason)
+            finding = (await self.findings()).get(reason)
+            return finding and objects in (None, finding.objects) and finding
 
         return await self.lab.wait_for(found, reason)
 

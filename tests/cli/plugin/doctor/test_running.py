@@ -65,7 +65,8 @@ async def test_a_new_release_is_led_to_health_and_each_failure_is_seen(lab, doct
 
     await doctor.shows("NotCalledYet")
     await doctor.fix("NoPodOptedIn", DEPLOYMENT="web", NAMESPACE="default")
-    assert (await doctor.shows("NoInlet")).objects == ["n3"]
+    # A round of queries that straddles a scrape can leave every node without an inlet for a time.
+    await doctor.shows("NoInlet", objects=["n3"])
     assert (await doctor.fix("UnmatchedSeries", BMC="10.9.0.3")).objects == ["10.9.0.3:623"]
     assert "no model yet: " in (await doctor.shows("TooLittleData")).message
     version = await store_bundle(lab.api, NAMESPACE, bundle(PLACES), datetime.now(UTC))
