@@ -48,16 +48,21 @@ def drain(draft: Draft, zone: int, pods: Sequence[RunningPod], most_moves: int) 
     That they are worth stopping, and that the reserve remains, is already decided.
     """
     state, failures = draft.fleet.zones[zone], 0
-    for on_node in _emptiable(state, pods, draft.rules):
-        if len(draft.moves) >= most_moves or failures >= MOST_FAILURES:
-            break
-        if state.draining[state.physics.indexes[on_node[0].node]]:
-            longer = _move_all(draft, on_node, lambda *_: True)
-            moved = len(longer.moves) - len(draft.moves)
-            if moved == len(on_node):
-                draft = longer
-            else:
-                failures += moved + 1
+    left = [
+        on_node
+        for on_node in _emptiable(state, pods, draft.rules)
+        if state.draining[state.physics.indexes[on_node[0].node]]
+    ]
+    while left and len(draft.moves) < most_moves and failures < MOST_FAILURES:
+        # A move that must wait ends the batch, so those that need not go first.
+        ready = (each for each in left if any(map(draft.can_batch, each)))
+        left.remove(on_node := next(ready, left[0]) if draft.is_batching else left[0])
+        longer = _move_all(draft, on_node, lambda *_: True)
+        moved = len(longer.moves) - len(draft.moves)
+        if moved == len(on_node):
+            draft = longer
+        else:
+            failures += moved + 1
     return draft
 
 

@@ -28,8 +28,10 @@ async def test_nodes_are_emptied_and_stopped_and_another_starts_for_one_that_nev
     async with open_machines(lab, [Machine(each.node, "redfish") for each in PLACES]) as machines:
         site = Site(lab, machines)
         await asyncio.gather(lab.start_extender(), lab.start_scheduler())
-        await lab.create(*(objects.deployment(name, 2) for name in ("web", "api", "db")))
-        assert len(set((await lab.wait_until_bound(6)).values())) == 6
+        # In turn, so that the first two nodes to drain hold replicas that may not move together.
+        for count, name in enumerate(("web", "api", "db"), 1):
+            await lab.create(objects.deployment(name, 2))
+            assert len(set((await lab.wait_until_bound(2 * count)).values())) == 2 * count
         spec = {
             "consolidate": True,
             "power": EAGER | {"mode": "Switch"},

@@ -108,3 +108,12 @@ def test_a_node_whose_jobs_still_run_loses_no_pod():
 
 def test_a_draining_node_is_emptied_though_it_once_took_a_moved_pod():
     assert moves({"a": on(2, **DRAINING), "b": on(1)}, resting_nodes={"a"}) == ["ab"]
+
+
+def test_a_pod_that_must_wait_does_not_keep_other_nodes_from_draining():
+    nodes = {"a": on(2, **DRAINING), "b": on(2, **DRAINING), "c": on(1)}
+
+    def admits(pod, batch):
+        return pod.node != "a"
+
+    assert moves(nodes, batch_size=5, admits=admits) == ["bc", "ac"]
