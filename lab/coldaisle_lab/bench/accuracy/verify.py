@@ -47,13 +47,14 @@ def simulated(
     lows, truths, highs = np.transpose(shares)
     holds, widths = (lows <= truths) & (truths <= highs), (highs - lows) / 2
     name = f"Change: {change}" + (f", {harder}" if harder else "")
-    beside = f"median ±{np.median(widths):.2%}, widest ±{widths.max():.2%}"
+    measure, narrow = f"{name}: hold the truth, within ±1.5%", np.mean(holds & (widths <= 0.015))
+    beside = (
+        f"{holds.mean():.0%} hold it; median ±{np.median(widths):.2%}, widest ±{widths.max():.2%}"
+    )
     if harder:
-        yield Row(f"{name}: hold the truth", f"{holds.mean():.0%}", beside=beside)
+        yield Row(measure, f"{narrow:.0%}", beside=beside)
     else:
-        narrow = np.mean(holds & (widths <= 0.015))
-        beside = f"{holds.mean():.0%} hold it; {beside}"
-        yield at_least(f"{name}: hold the truth, within ±1.5%", narrow, 0.9, "{:.0%}", beside)
+        yield at_least(measure, narrow, 0.9, "{:.0%}", beside)
     if change == "none":
         yield at_most(f"{name}: claims of a saving", np.mean(lows > 0), _MOST_CLAIMS, "{:.1%}")
 
