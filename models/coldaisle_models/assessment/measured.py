@@ -14,13 +14,10 @@ from coldaisle_models.hall.history import History
 from coldaisle_models.hall.readings import POSSIBLE
 from coldaisle_models.hall.throttling import processor_headroom_kelvin
 from coldaisle_models.support.arrays import Floats
-from coldaisle_models.support.errors import InputError
-from coldaisle_models.support.text import quoted
 
 _GLITCHES_LISTED = 20
 _LONGEST_STEP_HOURS = 3
 _BRIEF_SHARE = 0.01
-_SENSOR_ERROR_KELVIN = 3.0
 
 
 def without_frozen_rows(
@@ -140,12 +137,6 @@ def usual_supply(
     if "supply_celsius" in history.columns:
         return float(np.nanmean(history.columns["supply_celsius"] + change_kelvin)), "measured"
     if given_celsius is not None:
-        usual = np.median([each.median_celsius for each in inlets]) if inlets else math.inf
-        if given_celsius > usual + change_kelvin.max(initial=0.0) + _SENSOR_ERROR_KELVIN:
-            raise InputError(
-                f"--supply: {given_celsius:g} °C cannot be the air that reaches inlets of "
-                f"{usual:.1f} °C in zone {quoted(history.locations[0].zone)}. Is it the return air?"
-            )
         return given_celsius, "given"
     if inlets:
         coolest = min(inlets, key=lambda inlet: inlet.median_celsius).node

@@ -9,7 +9,6 @@ from coldaisle_models.assessment.zone import assess_zone
 from coldaisle_models.hall.history import History
 from coldaisle_models.hall.topology import Location
 from coldaisle_models.policy.zone import ZonePolicy
-from coldaisle_models.support.errors import InputError
 
 NODES = 20
 LOCATIONS = tuple(Location(node=f"n{number:02}", cpus=32) for number in range(NODES))
@@ -98,9 +97,8 @@ def test_inlets_that_never_move_show_no_gain():
     assert assessed(inlet_celsius=23).placement_verdict == "nothing-to-gain"
 
 
-def test_supply_air_that_is_warmer_than_the_inlets_is_refused():
-    with pytest.raises(InputError, match="return air"):
-        assessed(Assumptions(supply_celsius=30), inlet_celsius=23)
+def test_a_given_supply_holds_though_the_inlets_sensors_read_colder():
+    assert assessed(Assumptions(supply_celsius=18), inlet_celsius=13).supply_celsius == 18
 
 
 def test_work_beside_gpus_is_not_promised_to_move_to_efficient_nodes():
