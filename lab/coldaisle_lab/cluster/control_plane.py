@@ -61,6 +61,7 @@ class ControlPlane:
         os.environ["no_proxy"] = bypassed if bypassed == "*" else f"{bypassed},{LOOPBACK}"
         self.etcd_url = await self._start_etcd()
         await self._start_api_server(self.etcd_url)
+        self._watched_pid = self.api_server.pid
         self.controller_manager = self.workspace.start(
             "kube-controller-manager",
             [
@@ -96,24 +97,29 @@ class ControlPlane:
 
     async def delete_workloads(self, api: Api) -> None:
         async def gone() -> bool:
-            for path in _WORKLOADS:
-                # In batches, so that a slow machine still answers each request in time.
-                await api.delete(
-                    path, gracePeriodSeconds=0, propagationPolicy="Background", limit=_DELETE_BATCH
-                )
+            await _delete_a_batch(api)
             return not any([(await api.get(path, limit=1))["items"] for path in _WORKLOADS])
 
         await self.workspace.wait_for(gone, "the workloads to go", LONG_WAIT_SECONDS)
 
     async def reset(self) -> None:
         """Empty the cluster, and bring back whatever a fault has taken down."""
-        if stopped := [each for each in self.workspace.processes if not each.running]:
+        controllers = self.controller_manager
+        if not self.api_server.running or self.api_server.pid != self._watched_pid:
+            # Until their watches are back, they would make pods for owners that are gone.
+            controllers.kill()
+        servers = (each for each in self.workspace.processes if each is not controllers)
+        if stopped := [each for each in servers if not each.running]:
             for process in stopped:
                 process.start()
             await self.workspace.wait_until_ok(f"{self.url}/readyz")
         async with connect(self.kubeconfig) as api:
             for path in _RESOURCES:  # A CRD may have been made again a moment ago.
                 await self._wait_until_served(api, path)
+            if not controllers.running:
+                await _delete_a_batch(api)
+                controllers.start()
+                self._watched_pid = self.api_server.pid
             await self.delete_workloads(api)
             for kind in (CoolingUnit, NodePower):
                 for item in await api.items(kind.path()):
@@ -180,3 +186,11 @@ class ControlPlane:
             return False
 
         await self.workspace.wait_for(served, path)
+
+
+async def _delete_a_batch(api: Api) -> None:
+    """Of each kind of workload, so that a slow machine still answers each request in time."""
+    for path in _WORKLOADS:
+        await api.delete(
+            path, gracePeriodSeconds=0, propagationPolicy="Background", limit=_DELETE_BATCH
+        )
