@@ -10,10 +10,9 @@ may switch nodes has the power hold as a plain object, which is deleted first. A
 any object with a hook's name for one that has left the chart, and would prune it at once.
 """
 
-from http import HTTPStatus
 from typing import NamedTuple
 
-from coldaisle_cluster.api.client import OPERATOR_MANAGER, Api, ApiError, Json
+from coldaisle_cluster.api.client import OPERATOR_MANAGER, Api, Json, unless_absent
 from coldaisle_cluster.api.config_maps import config_map_path
 from coldaisle_cluster.resources.cooling_unit import RESTORE_FINALIZER
 from coldaisle_cluster.resources.node_power import START_FINALIZER
@@ -51,12 +50,8 @@ class HelmHold(NamedTuple):
 
     async def _metadata(self, api: Api, namespace: str) -> Json:
         """Empty if there is no hold."""
-        try:
-            metadata: Json = (await api.get(config_map_path(namespace, self.name)))["metadata"]
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
-            return {}
+        item = await unless_absent(api.get(config_map_path(namespace, self.name)))
+        metadata: Json = item["metadata"] if item else {}
         return metadata
 
 
