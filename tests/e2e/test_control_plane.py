@@ -27,6 +27,20 @@ async def test_a_deployment_runs_and_a_deleted_pod_is_replaced(lab):
     assert read_annotations(await lab.api.get(f"{NODES}/n1")).location == NODE
 
 
+async def test_controllers_that_lag_replace_nothing_that_the_lab_deletes(lab):
+    await lab.create(*(deployment(f"web-{n}", 1) for n in range(20)))
+    await lab.wait_for(lambda: len(lab.kubelets.pods) == 20, "a pod of each")
+    version = (await lab.api.get(PODS))["metadata"]["resourceVersion"]
+
+    # They would hear of all the deletions at once, and so in any order.
+    with lab.plane.controller_manager.frozen():
+        await lab.delete_workloads()
+
+    await lab.create(deployment("next", 1))
+    made = (e["object"] async for e in lab.api.events(PODS, version) if e["type"] == "ADDED")
+    assert (await anext(made))["metadata"]["labels"]["app"] == "next"
+
+
 async def test_a_reading_replaces_the_one_before_it_whole(lab):
     await lab.write_telemetry({"n1": Reading(1000, inlet_celsius=20, power_watts=300)})
     await lab.write_telemetry({"n1": Reading(2000, inlet_celsius=21)})

@@ -4,6 +4,7 @@ import asyncio
 import os
 import secrets
 import urllib.request
+from collections.abc import Sequence
 from contextlib import suppress
 from pathlib import Path
 
@@ -24,14 +25,13 @@ _CONTROLLERS = (
 )
 _DELETE_BATCH = 200
 _APPS = f"/apis/apps/v1/namespaces/{WORKLOAD_NAMESPACE}"
-# Owners come before what they own, or their controllers would make it again.
-_WORKLOADS = (
+_OWNERS = (
     DEPLOYMENTS,
     *(f"{_APPS}/{kind}" for kind in ("replicasets", "statefulsets", "daemonsets")),
     f"/apis/batch/v1/namespaces/{WORKLOAD_NAMESPACE}/jobs",
-    f"/apis/policy/v1/namespaces/{WORKLOAD_NAMESPACE}/poddisruptionbudgets",
-    PODS,
 )
+_BUDGETS = f"/apis/policy/v1/namespaces/{WORKLOAD_NAMESPACE}/poddisruptionbudgets"
+_WORKLOADS = (*_OWNERS, _BUDGETS, PODS)
 _RESOURCES = [kind.path() for kind in RESOURCES]
 _POLICY_BINDINGS = "/apis/admissionregistration.k8s.io/v1/validatingadmissionpolicybindings"
 _EVERYTHING_ELSE = (
@@ -96,11 +96,10 @@ class ControlPlane:
         )
 
     async def delete_workloads(self, api: Api) -> None:
-        async def gone() -> bool:
-            await _delete_a_batch(api)
-            return not any([(await api.get(path, limit=1))["items"] for path in _WORKLOADS])
-
-        await self.workspace.wait_for(gone, "the workloads to go", LONG_WAIT_SECONDS)
+        """For good: a controller that hears of a pod's end before its owner's would replace it."""
+        if self.controller_manager.running and await _has_any(api, _OWNERS):
+            await self._restart_controllers_without_owners(api)
+        await self._delete_all(api, _WORKLOADS)
 
     async def reset(self) -> None:
         """Empty the cluster, and bring back whatever a fault has taken down."""
@@ -117,9 +116,7 @@ class ControlPlane:
             for path in _RESOURCES:  # A CRD may have been made again a moment ago.
                 await self._wait_until_served(api, path)
             if not controllers.running:
-                await _delete_a_batch(api)
-                controllers.start()
-                self._watched_pid = self.api_server.pid
+                await self._restart_controllers_without_owners(api)
             await self.delete_workloads(api)
             for kind in (CoolingUnit, NodePower):
                 for item in await api.items(kind.path()):
@@ -130,6 +127,25 @@ class ControlPlane:
             await asyncio.gather(*map(api.delete, _EVERYTHING_ELSE))
             # It is an attached release's, and would stop a second scheduler from reporting on pods.
             await api.delete(_POLICY_BINDINGS, fieldSelector=f"metadata.name={RELEASE}-nominate")
+
+    async def _restart_controllers_without_owners(self, api: Api) -> None:
+        """The pods go afterwards, as only the controllers take a Job's finalizer off them."""
+        self.controller_manager.kill()
+        await self._delete_all(api, _OWNERS)
+        self.controller_manager.start()
+        self._watched_pid = self.api_server.pid
+
+    async def _delete_all(self, api: Api, paths: Sequence[str]) -> None:
+        """In batches, so that a slow machine still answers each request in time."""
+
+        async def gone() -> bool:
+            for path in paths:
+                await api.delete(
+                    path, gracePeriodSeconds=0, propagationPolicy="Background", limit=_DELETE_BATCH
+                )
+            return not await _has_any(api, paths)
+
+        await self.workspace.wait_for(gone, "the workloads to go", LONG_WAIT_SECONDS)
 
     async def _start_etcd(self) -> str:
         url, peer_url = (f"http://{LOOPBACK}:{self.workspace.free_port()}" for _ in range(2))
@@ -188,9 +204,5 @@ class ControlPlane:
         await self.workspace.wait_for(served, path)
 
 
-async def _delete_a_batch(api: Api) -> None:
-    """Of each kind of workload, so that a slow machine still answers each request in time."""
-    for path in _WORKLOADS:
-        await api.delete(
-            path, gracePeriodSeconds=0, propagationPolicy="Background", limit=_DELETE_BATCH
-        )
+async def _has_any(api: Api, paths: Sequence[str]) -> bool:
+    return any([(await api.get(path, limit=1))["items"] for path in paths])
