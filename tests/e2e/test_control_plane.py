@@ -2,6 +2,7 @@
 
 import time
 from collections import Counter
+from contextlib import aclosing
 
 from coldaisle_cluster.objects.annotations import read_annotations
 from coldaisle_cluster.resources import NodeTelemetry
@@ -37,8 +38,9 @@ async def test_controllers_that_lag_replace_nothing_that_the_lab_deletes(lab):
         await lab.delete_workloads()
 
     await lab.create(deployment("next", 1))
-    made = (e["object"] async for e in lab.api.events(PODS, version) if e["type"] == "ADDED")
-    assert (await anext(made))["metadata"]["labels"]["app"] == "next"
+    async with aclosing(lab.api.events(PODS, version)) as events:
+        made = await anext(each["object"] async for each in events if each["type"] == "ADDED")
+    assert made["metadata"]["labels"]["app"] == "next"
 
 
 async def test_a_reading_replaces_the_one_before_it_whole(lab):

@@ -8,7 +8,7 @@ from collections.abc import Collection
 from datetime import datetime
 from http import HTTPStatus
 
-from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.api.client import Api, ApiError, unless_absent
 from coldaisle_cluster.api.config_maps import config_map_path
 from coldaisle_cluster.bundles.trial import try_archive
 from coldaisle_cluster.resources import ModelVersion
@@ -69,12 +69,8 @@ async def _fetch_archive(api: Api, version: ModelVersion) -> bytes:
         raise BundleError("no ConfigMap can have the names that it gives")
     archive = bytearray()
     for name in version.config_maps:
-        try:
-            chunk = await api.get(config_map_path(version.namespace, name))
-        except ApiError as error:
-            if error.status == HTTPStatus.NOT_FOUND:
-                raise BundleError(f"the ConfigMap {name} is missing") from None
-            raise
+        if not (chunk := await unless_absent(api.get(config_map_path(version.namespace, name)))):
+            raise BundleError(f"the ConfigMap {name} is missing")
         archive += base64.b64decode(chunk.get("binaryData", {}).get(_KEY, ""))
         check_size(len(archive))
     if hashlib.sha256(archive).hexdigest() != version.sha256:

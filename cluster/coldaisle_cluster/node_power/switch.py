@@ -6,9 +6,8 @@ work on one node at once, and either can end at any point.
 
 import math
 from collections.abc import Awaitable, Callable, Iterable
-from http import HTTPStatus
 
-from coldaisle_cluster.api.client import Api, ApiError, Json
+from coldaisle_cluster.api.client import Api, Json, unless_absent
 from coldaisle_cluster.api.timing import BMC_TIMEOUT_SECONDS
 from coldaisle_cluster.node_power import steps
 from coldaisle_cluster.node_power.bmc.drivers import open_bmc
@@ -178,19 +177,11 @@ class Switch:
         return NodePower.model_validate(item)
 
     async def _power(self, name: str) -> NodePower | None:
-        item = await self._find(NodePower.path(name))
+        item = await unless_absent(self._api.get(NodePower.path(name)))
         return NodePower.model_validate(item) if item else None
 
     async def node(self, name: str) -> Json | None:
-        return await self._find(f"{_NODES}/{name}")
-
-    async def _find(self, path: str) -> Json | None:
-        try:
-            return await self._api.get(path)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
-            return None
+        return await unless_absent(self._api.get(f"{_NODES}/{name}"))
 
 
 def daemon_revisions(pods: Iterable[PodInfo]) -> tuple[str, ...]:

@@ -1,10 +1,9 @@
 """What the operator finds in Prometheus, kept in a ConfigMap for people and for tools."""
 
-from http import HTTPStatus
 from typing import Literal
 
-from coldaisle_cluster.api.client import Api, ApiError
-from coldaisle_cluster.api.config_maps import config_map_path, write_config_map
+from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.config_maps import read_config_map, write_config_map
 from coldaisle_models.support.schema import Schema
 
 CONFIG_MAP = "coldaisle-sources"
@@ -53,10 +52,5 @@ async def write_report(api: Api, namespace: str, report: SourceReport) -> None:
 
 async def read_report(api: Api, namespace: str) -> SourceReport | None:
     """None if the operator has never read a Prometheus."""
-    try:
-        config_map = await api.get(config_map_path(namespace, CONFIG_MAP))
-        return SourceReport.model_validate_json(config_map["data"][_KEY])
-    except ApiError as error:
-        if error.status == HTTPStatus.NOT_FOUND:
-            return None
-        raise
+    data = await read_config_map(api, namespace, CONFIG_MAP)
+    return None if data is None else SourceReport.model_validate_json(data[_KEY])

@@ -5,13 +5,12 @@ quiet day's load for its peak.
 """
 
 import logging
-from http import HTTPStatus
 from typing import Literal
 
 from pydantic import Field, ValidationError
 
-from coldaisle_cluster.api.client import Api, ApiError
-from coldaisle_cluster.api.config_maps import config_map_path, write_config_map
+from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.config_maps import read_config_map, write_config_map
 from coldaisle_models.advice.records import Advice, Memory, Peak
 from coldaisle_models.support.schema import Schema
 
@@ -67,13 +66,9 @@ class Archive:
         )
 
     async def load(self, api: Api, namespace: str) -> None:
+        data = await read_config_map(api, namespace, CONFIG_MAP) or {}
         try:
-            config_map = await api.get(config_map_path(namespace, CONFIG_MAP))
-            text = config_map.get("data", {}).get(_KEY, "{}")
-            self._stored = _Contents.model_validate_json(text).zones
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
+            self._stored = _Contents.model_validate_json(data.get(_KEY, "{}")).zones
         except ValidationError:
             logger.warning("ConfigMap %s cannot be read, and will be replaced", CONFIG_MAP)
         self._zones, self.is_loaded = dict(self._stored), True

@@ -86,11 +86,14 @@ class UnitController:
             self._store.put_zone_air(zone, {})
             self._store.put_unit_air(zone, _SOURCE, {})
         self._fed_zones = set(zones)
+        by_place = grouped(self._links.values(), attrgetter("place"))
         for zone, links in zones.items():
             # A unit that has moved to this zone may still be in its old one's round.
             is_free = zone not in self._rounds and not any(link.is_busy for link in links)
             if is_free and time.monotonic() >= self._due_at.get(zone, -math.inf):
                 self._due_at[zone] = time.monotonic() + self._interval_seconds(links)
+                for link in links:
+                    link.is_busy, link.twin = True, _twin_of(link, by_place[link.place])
                 self._rounds[zone] = asyncio.create_task(self._round(zone, links))
 
     async def end_rounds(self) -> None:
@@ -119,29 +122,12 @@ class UnitController:
         if all(link.name != name for link in self._present()):
             self._metrics.writes.remove_by_labels({"unit": name})
 
-    def _twin_of(self, link: Link) -> str | None:
-        """The second CoolingUnit of one set point, as after a renaming, must wait for the first.
-
-        Else it would take the first one's raise for the set point to restore.
-        """
-
-        def seniority(each: Link) -> tuple[bool, bool, str]:
-            memory = each.unit.memory
-            return not memory.owes_restore, memory.first_celsius is None, each.name
-
-        same = (each for each in self._links.values() if each.place == link.place)
-        rivals = (each for each in same if each.is_in_control_mode or each.unit.memory.owes_restore)
-        first = min(rivals, key=seniority, default=link)
-        return None if first is link else first.name
-
     def _interval_seconds(self, links: list[Link]) -> float:
         timeouts = (link.unit.watchdog_seconds or math.inf for link in links)
         usual = self._operator.settings.units.unit_interval_seconds
         return min(usual, min(timeouts) / _FEEDS_PER_TIMEOUT)
 
     async def _round(self, name: str, links: list[Link]) -> None:
-        for link in links:
-            link.is_busy, link.twin = True, self._twin_of(link)
         await asyncio.gather(*(link.read() for link in links))
         self._store.put_zone_air(name, zone_air([link.status for link in links]))
         supplies = {link.name: c for link in links if (c := delivered_celsius(link.status))}
@@ -154,6 +140,21 @@ class UnitController:
         await asyncio.gather(*(link.carry_out(commands[link.unit.name]) for link in links))
         for link in links:
             link.is_busy = False
+
+
+def _twin_of(link: Link, same_place: list[Link]) -> str | None:
+    """The second CoolingUnit of one set point, as after a renaming, must wait for the first.
+
+    Else it would take the first one's raise for the set point to restore.
+    """
+
+    def seniority(each: Link) -> tuple[bool, bool, str]:
+        memory = each.unit.memory
+        return not memory.owes_restore, memory.first_celsius is None, each.name
+
+    rivals = (e for e in same_place if e.is_in_control_mode or e.unit.memory.owes_restore)
+    first = min(rivals, key=seniority, default=link)
+    return None if first is link else first.name
 
 
 async def _let_go(link: Link) -> None:

@@ -4,10 +4,9 @@ import logging
 import zlib
 from base64 import b64decode, b64encode
 from collections.abc import Mapping
-from http import HTTPStatus
 
-from coldaisle_cluster.api.client import Api, ApiError
-from coldaisle_cluster.api.config_maps import config_map_path, write_config_map
+from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.config_maps import read_config_map, write_config_map
 from coldaisle_models.node_power.memory import Memory
 
 logger = logging.getLogger(__name__)
@@ -19,12 +18,7 @@ _MAX_CHARACTERS = 900_000
 
 async def load_memories(api: Api, namespace: str) -> dict[str, Memory]:
     """A zone whose memory cannot be read starts anew, and so keeps the fixed reserve."""
-    try:
-        stored = (await api.get(config_map_path(namespace, CONFIG_MAP))).get("data") or {}
-    except ApiError as error:
-        if error.status != HTTPStatus.NOT_FOUND:
-            raise
-        return {}
+    stored = await read_config_map(api, namespace, CONFIG_MAP) or {}
     memories = {}
     for zone, text in stored.items():
         try:

@@ -6,12 +6,11 @@ turn: the new account is created under one before the old one is deleted from th
 
 import hashlib
 import logging
-from http import HTTPStatus
 
 from pydantic import ValidationError
 
-from coldaisle_cluster.api.client import Api, ApiError
-from coldaisle_cluster.api.config_maps import config_map_path
+from coldaisle_cluster.api.client import Api
+from coldaisle_cluster.api.config_maps import config_map_path, read_config_map
 from coldaisle_cluster.resources.base import GROUP
 from coldaisle_operator.savings.job import Account
 
@@ -47,15 +46,12 @@ class Accounts:
 
     async def _read(self, zone: str, slot: int) -> Account | None:
         name = _name(zone, slot)
+        data = await read_config_map(self._api, self._namespace, name)
         try:
-            item = await self._api.get(config_map_path(self._namespace, name))
-            return Account.model_validate_json(item.get("data", {}).get(_KEY, ""))
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
+            return None if data is None else Account.model_validate_json(data.get(_KEY, ""))
         except ValidationError:
             logger.warning("ConfigMap %s cannot be read, and will be replaced", name)
-        return None
+            return None
 
     async def _delete(self, zone: str, slot: int) -> None:
         selector = f"metadata.name={_name(zone, slot)}"

@@ -8,7 +8,7 @@ from http import HTTPStatus
 
 from pydantic import ValidationError
 
-from coldaisle_cluster.api.client import ApiError, OutageError
+from coldaisle_cluster.api.client import ApiError, OutageError, unless_absent
 from coldaisle_cluster.bundles.store import delete_bundles, fetch_bundle, store_bundle
 from coldaisle_cluster.bundles.trial import try_archive
 from coldaisle_cluster.resources import (
@@ -225,11 +225,8 @@ class Trainer:
         return ThermalModel.model_validate(await self._api.get(ThermalModel.path(zone)))
 
     async def _get_or_create(self, zone: str) -> ThermalModel:
-        try:
-            return await self._get(zone)
-        except ApiError as error:
-            if error.status != HTTPStatus.NOT_FOUND:
-                raise
+        if model := await unless_absent(self._get(zone)):
+            return model
         new = ThermalModel(metadata=Metadata(name=zone)).to_object()
         return ThermalModel.model_validate(await self._api.create(ThermalModel.path(), new))
 

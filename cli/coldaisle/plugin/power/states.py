@@ -1,13 +1,11 @@
 """Each node's power state, and each zone's plan."""
 
-from http import HTTPStatus
-
 from pydantic import AwareDatetime
 from rich.console import Group, RenderableType
 from rich.table import Table
 
 from coldaisle.plugin.report import Report
-from coldaisle_cluster.api.client import Api, ApiError
+from coldaisle_cluster.api.client import Api, unless_absent
 from coldaisle_cluster.node_power.steps import has_failed
 from coldaisle_cluster.objects.annotations import read_annotations
 from coldaisle_cluster.resources import CoolingZone, NodePower
@@ -48,12 +46,8 @@ class PowerStates(Report):
 
 
 async def list_powers(api: Api) -> dict[str, NodePower]:
-    try:
-        items = await api.items(NodePower.path())
-    except ApiError as error:
-        if error.status != HTTPStatus.NOT_FOUND:
-            raise
-        raise InputError("the cluster has no NodePower resource: apply the chart's CRDs") from None
+    if (items := await unless_absent(api.items(NodePower.path()))) is None:
+        raise InputError("the cluster has no NodePower resource: apply the chart's CRDs")
     return {item["metadata"]["name"]: NodePower.model_validate(item) for item in items}
 
 
