@@ -1,6 +1,7 @@
 """Each driver against its protocol's server on loopback."""
 
 import asyncio
+import errno
 import os
 import random
 import shutil
@@ -129,6 +130,19 @@ async def test_a_request_to_a_silent_unit_can_be_cancelled(connect, protocol):
 
     with pytest.raises(TimeoutError):
         await asyncio.wait_for(client.read(), 0.3)
+
+
+@pytest.mark.parametrize("protocol", ["bacnet", "snmp v2c"])
+async def test_a_lack_of_sockets_is_the_units_problem_and_passes(connect, monkeypatch, protocol):
+    def refuse(*_):
+        raise OSError(errno.EMFILE, "Too many open files")
+
+    client = await connect(EMULATORS[protocol](SimulatedUnit()))
+    with monkeypatch.context() as patch:
+        patch.setattr("socket.socket", refuse)
+        assert "Too many open files" in (await client.read()).problems["set_point"]
+
+    assert (await client.read()).values["set_point"] == pytest.approx(18)
 
 
 @pytest.mark.parametrize(
