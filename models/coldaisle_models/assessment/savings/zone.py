@@ -35,10 +35,9 @@ class Air(NamedTuple):
     gain: PlacementGain | None
     with_placement_kelvin: float | None
 
-    @property
-    def allowed_kelvin(self) -> float:
+    def allowed(self, kelvin: float) -> float:
         """Less than a day may have missed the hottest hour, so it allows no raise."""
-        return self.headroom_kelvin if self.has_whole_day else min(self.headroom_kelvin, 0.0)
+        return kelvin if self.has_whole_day else min(kelvin, 0.0)
 
     @property
     def surely_placed_kelvin(self) -> float | None:
@@ -49,7 +48,8 @@ class Air(NamedTuple):
         """None where today's air is a guess. The coolest inlet is warmer than the real air, so a
         set point that was worked out from it would overshoot the limit."""
         is_known = self.supply_source != "coolest-inlet"
-        return facility.best_supply_celsius(self.allowed_kelvin) if is_known else None
+        kelvin = self.allowed(self.headroom_kelvin)
+        return facility.best_supply_celsius(kelvin) if is_known else None
 
 
 def energy_and_levers(
@@ -82,7 +82,8 @@ def energy_and_levers(
     if air:
         best = air.best_supply_celsius(facility)
         years["at_best"] = facility.year(best) if best else None
-        years["with_headroom"] = facility.year(facility.reachable_celsius(air.headroom_kelvin))
+        warmest = facility.reachable_celsius(air.allowed(air.headroom_kelvin))
+        years["with_headroom"] = facility.year(warmest)
         years["with_placement"] = _with_placement(facility, air, efficient or NO_SHARE)
         if air.has_whole_day:
             basis = _OF_SUPPLY[air.supply_source]
@@ -97,4 +98,6 @@ def _with_placement(facility: Facility, air: Air, efficient: Share) -> Year | No
     kelvin = air.surely_placed_kelvin
     if kelvin is None and efficient.likeliest > 0 and air.with_placement_kelvin is not None:
         kelvin = min(air.headroom_kelvin, air.with_placement_kelvin)
-    return None if kelvin is None else facility.year(facility.chosen_celsius(kelvin), efficient)
+    if kelvin is None:
+        return None
+    return facility.year(facility.chosen_celsius(air.allowed(kelvin)), efficient)
