@@ -9,6 +9,7 @@ from prometheus_client.parser import text_string_to_metric_families
 from coldaisle_cluster.bundles.store import store_bundle
 from coldaisle_cluster.resources import ThermalModel, ThermalModelStatus
 from coldaisle_lab.cluster.chart import NAMESPACE
+from coldaisle_lab.errors import LabError
 from coldaisle_operator.training.schedule import inputs_of
 from tests.builders import bundle
 
@@ -23,10 +24,17 @@ async def metric(component, name, **labels):
 
 
 async def wait_for_metric(lab, component, name, value, **labels):
-    async def reached():
-        return await metric(component, name, **labels) == value
+    seen = set()
 
-    await lab.wait_for(reached, f"{name}{labels} to be {value}")
+    async def reached():
+        seen.add(now := await metric(component, name, **labels))
+        return now == value
+
+    try:
+        await lab.wait_for(reached, f"{name}{labels} to be {value}")
+    except LabError as error:
+        error.add_note(f"It had the values {seen}.")
+        raise
 
 
 async def wait_for_object(lab, kind, name, holds=lambda _: True):

@@ -17,7 +17,8 @@ from coldaisle_lab.cluster.processes.containers import Containers
 from coldaisle_lab.errors import LabError
 from coldaisle_models.files.model_dir import write_model_dir
 from tests.builders import bundle, locations
-from tests.e2e.test_extender import node_of, read, start, wait_for_metric
+from tests.e2e.operator_support import wait_for_metric
+from tests.e2e.test_extender import node_of, read, start
 
 LABEL = "coldaisle.dev/scheduling"
 
@@ -41,7 +42,7 @@ async def test_shadow_mode_tells_what_it_would_have_chosen_and_changes_nothing(l
 
     messages = await lab.wait_for(events, "an Event for each pod")
     assert "W, and that node is too hot. Coldaisle would have chosen b, at" in messages["stock"]
-    await wait_for_metric(lab, extender, 'coldaisle_shadow_pods_total{outcome="refused_node"} 2.0')
+    await wait_for_metric(lab, extender, "coldaisle_shadow_pods_total", 2, outcome="refused_node")
 
     evict = {"verb": "create", "resource": "pods", "subresource": "eviction"}
     async with connect(await lab.kubeconfig_of("operator")) as api:
@@ -143,7 +144,7 @@ async def test_a_new_revision_is_placed_by_what_the_old_one_used(lab, tmp_path):
     extender = await lab.start_extender(f"--model={tmp_path / 'model'}")
     await Containers(lab.kubelets, truth).export(await lab.start_prometheus())
     await lab.start_operator("--usage-interval-seconds=0.1")
-    await wait_for_metric(lab, extender, "coldaisle_extender_learned_workloads 1.0")
+    await wait_for_metric(lab, extender, "coldaisle_extender_learned_workloads", 1)
 
     stored = await lab.api.get(f"/api/v1/namespaces/{NAMESPACE}/configmaps/{CONFIG_MAP}")
     use = UsageTable.model_validate_json(stored["data"]["usage.json"]).workloads
@@ -154,7 +155,7 @@ async def test_a_new_revision_is_placed_by_what_the_old_one_used(lab, tmp_path):
     await read(lab, a=20, b=20)
     with lab.kubelets.paused():
         await lab.create(objects.pod("resident", 5, nodeName="a"))
-        await wait_for_metric(lab, extender, "coldaisle_extender_ledger_entries 2.0")
+        await wait_for_metric(lab, extender, "coldaisle_extender_ledger_entries", 2)
         await lab.create(revision("new"))
         bindings = await lab.wait_until_bound(2)
     assert sorted(bindings.values()) == ["a", "b"]

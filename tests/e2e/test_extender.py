@@ -18,6 +18,7 @@ from coldaisle_models.files.model_dir import write_model_dir
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.policy.zone import ZonePolicy
 from tests.builders import bundle, locations
+from tests.e2e.operator_support import metric, wait_for_metric
 
 PLACES = locations("abcd")
 
@@ -43,12 +44,9 @@ async def publish(lab, *bundles):
     return [each.version for each in versions]
 
 
-async def wait_for_metric(lab, extender, text):
-    async def is_there():
-        async with aiohttp.request("GET", f"{extender.health_url}/metrics") as reply:
-            return text in await reply.text()
-
-    await lab.wait_for(is_there, text)
+async def wait_for_model(lab, extender, version):
+    name = "coldaisle_extender_model_info"
+    await wait_for_metric(lab, extender, name, 1, zone="default", version=version)
 
 
 async def node_of(lab, pod):
@@ -75,17 +73,18 @@ async def test_models_change_without_a_restart_and_a_bad_one_leaves_the_last_goo
     assert await node_of(hall, objects.pod("by-inlet", 0.1)) == "d"
 
     (first,) = await publish(hall, favouring("b"))
-    await wait_for_metric(hall, extender, first)
+    await wait_for_model(hall, extender, first)
     assert await node_of(hall, objects.pod("by-first")) == "b"
 
     second, _ = await publish(hall, favouring("c"), favouring("b"))
-    await wait_for_metric(hall, extender, second)
+    await wait_for_model(hall, extender, second)
     assert await node_of(hall, objects.pod("by-second")) == "c"
 
     good = favouring("a")
     truncated = replace(good, graphs={**good.graphs, "inlet": good.graphs["inlet"][:60]})
     await publish(hall, truncated, favouring("c"), favouring("b"))
-    await wait_for_metric(hall, extender, 'model_load_failures_total{zone="default"} 1')
+    failures = "coldaisle_extender_model_load_failures_total"
+    await hall.wait_for(lambda: metric(extender, failures, zone="default"), "a load to fail")
     assert await node_of(hall, objects.pod("by-last-good")) == "c"
 
     await extender.process.stop()
@@ -93,7 +92,7 @@ async def test_models_change_without_a_restart_and_a_bad_one_leaves_the_last_goo
     assert await node_of(hall, objects.pod("after-restart")) == "c"
 
     await hall.api.patch(ThermalModel.path("default"), {"spec": {"pinnedVersion": first}})
-    await wait_for_metric(hall, extender, first)
+    await wait_for_model(hall, extender, first)
     assert await node_of(hall, objects.pod("by-pinned")) == "b"
 
 
