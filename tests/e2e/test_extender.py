@@ -101,11 +101,13 @@ async def test_a_burst_fills_the_best_nodes_to_the_ceiling_counting_other_schedu
 ):
     write_model_dir(tmp_path / "m", [bundle(PLACES, busy_watts={"a": 100, "b": 200, "c": 300})])
     await hall.create(objects.pod("foreign", 4, objects.STOCK, nodeName="a"))
-    await start(hall, f"--model={tmp_path / 'm'}")
+    extender = await start(hall, f"--model={tmp_path / 'm'}")
     await hall.create(*(objects.pod(f"p{n}", 0.5) for n in range(32)))
     assert Counter((await hall.wait_until_bound(33)).values()) == {"a": 11, "b": 18, "c": 4}
 
+    await hall.wait_for(lambda: sum(hall.kubelets.busy_cores().values()) == 20, "every pod to run")
     await hall.delete_workloads()
+    await wait_for_metric(hall, extender, "coldaisle_extender_ledger_entries", 2 * 33)
     assert await node_of(hall, objects.pod("after-they-left", 8)) == "a"
 
 

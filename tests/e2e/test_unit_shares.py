@@ -3,6 +3,7 @@
 import asyncio
 import time
 from contextlib import AsyncExitStack
+from uuid import uuid4
 
 import numpy as np
 import pytest
@@ -17,6 +18,7 @@ from coldaisle_models.hall.readings import Reading
 from coldaisle_operator.telemetry.history_store import HistoryStore
 from tests.e2e.cooling_support import QUICK, cooled_zones, unit_object
 from tests.e2e.operator_support import has_reason, wait_for_object
+from tests.e2e.test_extender import node_of
 from tests.mixed_rooms import ROOM, mixed_history
 
 SHARES = np.array([[0.9, 0.1], [0.9, 0.1], [0.1, 0.9]])
@@ -74,11 +76,20 @@ async def test_pods_leave_and_avoid_the_inlets_of_a_unit_that_has_failed(lab):
         await lab.create(objects.deployment("web", 2))
         assert set((await lab.wait_until_bound(2)).values()) == {"hall-a", "hall-b"}
         await lab.api.patch(spared, {"spec": {"unschedulable": False}})
+        # So that the node is not simply the emptiest.
+        await lab.create(objects.pod("resident", 1.2, nodeName="hall-c"))
         await lab.start_operator(*QUICK, "--train-retry-seconds=3600")
         await hall.zone_where(lambda z: z.status.advice_memory and z.status.advice_memory.units)
 
+        async def is_preferred():
+            node = await node_of(lab, objects.pod(name := f"probe-{uuid4()}", 0.1))
+            await lab.api.delete(f"{objects.PODS}/{name}", gracePeriodSeconds=0)
+            return node == "hall-c"
+
+        assert not await is_preferred()
         failing.unit.has_failed = True
         await hall.zone_where(lambda z: z.status.failed_units == ("hall-0",))
+        await lab.wait_for(is_preferred, "the extender to hear of the failure")
         await hall.change(rebalancing={"mode": "Evict"})
 
         def has_landed(zone):
@@ -87,7 +98,7 @@ async def test_pods_leave_and_avoid_the_inlets_of_a_unit_that_has_failed(lab):
 
         (move,) = (await hall.zone_where(has_landed)).status.rebalancing.last_batch.moves
         assert move.landed_on == "hall-c"
-        await lab.create(*(objects.pod(f"new-{number}", 0.2) for number in range(3)))
-        bound = await lab.wait_until_bound(5)
+        await lab.create(*(objects.pod(f"new-{number}", 0.1) for number in range(3)))
+        bound = await lab.wait_until_bound(6)
         assert {node for pod, node in bound.items() if pod.startswith("new")} == {"hall-c"}
         assert hall.hottest < 27, "no limit but the failure bars a node"

@@ -125,21 +125,23 @@ class Site:
     async def until(self, promql):
         return await self.lab.wait_for(lambda: self.prometheus.query(promql), promql)
 
-    async def firing(self):
-        alerts = await self.prometheus.query('ALERTS{alertstate="firing"}')
-        return {(each["metric"]["alertname"], each["metric"].get("zone")) for each in alerts}
-
     async def told(self, alert):
-        async with aiohttp.request("GET", f"{self.prometheus.url}/api/v1/alerts") as reply:
-            alerts = (await reply.json())["data"]["alerts"]
-        (found,) = (each for each in alerts if each["labels"]["alertname"] == alert)
-        return found["annotations"]["description"]
+        async def description():
+            async with aiohttp.request("GET", f"{self.prometheus.url}/api/v1/alerts") as reply:
+                alerts = (await reply.json())["data"]["alerts"]
+            return [e["annotations"] for e in alerts if e["labels"]["alertname"] == alert]
 
-    async def until_firing(self, alerts):
-        async def are_all():
-            return await self.firing() >= alerts
+        (found,) = await self.lab.wait_for(description, f"{alert} to fire")
+        return found["description"]
 
-        await self.lab.wait_for(are_all, f"{alerts} to fire")
+    async def until_only(self, alerts, among=""):
+        """One scrape that times out ends every alert for a moment, so no single look will do."""
+
+        async def are_firing():
+            found = await self.prometheus.query(f'ALERTS{{alertstate="firing",{among}}}')
+            return {(e["metric"]["alertname"], e["metric"].get("zone")) for e in found} == alerts
+
+        await self.lab.wait_for(are_firing, f"only {alerts} to fire")
 
     async def until_quiet(self):
         """The rules have run, for the last three seconds, and raised nothing."""
@@ -151,9 +153,9 @@ class Site:
         found = await self.prometheus.query(f"count_over_time((({promql}) > -Inf)[5m:1s])")
         return [each["metric"] for each in found]
 
-    async def panel(self, title):
+    async def until_panel(self, title, value):
         (promql,) = (query for name, query in dashboard_queries(".*") if name == title)
-        return [float(each["value"][1]) for each in await self.prometheus.query(promql)]
+        assert len(await self.until(f"({promql}) == {value}")) == 1
 
 
 async def bind_without_asking(lab, node):
@@ -216,7 +218,7 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, coole
         await site.until('coldaisle_drifted_inlets{zone="drifting"} == 0')
         await site.until("coldaisle_zone_saved_kwh")
         await site.until_quiet()
-        assert await site.panel("Placement") == [1]
+        await site.until_panel("Placement", 1)
 
         site.inlets["hot-5"] = 28
         site.inlets |= {f"failing-{n}": SUPPLY + 4 + kelvin for n, kelvin in enumerate(RISES)}
@@ -234,10 +236,9 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, coole
         }
         bypassed = ("ColdaisleExtenderBypassed", None)
         with leader.process.frozen():
-            await site.until_firing({*of_the_air, bypassed})
-            assert await site.firing() == {*of_the_air, bypassed}
-            assert await site.prometheus.query("coldaisle_extenders_standing_by == 1")
-            assert await site.panel("Placement") == [0]
+            await site.until_only({*of_the_air, bypassed})
+            await site.until("coldaisle_extenders_standing_by == 1")
+            await site.until_panel("Placement", 0)
         await site.until('absent(ALERTS{alertname="ColdaisleExtenderBypassed"})')
         assert "racks include: failing-0 failing-1" in await site.told("ColdaisleCoolingIncident")
 
@@ -251,15 +252,14 @@ async def test_each_alert_waits_for_its_cause_and_each_panel_has_data(lab, coole
             ("ColdaisleNodePowerFailed", None),
             ("ColdaisleCoolingUnitNotReady", "hot"),
         }
-        await site.until_firing(of_the_rest)
-        assert await site.firing() == of_the_air | of_the_rest
-        assert await site.prometheus.query("coldaisle_extenders_ready == 1")
+        await site.until_only(of_the_air | of_the_rest)
+        await site.until("coldaisle_extenders_ready == 1")
 
         operator.process.kill()
         # One zone's advice was withdrawn. The failing one's asks for colder air, and stayed.
         expired = {("ColdaisleAdviceExpired", zone) for zone in advised if zone != "silent"}
-        await site.until_firing({("ColdaisleOperatorDown", None), *expired})
-        assert {each for each in await site.firing() if each[1]} == expired
+        await site.until('ALERTS{alertname="ColdaisleOperatorDown",alertstate="firing"}')
+        await site.until_only(expired, among='zone!=""')
 
     series = await site.prometheus.query('count_over_time(ALERTS{alertstate="firing"}[5m])')
     fired = [each["metric"] for each in series]
@@ -286,7 +286,7 @@ async def test_shadow_mode_raises_nothing_and_exports_only_what_the_reference_li
     await lab.create(objects.pod("watched"))
     await site.until("sum(coldaisle_shadow_pods_total) == 1")
     await site.until_quiet()
-    assert await site.panel("Placement") == [2]
+    await site.until_panel("Placement", 2)
     assert await site.ever(f"{dict(dashboard_queries('.*'))[SHADOW_PANEL]} > 0")
 
     listed = {

@@ -58,10 +58,12 @@ async def read_beside_truth(
         return times if len(times) >= _SCRAPES else []
 
     async with prometheus.running():
-        await workspace.wait_for(scraped_at, "scrapes of node_exporter")
+        times = np.array(await workspace.wait_for(scraped_at, "scrapes of node_exporter"))
+        trace.append(_kernel())
         reader, machine = LatestReader(Source(prometheus.url)), Machine("here", aliases=(LOOPBACK,))
-        samples = (await asyncio.to_thread(reader.read, [machine], time.time()))[0].get("here", {})
-        times = np.array(await scraped_at())
+        # As of those scrapes, whichever come meanwhile.
+        found, _ = await asyncio.to_thread(reader.read, [machine], times[-1] + 0.01)
+        samples = found.get("here", {})
 
     clock, busy, total, memory = np.array(trace).T
     busy_rate, total_rate = (

@@ -18,6 +18,7 @@ from coldaisle_operator.settings import Settings
 from coldaisle_operator.training import model_status
 from coldaisle_operator.training.schedule import Cause, cause_to_train
 from tests.builders import bundle, locations
+from tests.e2e.operator_support import wait_for_metric
 from tests.e2e.plugin_support import plugin
 
 PLACES = locations(["n1", "n2", "n3"])
@@ -81,6 +82,7 @@ async def test_a_new_release_is_led_to_health_and_each_failure_is_seen(lab, doct
     strict = ZonePolicy(strict=True, redline_celsius=15).model_dump(mode="json")
     await lab.api.patch(CoolingZone.path("default"), {"spec": strict})
     await doctor.shows("OverRedline")
+    await wait_for_metric(lab, extender, "coldaisle_extender_hot_inlets", 3, zone="default")
     await lab.create(objects.pod("refused"))
     assert (await doctor.fix("PodsRefused")).objects == ["default/refused"]
 
