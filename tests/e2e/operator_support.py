@@ -23,18 +23,24 @@ async def metric(component, name, **labels):
     return next((s.value for s in samples if (s.name, s.labels) == (name, labels)), None)
 
 
-async def wait_for_metric(lab, component, name, value, **labels):
-    seen = set()
+async def wait_for_value(lab, read, value, what):
+    """A failure tells the values that it had instead."""
+    seen = []
 
     async def reached():
-        seen.add(now := await metric(component, name, **labels))
+        if (now := await read()) not in seen[-1:]:
+            seen.append(now)
         return now == value
 
     try:
-        await lab.wait_for(reached, f"{name}{labels} to be {value}")
+        await lab.wait_for(reached, f"{what} to be {value}")
     except LabError as error:
-        error.add_note(f"It had the values {seen}.")
+        error.add_note(f"Its last values were {seen[-5:]}.")
         raise
+
+
+async def wait_for_metric(lab, component, name, value, **labels):
+    await wait_for_value(lab, lambda: metric(component, name, **labels), value, f"{name}{labels}")
 
 
 async def wait_for_object(lab, kind, name, holds=lambda _: True):

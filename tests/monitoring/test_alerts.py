@@ -28,6 +28,7 @@ from coldaisle_operator.telemetry.history_store import HistoryStore
 from coldaisle_operator.training.schedule import inputs_of
 from tests import builders
 from tests.e2e.cooling_support import unit_object
+from tests.e2e.operator_support import wait_for_value
 from tests.monitoring.support import ALERTS, dashboard_queries
 from tests.receiver import receiving
 
@@ -137,11 +138,11 @@ class Site:
     async def until_only(self, alerts, among=""):
         """One scrape that times out ends every alert for a moment, so no single look will do."""
 
-        async def are_firing():
+        async def firing():
             found = await self.prometheus.query(f'ALERTS{{alertstate="firing",{among}}}')
-            return {(e["metric"]["alertname"], e["metric"].get("zone")) for e in found} == alerts
+            return {(e["metric"]["alertname"], e["metric"].get("zone")) for e in found}
 
-        await self.lab.wait_for(are_firing, f"only {alerts} to fire")
+        await wait_for_value(self.lab, firing, alerts, "the firing alerts")
 
     async def until_quiet(self):
         """The rules have run, for the last three seconds, and raised nothing."""
