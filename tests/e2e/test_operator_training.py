@@ -51,10 +51,10 @@ async def test_replayed_readings_outlive_a_restart_and_become_a_model(lab):
     )
     assert await operator.process.stop() == 0
 
+    operator = await lab.start_operator(*QUICK)
     for holder, at in {"alive": time.time(), "dead": time.time() - 60}.items():
         heartbeat = Heartbeat(holder=holder, role=Role.SERVING, started_at=0, renewed_at=at)
         await renew(lab.api, NAMESPACE, heartbeat)
-    operator = await lab.start_operator(*QUICK)
     await wait_for_metric(lab, operator, "coldaisle_extenders_ready", 1)
     model = await wait_for_object(lab, ThermalModel, "hall", has_reason("Trained", "Published"))
     manifest = (await fetch_bundle(lab.api, model.in_use)).manifest
