@@ -73,6 +73,14 @@ class AdviceState:
     def withdrawn(self, reason: Reason) -> "AdviceState":
         return replace(self, advice=None, reason=reason)
 
+    def without_move(self, before: "AdviceState") -> "AdviceState":
+        """With the earlier advice, and no wait for air to settle that was never moved."""
+        memory, units = before.memory, self.units
+        if units and before.units:
+            units = replace(units, stepped_at=before.units.stepped_at)
+        unmoved = self.remembering(raised_at=memory.raised_at, eased_at=memory.eased_at)
+        return replace(unmoved, advice=before.advice, units=units)
+
     def following(self, before: "AdviceState", now: float) -> "AdviceState":
         """With the earlier advice remembered, if this step ended it."""
         if self.advice or not before.advice:

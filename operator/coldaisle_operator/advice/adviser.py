@@ -4,7 +4,6 @@ import asyncio
 import logging
 from collections.abc import Iterable
 from contextlib import suppress
-from dataclasses import replace
 from http import HTTPStatus
 
 from pydantic import ValidationError
@@ -117,8 +116,7 @@ class Adviser:
         if await self._publish(zone, after, now):
             self._tell(can_wait)
         elif can_wait:
-            after = after.remembering(raised_at=before.memory.raised_at)
-            after = replace(after, advice=before.advice)
+            after = after.without_move(before)
         self.states[name] = after
         fixed = zone.spec.fixed_supply_celsius or after.memory.first_supply_celsius
         self.archive.keep(name, after.memory, fixed)

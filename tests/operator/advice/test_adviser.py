@@ -36,10 +36,10 @@ class Operator:
 
     serves, actuation = Webhook.serves, Webhook.actuation
 
-    def read(self, supply=18, **inlets):
+    def read(self, supply=18, cooling_watts=None, **inlets):
         for name, inlet in inlets.items():
             item = builders.telemetry_object(name, inlet, at=self.now)
-            item["status"]["supplyCelsius"] = supply
+            item["status"] |= {"supplyCelsius": supply, "coolingWatts": cooling_watts}
             item["metadata"]["uid"] = name
             self.store.put_telemetry(item)
 
@@ -74,12 +74,17 @@ class Operator:
 
 
 @pytest.fixture
-async def operator(monkeypatch):
+def new_operator(monkeypatch):
     operator = Operator()
     monkeypatch.setattr(adviser, "write_status", operator.write_status)
     monkeypatch.setattr(adviser, "post_event", operator.post_event)
-    await operator.run(10)
     return operator
+
+
+@pytest.fixture
+async def operator(new_operator):
+    await new_operator.run(10)
+    return new_operator
 
 
 async def test_a_steady_zone_is_written_only_to_renew_its_advice(operator):
@@ -120,6 +125,22 @@ async def test_without_the_api_server_advice_is_lowered_but_not_renewed(operator
     operator.read(c=27)
     await operator.run(10)
     assert operator.sent == [18.5, 16.5]
+
+
+@pytest.mark.parametrize(("turn", "celsius"), [(0, 17.5), (1, 18.5)])
+async def test_a_step_that_was_not_stored_is_taken_in_the_next_round(new_operator, turn, celsius):
+    """A probe heads for colder and for warmer air by turns of eleven hours."""
+    operator, turn_seconds = new_operator, 11 * 3600
+    operator.now += turn * turn_seconds - NOW % (3 * turn_seconds)
+    operator.store.put_zone(operator.zone | {"spec": {"advice": {"probe": True}}})
+    operator.read(cooling_watts=300, a=18, b=18, c=22)
+
+    operator.is_api_up = False
+    await operator.run(10)
+    operator.is_api_up = True
+    await operator.run(10)
+
+    assert operator.sent == [celsius]
 
 
 @pytest.mark.parametrize(("ready", "is_advised"), [("Unknown", True), ("True", False)])
