@@ -12,6 +12,7 @@ from coldaisle_models.hall.readings import Reading
 from coldaisle_models.hall.topology import Location
 
 NODE = Location(node="n1", rack="a", slot=3, cpus=8)
+NAMESPACES = "/api/v1/namespaces"
 
 
 async def test_a_deployment_runs_and_a_deleted_pod_is_replaced(lab):
@@ -56,11 +57,14 @@ async def test_the_next_lab_is_empty_even_after_the_api_server_was_killed(contro
         await lab.add_nodes([NODE])
         await lab.create(deployment("web", 3), pod("bare", nodeName="n1"))
         await lab.write_telemetry({"n1": Reading(1000)})
+        labels = {"coldaisle.dev/scheduling": "enabled"}
+        await lab.api.patch(f"{NAMESPACES}/default", {"metadata": {"labels": labels}})
         control_plane.api_server.kill()
 
     async with open_lab(control_plane) as lab:
         for path in (NODES, PODS, NodeTelemetry.path()):
             assert await lab.api.items(path) == []
+        assert await lab.api.items(NAMESPACES, labelSelector="coldaisle.dev/scheduling") == []
         # The controllers are back at work before another test needs them.
         await lab.create(deployment("again", 1))
         await lab.wait_for(lambda: lab.kubelets.pods, "the controllers")

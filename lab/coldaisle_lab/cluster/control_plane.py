@@ -17,6 +17,7 @@ from coldaisle_cluster.resources.helm_holds import COOLING_HOLD, POWER_HOLD
 from coldaisle_lab.cluster.chart import NAMESPACE, RELEASE, Chart, apply
 from coldaisle_lab.cluster.objects import CORE, DEPLOYMENTS, NODES, PODS, WORKLOAD_NAMESPACE
 from coldaisle_lab.cluster.processes.workspace import LONG_WAIT_SECONDS, LOOPBACK, Workspace
+from coldaisle_operator.rebalancing.replacement.admission import OPT_IN_LABEL
 
 # Not the node lifecycle controller: the lab's kubelets send no heartbeats.
 _CONTROLLERS = (
@@ -40,6 +41,7 @@ _EVERYTHING_ELSE = (
     f"{CORE}/events",
     f"/api/v1/namespaces/{NAMESPACE}/events",
     config_map_path(NAMESPACE),
+    f"/api/v1/namespaces/{NAMESPACE}/secrets",
     f"/apis/coordination.k8s.io/v1/namespaces/{NAMESPACE}/leases",
 )
 
@@ -125,6 +127,9 @@ class ControlPlane:
             for hold in (COOLING_HOLD, POWER_HOLD):
                 await hold.release(api, NAMESPACE)
             await asyncio.gather(*map(api.delete, _EVERYTHING_ELSE))
+            for item in await api.items("/api/v1/namespaces", labelSelector=OPT_IN_LABEL):
+                path = f"/api/v1/namespaces/{item['metadata']['name']}"
+                await api.patch(path, {"metadata": {"labels": {OPT_IN_LABEL: None}}})
             # It is an attached release's, and would stop a second scheduler from reporting on pods.
             await api.delete(_POLICY_BINDINGS, fieldSelector=f"metadata.name={RELEASE}-nominate")
 

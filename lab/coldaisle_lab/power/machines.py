@@ -89,7 +89,6 @@ class Machines(dict[str, Machine]):
         self.publish()
         program = Path(__file__).with_name("emulators.py")
         self.emulators = lab.workspace.start("bmcs", [sys.executable, "-P", program, self._folder])
-        await api.delete(f"/api/v1/namespaces/{NAMESPACE}/secrets")
         await apply(api, self.secret())
         for name, machine in self.items():
             identity = {"nodeInfo": {"systemUUID": str(machine.uuid)}}
