@@ -18,7 +18,7 @@ from coldaisle_models.files.model_dir import write_model_dir
 from coldaisle_models.hall.readings import Reading
 from coldaisle_models.policy.zone import ZonePolicy
 from tests.builders import bundle, locations
-from tests.e2e.operator_support import metric, wait_for_metric
+from tests.e2e.operator_support import wait_for_metric
 
 PLACES = locations("abcd")
 
@@ -84,7 +84,7 @@ async def test_models_change_without_a_restart_and_a_bad_one_leaves_the_last_goo
     truncated = replace(good, graphs={**good.graphs, "inlet": good.graphs["inlet"][:60]})
     await publish(hall, truncated, favouring("c"), favouring("b"))
     failures = "coldaisle_extender_model_load_failures_total"
-    await hall.wait_for(lambda: metric(extender, failures, zone="default"), "a load to fail")
+    await wait_for_metric(hall, extender, failures, 1, zone="default")
     assert await node_of(hall, objects.pod("by-last-good")) == "c"
 
     await extender.process.stop()

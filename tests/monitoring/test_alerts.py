@@ -156,7 +156,11 @@ class Site:
 
     async def until_panel(self, title, value):
         (promql,) = (query for name, query in dashboard_queries(".*") if name == title)
-        assert len(await self.until(f"({promql}) == {value}")) == 1
+
+        async def shown():
+            return [float(each["value"][1]) for each in await self.prometheus.query(promql)]
+
+        await wait_for_value(self.lab, shown, [value], f"the panel {title}")
 
 
 async def bind_without_asking(lab, node):

@@ -138,8 +138,9 @@ def test_blades_that_repeat_one_sensor_do_not_confirm_its_glitch():
 def test_a_yes_needs_every_hour_of_the_day_from_most_inlets(known, verdict):
     readings = inlets()
     readings[~known, 1:] = np.nan
+    assert assessed(readings).headroom_verdict == verdict
+
     zone = assessed(readings, power_watts=np.full(len(HOURS), 200.0))
-    assert zone.headroom_verdict == verdict
     priced = zone.yearly_energy.with_headroom.supply_celsius
     assert (priced > zone.supply_celsius) == (verdict == "has-headroom")
 
